@@ -1,0 +1,17 @@
+# Dagster instance settings. Copy this file into $DAGSTER_HOME.
+telemetry:
+  enabled: false
+
+concurrency:
+  runs:
+    max_concurrent_runs: 3
+  pools:
+    # One migration or reconciliation at a time. Others wait in the queue, not in a process.
+    granularity: run
+    default_limit: 1
+
+run_monitoring:
+  enabled: true
+  # Runs started from the asset page carry no job tags, so the limit is set here.
+  max_runtime_seconds: 43200
+  free_slots_after_run_end_seconds: 60

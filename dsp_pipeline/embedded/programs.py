@@ -1,0 +1,57 @@
+"""PostgreSQL with PostGIS, and SeaweedFS, fetched from conda-forge on first use."""
+
+import asyncio
+import hashlib
+import shutil
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from dsp_pipeline.embedded.files import locked, readable_by_all
+from dsp_pipeline.embedded.folders import cache_folder
+from dsp_pipeline.errors import ServiceError
+
+# A data folder opens only under the major version of PostgreSQL that made it.
+POSTGIS = ("postgresql 18.*", "postgis 3.6.*")
+SEAWEEDFS = ("seaweedfs 4.*",)
+
+
+def installed(specs: tuple[str, ...]) -> Path:
+    """The folder that holds these packages, which are fetched unless they are all there."""
+    name = specs[0].split()[0]
+    digest = hashlib.sha256(repr(specs).encode()).hexdigest()[:8]
+    prefix = cache_folder() / f"{name}-{digest}"
+    # Packages hold their own path, so a finished folder cannot be moved into place.
+    complete = prefix / ".complete"
+    if complete.exists():
+        return prefix
+    try:
+        with readable_by_all():
+            prefix.parent.mkdir(parents=True, exist_ok=True)
+            with locked(prefix.with_suffix(".lock")):
+                if not complete.exists():
+                    print(f"Fetching {name} into {prefix} (first use only)", file=sys.stderr)
+                    shutil.rmtree(prefix, ignore_errors=True)
+                    prefix.mkdir()
+                    asyncio.run(_fetch(specs, prefix))
+                    complete.touch()
+    # rattler's errors share no base class.
+    except Exception as error:
+        raise ServiceError(
+            f"Could not install {name} from conda-forge into {prefix}: {error}. Check the network "
+            "and try again, or set DSP_CACHE_DIR to a writable folder with 2 GB free."
+        ) from error
+    return prefix
+
+
+async def _fetch(specs: tuple[str, ...], prefix: Path) -> None:
+    import rattler
+
+    with TemporaryDirectory(prefix=".download-", dir=prefix) as downloads:
+        records = await rattler.solve(
+            ["conda-forge"],
+            specs,
+            gateway=rattler.Gateway(cache_dir=Path(downloads, "index")),
+            virtual_packages=rattler.VirtualPackage.detect(),
+        )
+        await rattler.install(records, prefix, cache_dir=Path(downloads, "packages"))

@@ -66,12 +66,14 @@ class Daemon:
             self.stop(signal.SIGQUIT)
             raise
 
-    def stop(self, how: signal.Signals) -> None:
+    def stop(self, how: signal.Signals, kill_after_seconds: float | None = None) -> None:
         """Send the signal, and return once the server and its children are gone."""
         if self.running:
             pid = int(self._pid_file.read_text())
             with suppress(ProcessLookupError):
                 os.kill(pid, how)
+                if kill_after_seconds and not _wait(lambda: not self.running, kill_after_seconds):
+                    os.kill(pid, signal.SIGKILL)
             if not _wait(lambda: not self.running):
                 raise ServiceError(
                     f"{self._name} (process {pid}) has not stopped after {_PATIENCE_SECONDS} s. "
@@ -82,8 +84,8 @@ class Daemon:
             self._child = None
 
 
-def _wait(condition: Callable[[], bool]) -> bool:
-    deadline = time.monotonic() + _PATIENCE_SECONDS
+def _wait(condition: Callable[[], bool], seconds: float = _PATIENCE_SECONDS) -> bool:
+    deadline = time.monotonic() + seconds
     while not condition():
         if time.monotonic() > deadline:
             return False

@@ -13,7 +13,8 @@ from dsp_pipeline.errors import ServiceError
 
 # A data folder opens only under the major version of PostgreSQL that made it.
 POSTGIS = ("postgresql 18.*", "postgis 3.6.*")
-SEAWEEDFS = ("seaweedfs 4.*",)
+# 4.18 stalls every write for the first 15 to 20 seconds after each start.
+SEAWEEDFS = ("seaweedfs ==4.09",)
 
 
 def installed(specs: tuple[str, ...]) -> Path:

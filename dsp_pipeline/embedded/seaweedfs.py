@@ -41,8 +41,10 @@ _OPTIONS = [
     "-volume.minFreeSpace=100MiB",
     # These waits are for the other members of a cluster, and there are none.
     "-volume.preStopSeconds=0",
-    "-master.electionTimeout=200ms",
-    "-master.heartbeatInterval=50ms",
+    "-master.peers=none",
+    # These admit anyone, so they belong in the private data folder and not in /tmp.
+    "-filer.localSocket=filer.sock",
+    "-s3.localSocket=s3.sock",
 ]
 
 
@@ -95,7 +97,9 @@ class SeaweedFS:
 
     def stop(self) -> None:
         with locked(self._folder / "server.lock"):
-            self._daemon.stop(signal.SIGTERM)
+            # After a write, weed waits 30 s for its own idle connections to close. Every write
+            # that it has acknowledged is with the system already, so cutting that short is safe.
+            self._daemon.stop(signal.SIGTERM, kill_after_seconds=0.5)
 
     def create_bucket(self, name: str) -> None:
         """Create a bucket, unless it exists."""

@@ -1,0 +1,1 @@
+"""Turns the Java jobs' files and environment variables into typed settings."""

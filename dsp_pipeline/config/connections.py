@@ -1,0 +1,109 @@
+"""Where the databases and the bucket are."""
+
+from typing import Self
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+from psycopg import ProgrammingError
+from psycopg.conninfo import conninfo_to_dict
+from pydantic import SecretStr, field_validator, model_validator
+
+from dsp_pipeline.config.base import Block, Text
+
+# JDBC parameters that libpq has too. The others tune the Java driver.
+_JDBC_PARAMETERS = {
+    "user": "user",
+    "password": "password",
+    "options": "options",
+    "sslmode": "sslmode",
+    "sslcert": "sslcert",
+    "sslkey": "sslkey",
+    "sslpassword": "sslpassword",
+    "sslrootcert": "sslrootcert",
+    "connectTimeout": "connect_timeout",
+    "currentSchema": "search_path",
+}
+
+
+def _parse_url(url: str) -> dict[str, str]:
+    url, parameters = url.strip(), {}
+    if url.startswith("jdbc:"):
+        url, _, query = url.removeprefix("jdbc:").partition("?")
+        given = dict(parse_qsl(query))
+        if given.get("ssl", "false").lower() != "false":
+            parameters["sslmode"] = "verify-full"
+        parameters |= {ours: given[its] for its, ours in _JDBC_PARAMETERS.items() if its in given}
+        if url.startswith("postgresql:") and "//" not in url:
+            return {"host": "localhost", "dbname": unquote(url.partition(":")[2])} | parameters
+    try:
+        return {key: str(value) for key, value in conninfo_to_dict(url).items()} | parameters
+    except ProgrammingError:
+        # libpq's own message repeats the URL, password included.
+        raise ValueError(
+            "is not a PostgreSQL address. Write jdbc:postgresql://host:5432/database or "
+            "postgresql://host:5432/database"
+        ) from None
+
+
+class Datasource(Block):
+    ignored = ("driver-class-name", "hikari", "type", "name")
+
+    url: SecretStr
+    username: Text | None = None
+    password: SecretStr | None = None
+
+    @field_validator("url")
+    @classmethod
+    def _is_an_address(cls, url: SecretStr) -> SecretStr:
+        parsed = _parse_url(url.get_secret_value())
+        # An unescaped @ or / in a password spills it into parts that error messages show.
+        spilled = "@" in parsed.get("host", "") + parsed.get("dbname", "")
+        if spilled or not all(p.isdigit() for p in parsed.get("port", "").split(",") if p):
+            raise ValueError(
+                "has a host or port that cannot be read. If it holds a password, move that to "
+                "the `password` key"
+            )
+        return url
+
+    def parameters(self) -> dict[str, str]:
+        """libpq's parameters, password included, and `search_path` if the URL sets a schema."""
+        parameters = _parse_url(self.url.get_secret_value())
+        if self.username:
+            parameters["user"] = self.username
+        if self.password:
+            parameters["password"] = self.password.get_secret_value()
+        return parameters
+
+
+class Datasources(Block):
+    ignored = ("batch",)
+
+    source: Datasource | None = None
+    target: Datasource
+    geo_target: Datasource
+
+
+class ObjectStorage(Block):
+    endpoint: Text | None = None
+    region: Text = "us-east-1"
+    bucket: Text = "dsp-geo-files"
+    access_key: SecretStr | None = None
+    secret_key: SecretStr | None = None
+    path_style_access: bool = True
+
+    @field_validator("endpoint")
+    @classmethod
+    def _is_a_url(cls, endpoint: str) -> str:
+        parts = urlsplit(endpoint)
+        if parts.scheme not in ("http", "https") or not parts.hostname or parts.username:
+            raise ValueError("must look like http://host:8333, with no credentials in it")
+        return endpoint
+
+    @model_validator(mode="after")
+    def _has_keys(self) -> Self:
+        keys = [key for key in (self.access_key, self.secret_key) if key]
+        if len(keys) == 1 or (self.endpoint and not keys):
+            raise ValueError(
+                "needs both access-key and secret-key. Set DSP_OBJECT_STORAGE_ACCESS_KEY and "
+                "DSP_OBJECT_STORAGE_SECRET_KEY"
+            )
+        return self

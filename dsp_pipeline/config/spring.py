@@ -1,0 +1,184 @@
+"""Reads YAML the way Spring Boot does: relaxed keys, placeholders and environment overrides."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar, get_args, get_origin
+
+import yaml
+
+from dsp_pipeline.config.base import Block, kebab, key_path, nearest, relaxed
+from dsp_pipeline.errors import ConfigError
+
+Tree = dict[str, Any]
+KeyPath = tuple[str | int, ...]
+
+_PLACEHOLDER = re.compile(r"\$\{([^${}:]+)(?::((?:[^{}]|\{[^{}]*\})*))?\}")
+_MAX_BYTES = 1_000_000
+
+
+class _TextLoader(yaml.SafeLoader):
+    """Keeps every scalar as typed, so the password 0123 and the column `no` stay text."""
+
+    yaml_implicit_resolvers: ClassVar = {  # type: ignore[misc]
+        first: [(tag, pattern) for tag, pattern in found if tag.endswith((":null", ":merge"))]
+        for first, found in yaml.SafeLoader.yaml_implicit_resolvers.items()
+    }
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    problem = f"the key {key.value!r} appears twice in one block"
+                    raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+def read_text(path: Path, remedy: str) -> str:
+    try:
+        if path.stat().st_size > _MAX_BYTES:
+            raise ConfigError(f"{path} is over 1 MB, too large for a settings file. {remedy}")
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise ConfigError(f"{path}: {error.strerror}. {remedy}") from None
+    except UnicodeDecodeError:
+        raise ConfigError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def read_yaml(path: Path) -> list[Tree]:
+    """The file's documents, in order."""
+    text = read_text(path, "Name the settings file with --config or DSP_CONFIG.")
+    try:
+        documents = [d for d in yaml.load_all(text, _TextLoader) if d is not None]
+    except yaml.MarkedYAMLError as error:
+        # PyYAML's own message quotes the line, which may hold a password.
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        problem = re.sub(r"(alias|tag) '.*", r"\1", error.problem or "")
+        raise ConfigError(
+            f"{path}, line {line}: {problem}. Indent with spaces, and quote values that hold "
+            "': ' or start with a symbol."
+        ) from None
+    except yaml.YAMLError:
+        raise ConfigError(f"{path} holds control characters. Save it as UTF-8 text.") from None
+    if not all(isinstance(document, dict) for document in documents):
+        raise ConfigError(f"{path} must hold `key: value` blocks, as examples/application.yaml.")
+    return documents
+
+
+def _block_in(annotation: Any) -> type[Block] | None:
+    """The block type inside `X`, `X | None` or `list[X]`."""
+    candidates = (annotation, *get_args(annotation))
+    return next((c for c in candidates if isinstance(c, type) and issubclass(c, Block)), None)
+
+
+def merge(base: Tree, overlay: Tree) -> Tree:
+    """Blocks merge key by key; lists and values are replaced whole."""
+    merged = dict(base)
+    for key, value in overlay.items():
+        both_blocks = isinstance(value, dict) and isinstance(merged.get(key), dict)
+        merged[key] = merge(merged[key], value) if both_blocks else value
+    return merged
+
+
+@dataclass
+class Binder:
+    """Brings documents into the spelling of a model, noting what does not belong."""
+
+    environment: Mapping[str, str]
+    problems: list[str] = field(default_factory=list)
+    unknown: list[str] = field(default_factory=list)
+
+    def bind(self, model: type[Block], documents: Sequence[Tree]) -> Tree:
+        tree: Tree = {}
+        for document in documents:
+            tree = merge(tree, self._respell(model, document, ()))
+        properties = {
+            relaxed(key): value for document in documents for key, value in _leaves(document, ())
+        }
+        variables = {relaxed(name): value for name, value in self.environment.items()}
+        return self._fill(model, tree, (), properties, variables)
+
+    def _respell(self, model: type[Block], node: Tree, path: KeyPath) -> Tree:
+        fields = {relaxed(name): name for name in model.model_fields}
+        tree: Tree = {}
+        for written, value in node.items():
+            key, dot, rest = str(written).partition(".")
+            value = {rest: value} if dot else value
+            if (name := fields.get(relaxed(key))) is None:
+                if relaxed(key) not in map(relaxed, model.ignored):
+                    hint = nearest(key, map(kebab, model.model_fields))
+                    self.unknown.append(f"{key_path((*path, key))}: unknown key.{hint}")
+                continue
+            here = (*path, kebab(name))
+            block = _block_in(model.model_fields[name].annotation)
+            if block and isinstance(value, dict):
+                value = self._respell(block, value, here)
+            elif block and isinstance(value, list):
+                value = [
+                    self._respell(block, item, (*here, i)) if isinstance(item, dict) else item
+                    for i, item in enumerate(value)
+                ]
+            if value is not None:
+                tree = merge(tree, {kebab(name): value})
+        return tree
+
+    def _fill(
+        self, model: type[Block], node: Tree, path: KeyPath, properties: Tree, variables: Tree
+    ) -> Tree:
+        """Applies environment overrides and placeholders. A blank value counts as absent."""
+        tree: Tree = {}
+        for name, info in model.model_fields.items():
+            here = (*path, kebab(name))
+            value, block = node.get(kebab(name)), _block_in(info.annotation)
+            is_list = get_origin(info.annotation) is list
+            if block is None:
+                override = variables.get(relaxed("".join(map(str, here))))
+                value = override or self._expand(value, here, properties)
+                if is_list and isinstance(value, str) and value:
+                    value = value.split(",")
+            elif is_list and isinstance(value, list):
+                value = [
+                    self._fill(block, item, (*here, i), properties, variables)
+                    if isinstance(item, dict)
+                    else item
+                    for i, item in enumerate(value)
+                ]
+            elif not is_list and isinstance(value, dict | None):
+                value = self._fill(block, value or {}, here, properties, variables) or None
+            if value is not None and value != "":
+                tree[kebab(name)] = value
+        return tree
+
+    def _expand(self, value: Any, path: KeyPath, properties: Tree, depth: int = 0) -> Any:
+        if isinstance(value, list):
+            return [self._expand(item, path, properties) for item in value]
+        if isinstance(value, dict):
+            return {key: self._expand(item, path, properties) for key, item in value.items()}
+        if not isinstance(value, str):
+            return value
+
+        def replace(match: re.Match[str]) -> str:
+            name, default = match[1].strip(), match[2]
+            if name in self.environment:
+                return self.environment[name]
+            found = properties.get(relaxed(name), default)
+            if found is None or depth > 10:
+                self.problems.append(
+                    f"{key_path(path)}: the variable {name} is not set. "
+                    f"Set it, or give a default: ${{{name}:value}}."
+                )
+                return match[0]
+            return str(self._expand(found, path, properties, depth + 1))
+
+        return _PLACEHOLDER.sub(replace, value)
+
+
+def _leaves(node: Tree, path: KeyPath) -> Iterator[tuple[str, str]]:
+    for key, value in node.items():
+        if isinstance(value, dict):
+            yield from _leaves(value, (*path, str(key)))
+        elif isinstance(value, str):
+            yield key_path((*path, str(key))), value

@@ -1,0 +1,139 @@
+"""The `batch` and `kpis` blocks: which tables to copy and what to measure."""
+
+from typing import Annotated, Self
+from zoneinfo import ZoneInfo
+
+from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt, model_validator
+
+from dsp_pipeline.config.base import Block, Text
+
+_SQUARE_METRES = {"m2": 1.0, "ha": 10_000.0, "km2": 1_000_000.0, "ft2": 0.09290304}
+
+
+def _known_unit(unit: str) -> str:
+    name = unit.lower().replace("²", "2")
+    if name not in _SQUARE_METRES:
+        raise ValueError(f"{unit!r} is not a unit. Use m², ha, km² or ft²")
+    return name
+
+
+def _known_zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise ValueError(f"{name!r} is not a time zone. Use one like America/Sao_Paulo") from None
+    return name
+
+
+def square_metres(unit: str) -> float:
+    return _SQUARE_METRES[unit]
+
+
+Unit = Annotated[Text, AfterValidator(_known_unit)]
+Zone = Annotated[Text, AfterValidator(_known_zone)]
+
+
+class SourceTable(Block):
+    source_table: Text
+    primary_key: Text
+    geometry_column: Text
+    creation_date_column: Text
+    updated_at_column: Text | None = None
+    source_timezone: Zone | None = None
+    where_clause: Text = "1=1"
+    layer_name: Text | None = None
+
+
+class Territory(SourceTable):
+    ignored = ("partition-column", "comparison-columns", "change-detection-strategy")
+
+    target_table: Text
+    srid: PositiveInt
+    sync_key: Text | None = None
+    persist_columns: list[Text]
+    column_mapping: dict[Text, Text] = Field(default_factory=dict)
+
+
+class AreaOfInterest(SourceTable):
+    ignored = (
+        "commune-id-column",
+        "persist-columns",
+        "business-only-persist-columns",
+        *Territory.ignored,
+    )
+
+    target_table: Text = "dsp.area_of_interest"
+    srid: PositiveInt
+    sync_key: Text | None = None
+    territory_level_3_column: Text | None = None
+    total_area_column: Text | None = None
+    additional_columns: list[Text] = Field(default_factory=list)
+
+
+class Layer(SourceTable):
+    srid: PositiveInt | None = None
+    area_of_interest_id_column: Text
+    label_column: Text | None = None
+    enabled: bool = True
+    additional_columns: list[Text] = Field(default_factory=list)
+
+    @property
+    def table(self) -> str:
+        """The layer's table in schema `dsp`, which is its asset's name too."""
+        return layer_table(self.layer_name or self.source_table.rpartition(".")[2].strip('"'))
+
+
+def layer_table(layer_name: str) -> str:
+    return layer_name.replace("-", "_").lower()
+
+
+class AdminUnit(Block):
+    level_1: Territory | None = None
+    level_2: Territory | None = None
+    level_3: Territory | None = None
+
+
+class Batch(Block):
+    ignored = ("reconciliation",)
+
+    source_timezone: Zone | None = None
+    admin_unit: AdminUnit = AdminUnit()
+    area_of_interest: AreaOfInterest | None = None
+    layers: list[Layer] = Field(default_factory=list)
+
+
+class KpiTheme(Block):
+    ignored = ("slot", "label")
+
+    layer_name: Text | None = None
+    unit_of_measurement: Unit | None = None
+
+    @model_validator(mode="after")
+    def _has_a_unit(self) -> Self:
+        if self.layer_name and not self.unit_of_measurement:
+            raise ValueError("needs unit-of-measurement. Use m², ha, km² or ft²")
+        return self
+
+
+class Kpis(Block):
+    theme_count: NonNegativeInt = 0
+    area_unit_of_measurement: Unit = "m2"
+    themes: list[KpiTheme] = Field(default_factory=list)
+
+    @property
+    def units(self) -> dict[str, str]:
+        """Each theme's unit by its name. A theme with no layer name is an unused slot."""
+        return {
+            theme.layer_name: theme.unit_of_measurement
+            for theme in self.themes
+            if theme.layer_name and theme.unit_of_measurement
+        }
+
+    @model_validator(mode="after")
+    def _counts_agree(self) -> Self:
+        if self.theme_count != len(self.units):
+            raise ValueError(
+                f"theme-count is {self.theme_count}, but themes names {len(self.units)} different "
+                "layers. Make them agree"
+            )
+        return self

@@ -1,0 +1,1 @@
+"""Clients for PostgreSQL and S3."""

@@ -1,0 +1,21 @@
+-- Makes values read and print alike on every server, which row hashes and files rely on.
+-- local: for this transaction only. schemas: the URL's currentSchema. probe_seconds: keepalive.
+SELECT set_config(name, setting, {local})
+FROM (VALUES
+    ('TimeZone', 'UTC'),
+    ('DateStyle', 'ISO, MDY'),
+    ('IntervalStyle', 'postgres'),
+    ('bytea_output', 'hex'),
+    ('extra_float_digits', '1'),
+    ('client_min_messages', 'error'),
+    -- PostGIS functions declare high costs, which would have even small queries compiled.
+    ('jit', 'off'),
+    ('search_path', concat_ws(', ', {schemas}::text, nullif(current_setting('search_path'), ''))),
+    -- The server must notice a vanished client too, or that client's locks would stay.
+    ('tcp_keepalives_idle', {probe_seconds}),
+    ('tcp_keepalives_interval', {probe_seconds}),
+    ('tcp_keepalives_count', '3'),
+    ('client_connection_check_interval', '2000')
+) AS wanted (name, setting)
+WHERE current_setting(name, true) IS NOT NULL
+  AND NOT (name = 'client_connection_check_interval' AND version() ~ 'Visual C|mingw|windows')

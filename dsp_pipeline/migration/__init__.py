@@ -1,0 +1,1 @@
+"""Copies the source into both targets, measures, flags, reconciles and verifies."""

@@ -1,0 +1,137 @@
+"""Builds the queries that read a table at the source."""
+
+import re
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
+
+from psycopg.sql import SQL, Composable, Identifier
+
+from dsp_pipeline.migration.table import Field, Origin, Table
+from dsp_pipeline.services.catalogue import Column
+from dsp_pipeline.services.sql import fragment, listed, statement
+
+EVERYTHING = SQL("true")
+
+# An id that does not look like the key's type cannot be at the source, and would fail a cast.
+_KEY_PATTERNS = {
+    "numeric": r"-?[0-9]+(\.[0-9]+)?",
+    "uuid": r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}",
+    "bpchar": r"(?s).*",
+}
+
+
+def filtered(origin: Origin) -> Composable:
+    """The relation with the operator's filter applied, for use after FROM."""
+    return fragment("(SELECT * FROM {}\nWHERE ({}\n)) AS s", origin.relation, SQL(origin.where))
+
+
+def select(origin: Origin, what: Composable, condition: Composable = EVERYTHING) -> Composable:
+    return fragment("SELECT {} FROM {} WHERE {}", what, filtered(origin), condition)
+
+
+def key_text(origin: Origin) -> Composable:
+    return fragment("coalesce({}::text, '')", Identifier(origin.key.name))
+
+
+def shaped_rows(table: Table, condition: Composable) -> Composable:
+    """Columns: the fields, `geom`, and the row's latest date (NULL with no creation date)."""
+    origin = table.origin
+    dates = [_instant(date, origin.zone) for date in origin.dates]
+    stamp = "CASE WHEN {} IS NOT NULL THEN greatest({}) END"
+    return statement(
+        "migration/select_source_rows",
+        fields=listed(
+            fragment("{} AS {}", value_of(table, f), Identifier(f.name)) for f in table.fields
+        ),
+        geometry=geometry(table),
+        stamp=fragment(stamp, Identifier(origin.dates[0].name), listed(dates)),
+        rows=filtered(origin),
+        condition=condition,
+    )
+
+
+def geometry(table: Table) -> Composable:
+    column = fragment("{}::geometry", Identifier(table.origin.geometry.name))
+    shape = statement("migration/transform_geometry", geometry=column, srid=table.srid)
+    if table.geometry_type == "MULTIPOLYGON":
+        return fragment("ST_Multi(ST_CurveToLine({}))", shape)
+    return shape
+
+
+def _instant(column: Column, zone: str) -> Composable:
+    if column.base == "timestamptz":
+        return Identifier(column.name)
+    time = fragment("{}::timestamp", Identifier(column.name))
+    return statement("migration/read_local_time", time=time, zone=zone)
+
+
+def value_of(table: Table, field: Field) -> Composable:
+    if field.source is None:
+        return SQL("NULL::text")
+    column: Composable = Identifier(field.source.name)
+    if field == table.link_field:
+        return fragment("CASE WHEN trim({0}::text) <> '' THEN {0}::text END", column)
+    if field.target.base == "timestamptz":
+        column = _instant(field.source, table.origin.zone)
+    return fragment("({})::{}", column, SQL(field.staged_type))
+
+
+def local_bound(column: Column, zone: str, instant: datetime) -> object:
+    """An instant as a value of the column's own type, so that its index serves.
+
+    It errs early: if clocks are about to go back, later rows will carry earlier times.
+    """
+    if column.base == "timestamptz":
+        return instant
+    local = min(
+        (instant + ahead).astimezone(ZoneInfo(zone)).replace(tzinfo=None) - ahead
+        for ahead in (timedelta(0), timedelta(hours=3))
+    )
+    return local.date() if column.base == "date" else local
+
+
+def changed_since(origin: Origin, instant: datetime | None) -> Composable:
+    if instant is None:
+        return EVERYTHING
+    tests = (
+        fragment("{} >= {}", Identifier(date.name), local_bound(date, origin.zone, instant))
+        for date in origin.dates
+    )
+    return fragment("({})", SQL(" OR ").join(tests))
+
+
+def in_range(origin: Origin, first: str | None, following: str | None) -> Composable:
+    """Rows with no key fall in the first range."""
+    key = Identifier(origin.key.name)
+    below = fragment("{} < {}", key, following) if following is not None else EVERYTHING
+    if first is None:
+        return fragment("({} OR {} IS NULL)", below, key)
+    return fragment("({} >= {} AND {})", key, first, below)
+
+
+def with_twins(origin: Origin, condition: Composable) -> Composable:
+    """Adds the rows that share a key with those meant, since the winner is chosen among all."""
+    if origin.key_is_unique:
+        return condition
+    key = Identifier(origin.key.name)
+    return fragment("{} IN ({})", key, select(origin, key, condition))
+
+
+def with_ids(origin: Origin, ids: Sequence[str]) -> Composable:
+    """The empty id stands for the rows with no key."""
+    key = Identifier(origin.key.name)
+    if origin.key.base in ("int2", "int4", "int8"):
+        whole = [int(id) for id in ids if re.fullmatch(r"-?[0-9]{1,19}", id)]
+        match = fragment("{} = ANY ({}::int8[])", key, [n for n in whole if -(2**63) <= n < 2**63])
+    elif origin.key.base in _KEY_PATTERNS:
+        fitting = [id for id in ids if re.fullmatch(_KEY_PATTERNS[origin.key.base], id)]
+        match = fragment("{} = ANY ({}::{}[])", key, fitting, SQL(origin.key.base))
+    else:
+        match = fragment("{}::text = ANY ({}::text[])", key, list(ids))
+    return fragment("({} OR {} IS NULL)", match, key) if "" in ids else match
+
+
+def has_coarse_dates(origin: Origin) -> bool:
+    """Whether a row can be edited twice and keep its date."""
+    return any(date.base == "date" or date.modifiers not in ([], ["6"]) for date in origin.dates)

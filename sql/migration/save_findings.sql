@@ -1,0 +1,17 @@
+-- Makes one step's findings on some rows equal to `found`, keeping those that still hold.
+-- table_name; step; examined: a condition on row_id.
+DELETE FROM dsp_pipeline.finding AS old
+WHERE table_name = {table_name} AND step = {step} AND {examined}
+  AND NOT EXISTS (
+      SELECT FROM found AS new
+      WHERE new.row_id = old.row_id AND new.reason = old.reason
+        AND (new.detail, new.digest) IS NOT DISTINCT FROM (old.detail, old.digest)
+  );
+INSERT INTO dsp_pipeline.finding (table_name, step, row_id, rejected, reason, detail, digest)
+SELECT {table_name}, {step}, row_id, rejected, reason, detail, digest
+FROM found AS new
+WHERE NOT EXISTS (
+    SELECT FROM dsp_pipeline.finding AS old
+    WHERE old.row_id = new.row_id AND old.table_name = {table_name} AND old.step = {step}
+      AND old.reason = new.reason AND old.detail IS NOT DISTINCT FROM new.detail
+)

@@ -1,0 +1,1 @@
+"""Publishes each territory's download files to the bucket."""

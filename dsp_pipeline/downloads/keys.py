@@ -1,0 +1,83 @@
+"""Object keys. The portal's API builds the same ones from the territories' names."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import quote
+
+from dsp_pipeline.formats import FORMATS
+
+# Stores that keep objects as files allow 255 bytes for the name.
+_MAX_STEM = 180
+_SLUG = r"[a-z0-9]+(?:-[a-z0-9]+)*"
+_STEM = rf"level-2/{_SLUG}|level-3/{_SLUG}_{_SLUG}|by-id/level-[23]/[^/_]+"
+_OUR_SHAPE = re.compile(rf"([a-z]+)/({_STEM})_[A-Za-z0-9_-]+\.([a-z]+)")
+
+
+def slug(name: str) -> str:
+    letters = unicodedata.normalize("NFD", name)
+    bare = "".join(c for c in letters if not unicodedata.category(c).startswith("M"))
+    return re.sub(r"[^a-z0-9]+", "-", bare.lower()).strip("-")
+
+
+@dataclass(frozen=True)
+class Territory:
+    level: int
+    id: str
+    name: str
+    #: The level 2 that it is, or is in.
+    state: str | None
+    #: What stands between the format and the theme in its keys: `level-2/sao-paulo`.
+    stem: str
+    flagged: bool
+    #: The row's version when it was read. The flag is cleared only if that is still current.
+    version: str
+    #: Of its last complete export.
+    signature: str | None
+
+    @property
+    def is_by_id(self) -> bool:
+        return self.stem.startswith("by-id/")
+
+    def key(self, format: str, code: str) -> str:
+        return f"{format}/{self.stem}_{code}.{FORMATS[format].extension}"
+
+
+def name_territories(rows: Iterable[Any]) -> list[Territory]:
+    """One whose slug is empty or shared goes under its id, and leaves the shared key vacant."""
+    rows = list(rows)
+    states = {row.id: slug(row.name) for row in rows if row.level == 2}
+
+    def by_name(row: Any) -> str | None:
+        slugs = [states.get(row.state, ""), slug(row.name)][: row.level - 1]
+        stem = "_".join(slugs)
+        return f"level-{row.level}/{stem}" if all(slugs) and len(stem) <= _MAX_STEM else None
+
+    def by_id(row: Any) -> str:
+        # The underscore ends the stem, so one in an id is escaped too.
+        return f"by-id/level-{row.level}/{quote(row.id, safe='').replace('_', '%5F')}"
+
+    stems = list(map(by_name, rows))
+    claims = Counter(stems)
+    return [
+        Territory(stem=stem if stem and claims[stem] == 1 else by_id(row), **row._asdict())
+        for row, stem in zip(rows, stems, strict=True)
+    ]
+
+
+def stem_of(key: str) -> str | None:
+    """None for a key that the pipeline could never have written."""
+    match = _OUR_SHAPE.fullmatch(key)
+    ours = match and match[1] in FORMATS and FORMATS[match[1]].extension == match[3]
+    return match[2] if match and ours else None
+
+
+def prefixes(territories: Iterable[Territory] | None) -> list[str]:
+    """Prefixes under which all keys of these territories lie; of any territory for None."""
+    stems = {""}
+    if territories is not None:
+        stems = {"by-id/" if t.is_by_id else t.stem.partition("_")[0] + "_" for t in territories}
+    return [f"{format}/{stem}" for format in FORMATS for stem in sorted(stems)]

@@ -1,0 +1,131 @@
+"""Streams a cut as Arrow batches, counting the values that a format cannot hold."""
+
+import warnings
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pyarrow as pa
+from psycopg.sql import Composable, Identifier
+
+from dsp_pipeline.errors import PipelineError
+from dsp_pipeline.formats import values
+from dsp_pipeline.formats.cut import Cut, Written
+from dsp_pipeline.services.catalogue import Column
+from dsp_pipeline.services.sql import fragment
+
+
+@dataclass(frozen=True)
+class Output:
+    """One column of a file."""
+
+    name: str
+    expression: Composable
+    type: pa.DataType
+    #: What is lost, and the test for the rows that lose it.
+    losses: Mapping[str, Composable] = field(default_factory=dict)
+    metadata: Mapping[str, str] | None = None
+
+
+def schema_of(outputs: list[Output]) -> pa.Schema:
+    return pa.schema([pa.field(out.name, out.type, metadata=out.metadata) for out in outputs])
+
+
+def bounded(column: Column, name: str, usable: str, value: str, type: pa.DataType) -> Output:
+    """`value` where `usable` holds, else NULL with a note. Both are SQL about `{0}`."""
+    source = Identifier(column.name)
+    test = fragment(usable, source)
+    expression = fragment("CASE WHEN {} THEN {} END", test, fragment(value, source))
+    loss = f"{column.name}: out of the format's range, written as NULL"
+    return Output(name, expression, type, {loss: fragment("NOT ({})", test)})
+
+
+def double(column: Column, name: str, usable: str = "true") -> Output:
+    if column.base == "numeric":
+        usable += " AND ({0} = 0 OR abs({0}) BETWEEN 1e-307 AND 1e308)"
+    # Through text, so that the float4 0.1 does not become 0.10000000149.
+    value = "{0}::text::float8" if column.base == "float4" else "{0}::float8"
+    output = bounded(column, name, usable, value, pa.float64())
+    if values.fits_a_double(column):
+        return output
+    rounded = fragment("({})::text::numeric <> {}", output.expression, Identifier(column.name))
+    losses = {**output.losses, f"{column.name}: rounded to the nearest double": rounded}
+    return Output(name, output.expression, output.type, losses)
+
+
+def date(column: Column, name: str) -> Output:
+    return bounded(column, name, "{0} BETWEEN '0001-01-01' AND '9999-12-31'", "{0}", pa.date32())
+
+
+def batches(
+    cut: Cut, outputs: list[Output], written: Written, also: Composable | None = None
+) -> Iterator[pa.RecordBatch]:
+    """Adds the rows and, at the end, the notes to `written`."""
+    losses = {note: test for output in outputs for note, test in output.losses.items()}
+    tests = [fragment("coalesce({}, false)", test) for test in losses.values()]
+    query = cut.select([*(output.expression for output in outputs), *tests], also)
+    schema, lost = schema_of(outputs), Counter[str]()
+    for batch in cut.snapshot.arrow(query):
+        columns = batch.columns
+        for note, flags in zip(losses, columns[len(outputs) :], strict=True):
+            lost[note] += flags.true_count
+        written.rows += batch.num_rows
+        yield pa.record_batch(
+            [_typed(column, out.type) for column, out in zip(columns, outputs, strict=False)],
+            schema=schema,
+        )
+    written.notes += [counted(note, count) for note, count in lost.items() if count]
+
+
+def _typed(column: pa.Array, type: pa.DataType) -> pa.Array:
+    return column if column.type == type else column.cast(type)
+
+
+def counted(note: str, rows: int) -> str:
+    return f"{note} ({rows} {'row' if rows == 1 else 'rows'})"
+
+
+def wkb(name: str, geometry: Composable) -> Output:
+    return Output(name, fragment("ST_AsBinary({}, 'NDR')", geometry), pa.binary())
+
+
+def text(column: Column, name: str, whole_seconds: bool = False) -> Output:
+    return Output(name, fragment("({})::text", values.as_text(column, whole_seconds)), pa.string())
+
+
+def plain(column: Column, name: str, type: pa.DataType) -> Output:
+    return Output(name, Identifier(column.name), type)
+
+
+def write_with_gdal(
+    stream: Iterable[pa.RecordBatch], schema: pa.Schema, path: Path, **options: object
+) -> list[str]:
+    """Gives GDAL's warnings, which are its only sign of several kinds of loss."""
+    # Imported here: it loads GDAL, and pandas where that is installed, which CSV does not need.
+    import pyogrio
+    from pyogrio.errors import DataLayerError, DataSourceError
+
+    failures: list[BaseException] = []
+
+    def guarded() -> Iterator[pa.RecordBatch]:
+        # An exception does not survive the trip through GDAL's C interface.
+        try:
+            yield from stream
+        except BaseException as error:
+            failures.append(error)
+
+    # GDAL would put today's date in the file, and the same rows must give the same bytes.
+    pyogrio.set_gdal_config_options({"OGR_CURRENT_DATE": "2000-01-01T00:00:00.000Z"})
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", RuntimeWarning)
+        try:
+            pyogrio.write_arrow(
+                pa.RecordBatchReader.from_batches(schema, guarded()), path, **options
+            )
+        except (DataLayerError, DataSourceError) as error:
+            failures.append(PipelineError(f"GDAL could not write the file: {error}"))
+    if failures:
+        raise failures[0]
+    messages = (str(w.message) for w in caught if w.category is RuntimeWarning)
+    return [f"GDAL: {message}" for message in dict.fromkeys(messages)][:5]

@@ -1,0 +1,88 @@
+"""What a writer is given, and what it gives back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from psycopg.sql import SQL, Composable, Identifier
+
+from dsp_pipeline.services.catalogue import Column, Crs
+from dsp_pipeline.services.snapshot import Snapshot
+from dsp_pipeline.services.sql import column_list, fragment, listed
+
+
+@dataclass(frozen=True)
+class Layer:
+    """A table as the files present it."""
+
+    #: Names the table or the members inside a file.
+    name: str
+    #: Stands before the key in a feature's id.
+    id_prefix: str
+    table: Composable
+    #: In table order, geometries included.
+    columns: tuple[Column, ...]
+    key: tuple[str, ...]
+    crs: Crs
+    escape_formulas: bool = True
+
+    @property
+    def geometry_column(self) -> Column:
+        return next(column for column in self.columns if column.base == "geometry")
+
+    @property
+    def attributes(self) -> list[Column]:
+        """A second geometry column is an attribute too, written as WKT."""
+        return [column for column in self.columns if column != self.geometry_column]
+
+    @property
+    def geometry(self) -> Composable:
+        """In the layer's CRS, also where the column's type does not enforce one."""
+        name = Identifier(self.geometry_column.name)
+        if self.geometry_column.srid or not self.crs.srid:
+            return name
+        either = (
+            "CASE ST_SRID({0}) WHEN 0 THEN ST_SetSRID({0}, {1}) ELSE ST_Transform({0}, {1}) END"
+        )
+        return fragment(either, name, self.crs.srid)
+
+    @property
+    def feature_id(self) -> Composable:
+        return fragment("concat_ws('.', {}, {})", self.id_prefix, column_list(self.key))
+
+
+@dataclass(frozen=True)
+class Cut:
+    """The rows of a layer that go into one file."""
+
+    snapshot: Snapshot
+    layer: Layer
+    condition: Composable
+
+    def select(self, what: list[Composable], also: Composable | None = None) -> Composable:
+        """In key order, so that the same rows give the same bytes."""
+        query = self.aggregate(what, also)
+        return fragment("{} ORDER BY {}", query, column_list(self.layer.key, "t"))
+
+    def aggregate(self, what: list[Composable], also: Composable | None = None) -> Composable:
+        named = (fragment("{} AS {}", part, Identifier(f"c{i}")) for i, part in enumerate(what))
+        query = "SELECT {} FROM {} AS t WHERE {} AND {}"
+        return fragment(query, listed(named), self.layer.table, self.condition, also or SQL("true"))
+
+
+@dataclass
+class Written:
+    rows: int = 0
+    #: What the format could not hold, such as "name: cut at 254 bytes (3 rows)".
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Format:
+    extension: str
+    content_type: str
+    write: Callable[[Cut, Path], Written]
+    #: Set if the format has only one CRS.
+    srid: int | None = None
+    #: Whether rows with no geometry are left out.
+    needs_geometry: bool = False

@@ -1,0 +1,66 @@
+"""How columns are held in a shapefile's .dbf table."""
+
+from dataclasses import replace
+
+import pyarrow as pa
+from psycopg.sql import Composable, Identifier
+
+from dsp_pipeline.formats import arrow, values
+from dsp_pipeline.formats.names import unique_names
+from dsp_pipeline.services.catalogue import Column
+from dsp_pipeline.services.sql import fragment
+
+_MAX_TEXT_BYTES = 254
+_WIDTH, _PRECISION = "GDAL:OGR:width", "GDAL:OGR:precision"
+
+
+def field_names(columns: list[Column]) -> list[str]:
+    # GDAL turns a colon into an underscore, and dBase drops trailing blanks.
+    return unique_names([c.name.replace(":", "_").replace(" ", "_") for c in columns], 10)
+
+
+def _is_text(column: Column) -> bool:
+    """Readers take a number of over 18 digits for a double, so a bigint is text too."""
+    if column.base == "numeric":
+        return bool(column.modifiers) and not values.fits_a_double(column)
+    return column.base not in ("int2", "int4", "float4", "float8", "bool", "date")
+
+
+def longest(column: Column) -> Composable:
+    """An aggregate: the bytes that the column's text needs."""
+    if not _is_text(column):
+        return fragment("0")
+    return fragment("max({})", _length(column))
+
+
+def _length(column: Column) -> Composable:
+    return fragment("octet_length(convert_to({}, 'UTF8'))", values.as_text(column))
+
+
+def field(column: Column, name: str, text_bytes: int | None) -> arrow.Output:
+    """The type follows the table alone. Text is as wide as its longest value."""
+    if _is_text(column):
+        cut = fragment("{} > {}", _length(column), _MAX_TEXT_BYTES)
+        return replace(
+            arrow.text(column, name),
+            losses={f"{column.name}: cut at {_MAX_TEXT_BYTES} bytes": cut},
+            metadata={_WIDTH: str(min(text_bytes or 1, _MAX_TEXT_BYTES))},
+        )
+    if column.base == "date":
+        return arrow.date(column, name)
+    if column.base == "bool":
+        return arrow.plain(column, name, pa.bool_())
+    if column.base in values.INTEGERS:
+        return replace(arrow.plain(column, name, pa.int64()), metadata={_WIDTH: "11"})
+    output = arrow.double(column, name, usable="abs({0}) < 1e16")
+    if column.base == "numeric" and column.modifiers:
+        digits, scale = map(int, column.modifiers)
+        if 0 < scale <= digits:
+            return replace(output, metadata={_WIDTH: str(digits + 3), _PRECISION: str(scale)})
+    rounded = fragment("min_scale({}::text::numeric) > 15", Identifier(column.name))
+    losses = {**output.losses, f"{column.name}: rounded to 15 decimals": rounded}
+    return replace(output, losses=losses, metadata={_WIDTH: "33", _PRECISION: "15"})
+
+
+def record_bytes(fields: list[arrow.Output]) -> int:
+    return 1 + sum(int((field.metadata or {}).get(_WIDTH, 8)) for field in fields)

@@ -1,0 +1,110 @@
+"""GeoParquet 1.1, with a bbox column that lets readers skip row groups."""
+
+import json
+from collections.abc import Iterable, Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from dsp_pipeline.formats import arrow, values
+from dsp_pipeline.formats.cut import Cut, Written
+from dsp_pipeline.formats.names import unique_names
+from dsp_pipeline.services.catalogue import Column
+from dsp_pipeline.services.postgres import one
+from dsp_pipeline.services.sql import fragment
+
+_ROW_GROUP_BYTES = 16 << 20
+_CORNERS = ("xmin", "ymin", "xmax", "ymax")
+_BBOX = pa.struct([(corner, pa.float64()) for corner in _CORNERS])
+_PLAIN = {
+    "int2": pa.int16(),
+    "int4": pa.int32(),
+    "int8": pa.int64(),
+    "float4": pa.float32(),
+    "float8": pa.float64(),
+    "bool": pa.bool_(),
+    "bytea": pa.binary(),
+}
+
+
+def write_geoparquet(cut: Cut, path: Path) -> Written:
+    # Imported here, as every run that never writes Parquet would pay for it in memory.
+    from pyarrow import parquet
+
+    layer, written = cut.layer, Written()
+    own = ("geometry", "bbox")
+    names = [c.name + "_attr" * (c.name.lower() in own) for c in layer.attributes]
+    outputs = list(map(_output, layer.attributes, unique_names(names, taken=own)))
+    shape = fragment("ST_CurveToLine({})", layer.geometry)
+    outputs.append(arrow.wkb("geometry", shape))
+    schema = arrow.schema_of(outputs).append(pa.field("bbox", _BBOX))
+    schema = schema.with_metadata({"geo": json.dumps(_metadata(cut))})
+    corners = [fragment(f"ST_{corner}({{}})", shape) for corner in _CORNERS]
+    outputs += [arrow.Output("", corner, pa.float64()) for corner in corners]
+
+    def with_bbox(batch: pa.RecordBatch) -> pa.RecordBatch:
+        *columns, xmin, ymin, xmax, ymax = batch.columns
+        box = pa.StructArray.from_arrays([xmin, ymin, xmax, ymax], _CORNERS, mask=xmin.is_null())
+        return pa.record_batch([*columns, box], schema=schema)
+
+    with parquet.ParquetWriter(path, schema, compression="zstd") as writer:
+        for group in _row_groups(map(with_bbox, arrow.batches(cut, outputs, written))):
+            writer.write_table(group)
+    return written
+
+
+def _row_groups(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
+    group: list[pa.RecordBatch] = []
+    for batch in batches:
+        group.append(batch)
+        if sum(held.nbytes for held in group) >= _ROW_GROUP_BYTES:
+            yield pa.Table.from_batches(group)
+            group = []
+    if group:
+        yield pa.Table.from_batches(group)
+
+
+def _output(column: Column, name: str) -> arrow.Output:
+    if column.base in _PLAIN:
+        return arrow.plain(column, name, _PLAIN[column.base])
+    if column.base == "date":
+        return arrow.date(column, name)
+    if column.base in values.TIMESTAMPS:
+        usable = "{0} >= '0001-01-01' AND {0} < '10000-01-01'"
+        return arrow.bounded(column, name, usable, "{0}::timestamptz", pa.timestamp("us", "UTC"))
+    if column.base == "numeric" and not column.modifiers:
+        return arrow.double(column, name)
+    if column.base == "numeric":
+        digits, scale = map(int, column.modifiers)
+        if 0 <= scale <= digits <= 38:
+            decimal = pa.decimal128(digits, scale)
+            return arrow.bounded(column, name, "{0} <> 'NaN'", "{0}::text", decimal)
+    return arrow.text(column, name)
+
+
+def _metadata(cut: Cut) -> dict[str, Any]:
+    summary = [
+        "array_agg(DISTINCT substr(ST_GeometryType(ST_CurveToLine({0})), 4) "
+        "|| CASE WHEN ST_Zmflag({0}) >= 2 THEN ' Z' ELSE '' END) FILTER (WHERE {0} IS NOT NULL)",
+        *(f"{corner[1:]}(ST_{corner}({{0}}))" for corner in _CORNERS),
+    ]
+    query = cut.aggregate([fragment(part, cut.layer.geometry) for part in summary])
+    types, *bounds = one(cut.snapshot.connection, query)
+    column = {
+        "encoding": "WKB",
+        "geometry_types": sorted(types or []),
+        "crs": _projjson(cut.layer.crs.definition),
+        "covering": {"bbox": {corner: ["bbox", corner] for corner in _CORNERS}},
+    }
+    if None not in bounds:
+        column["bbox"] = bounds
+    return {"version": "1.1.0", "primary_column": "geometry", "columns": {"geometry": column}}
+
+
+@cache
+def _projjson(definition: str | None) -> dict[str, Any] | None:
+    from pyproj import CRS
+
+    return CRS(definition).to_json_dict() if definition else None

@@ -1,0 +1,174 @@
+"""Shapefiles: one per geometry family, in numbered parts where one would pass 2 GB."""
+
+import csv
+import os
+import tempfile
+import zipfile
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+
+import pyarrow as pa
+from psycopg.sql import SQL, Composable
+
+from dsp_pipeline.formats import arrow, dbf
+from dsp_pipeline.formats.cut import Cut, Written
+from dsp_pipeline.services.postgres import one
+from dsp_pipeline.services.sql import fragment
+
+#: For the .shp and for the .dbf. Many readers hold offsets as signed 32-bit numbers.
+MAX_PART_BYTES = 2_000_000_000
+#: A shape takes at most this much more than its WKB.
+_SHAPE_OVERHEAD = 64
+_FILE_OVERHEAD = 10_000
+
+
+@dataclass(frozen=True)
+class _Family:
+    name: str
+    #: As ST_CollectionExtract numbers them.
+    number: int
+    gdal_type: str
+    types: tuple[str, ...]
+
+    def holds(self, geometry: Composable) -> Composable:
+        test = (
+            "CASE WHEN ST_IsEmpty({0}) THEN false "
+            "WHEN ST_GeometryType({0}) = 'ST_GeometryCollection' "
+            "THEN NOT ST_IsEmpty(ST_CollectionExtract(ST_CurveToLine({0}), {1})) "
+            "ELSE coalesce(substr(ST_GeometryType({0}), 4) = ANY ({2}), false) END"
+        )
+        return fragment(test, geometry, self.number, list(self.types))
+
+
+_FAMILIES = (
+    _Family(
+        "polygons", 3, "MultiPolygon", ("Polygon", "MultiPolygon", "CurvePolygon", "MultiSurface")
+    ),
+    _Family(
+        "lines",
+        2,
+        "MultiLineString",
+        ("LineString", "MultiLineString", "CircularString", "CompoundCurve", "MultiCurve"),
+    ),
+    _Family("points", 1, "MultiPoint", ("Point", "MultiPoint")),
+)
+
+
+def write_zipped_shapefile(cut: Cut, path: Path) -> Written:
+    with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
+        folder = Path(scratch)
+        written = write_shapefiles(cut, folder)
+        columns = cut.layer.attributes
+        with (folder / "fields.csv").open("w", encoding="utf-8", newline="") as file:
+            rows = zip(dbf.field_names(columns), columns, strict=True)
+            csv.writer(file).writerows(
+                [("field", "column", "type"), *((name, c.name, c.type) for name, c in rows)]
+            )
+        _zip(sorted(folder.iterdir()), path)
+    return written
+
+
+def _zip(members: list[Path], path: Path) -> None:
+    """With fixed dates and modes, so that the same files give the same bytes."""
+    with zipfile.ZipFile(
+        path, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False
+    ) as archive:
+        for member in members:
+            os.utime(member, (0, 0))
+            member.chmod(0o644)
+            archive.write(member, member.name)
+
+
+def write_shapefiles(cut: Cut, folder: Path) -> Written:
+    layer, geometry, columns = cut.layer, cut.layer.geometry, cut.layer.attributes
+    tests = [family.holds(geometry) for family in _FAMILIES]
+    shapeless = fragment("NOT ({})", SQL(" OR ").join(tests))
+    summary = [
+        fragment("count(*)"),
+        fragment("count(*) FILTER (WHERE {} AND NOT ST_IsEmpty({}))", shapeless, geometry),
+        fragment("count(*) FILTER (WHERE ST_Zmflag({}) > 0)", geometry),
+        fragment(
+            "bool_and(ST_GeometryType({}) = 'ST_Point') FILTER (WHERE {})", geometry, tests[2]
+        ),
+        *(fragment("bool_or({})", test) for test in tests),
+        *map(dbf.longest, columns),
+    ]
+    rows, unknown, flattened, single_points, *rest = one(
+        cut.snapshot.connection, cut.aggregate(summary)
+    )
+    families = [family for family, found in zip(_FAMILIES, rest, strict=False) if found]
+    fields = list(map(dbf.field, columns, dbf.field_names(columns), rest[len(_FAMILIES) :]))
+
+    written = Written(rows)
+    for note, count in (
+        ("surface with no shapefile type, written without a shape", unknown),
+        ("Z and M dropped", flattened),
+    ):
+        if count:
+            written.notes.append(arrow.counted(note, count))
+    for index, family in enumerate(families or _FAMILIES[:1]):
+        shape = fragment(
+            "ST_CollectionExtract(ST_CurveToLine(ST_Force2D({})), {})", geometry, family.number
+        )
+        as_points = family.number == 1 and single_points
+        shape = shape if as_points else fragment("ST_Multi({})", shape)
+        shape = fragment("CASE WHEN {} THEN {} END", family.holds(geometry), shape)
+        outputs = [*fields, arrow.wkb("the geometry", shape)]
+        # Rows with no shape keep their attributes, in the first file.
+        members = fragment("({} OR {})", family.holds(geometry), shapeless if index == 0 else False)
+        part = Written()
+        written.notes += _write_parts(
+            arrow.batches(cut, outputs, part, members if len(families) > 1 else None),
+            outputs,
+            folder / (f"{layer.name}_{family.name}" if len(families) > 1 else layer.name),
+            geometry_type="Point" if as_points else family.gdal_type,
+            crs=layer.crs.definition,
+        )
+        written.notes += part.notes
+    return written
+
+
+def _write_parts(
+    batches: Iterable[pa.RecordBatch], outputs: list[arrow.Output], stem: Path, **options: object
+) -> list[str]:
+    notes = []
+    numbered = _number_parts(batches, dbf.record_bytes(outputs[:-1]))
+    for number, group in groupby(numbered, key=lambda pair: pair[0]):
+        if number == 2:
+            for file in stem.parent.glob(f"{stem.name}.*"):
+                file.rename(file.with_stem(f"{stem.name}_part1"))
+        notes += arrow.write_with_gdal(
+            (batch for _, batch in group),
+            arrow.schema_of(outputs),
+            stem.with_name(f"{stem.name}{f'_part{number}' if number > 1 else ''}.shp"),
+            driver="ESRI Shapefile",
+            geometry_name=outputs[-1].name,
+            encoding="UTF-8",
+            layer_options={"DBF_DATE_LAST_UPDATE": "2000-01-01"},
+            **options,
+        )
+    # Cut text has a note of its own, with a count.
+    return [note for note in notes if "has been truncated to" not in note]
+
+
+def _number_parts(
+    batches: Iterable[pa.RecordBatch], record_bytes: int
+) -> Iterator[tuple[int, pa.RecordBatch]]:
+    """Pairs each batch with its part's number, halving those that would overfill a part."""
+    number, shapes, records = 1, 0, 0
+    room = MAX_PART_BYTES - _FILE_OVERHEAD
+    for whole in batches:
+        waiting = [whole]
+        while waiting:
+            batch = waiting.pop()
+            rows = batch.num_rows
+            size = batch.column(batch.num_columns - 1).nbytes + rows * _SHAPE_OVERHEAD
+            if max(shapes + size, records + rows * record_bytes) > room:
+                if rows > 1:
+                    waiting += [batch[rows // 2 :], batch[: rows // 2]]
+                    continue
+                number, shapes, records = number + bool(records), 0, 0
+            shapes, records = shapes + size, records + rows * record_bytes
+            yield number, batch

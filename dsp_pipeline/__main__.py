@@ -1,0 +1,3 @@
+from dsp_pipeline.cli.main import main
+
+main()

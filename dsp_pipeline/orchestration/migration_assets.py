@@ -1,0 +1,119 @@
+"""The assets of the migration and reconciliation jobs. Each is named as its table."""
+
+from collections.abc import Callable
+from dataclasses import asdict
+
+import dagster as dg
+
+from dsp_pipeline.migration import findings, flags, kpis, load, reconcile, sweep
+from dsp_pipeline.migration.table import LEVELS, PROPERTIES, link_of
+from dsp_pipeline.orchestration import metadata
+from dsp_pipeline.orchestration.partitions import LEVEL_2, sync_partitions
+from dsp_pipeline.orchestration.resources import Pipeline, reported
+
+Result = dg.MaterializeResult[None]
+_DESCRIPTIONS = {
+    LEVELS[0]: "The largest territories, such as regions.",
+    LEVELS[1]: "States. Their ids are the partition keys.",
+    LEVELS[2]: "Municipalities.",
+    PROPERTIES: "Properties: outlines on geo-target; attributes, box and centroid on dsp-db.",
+}
+
+
+class SweepOptions(dg.Config):
+    confirm_deletes: bool = False
+
+
+def table_asset(name: str) -> dg.AssetsDefinition:
+    link = link_of(name)
+
+    @dg.asset(
+        name=name,
+        deps=[link.parent] if link else [],
+        partitions_def=None if name in LEVELS else LEVEL_2,
+        group_name="territories" if name in LEVELS else "registry",
+        description=_DESCRIPTIONS.get(name, "A theme layer, on geo-target only."),
+        pool="migration",
+        kinds={"postgres"},
+    )
+    def copy(context: dg.AssetExecutionContext, pipeline: dg.ResourceParam[Pipeline]) -> Result:
+        with reported():
+            cycle, state = pipeline.cycle, pipeline.state
+            table = cycle.tables.get(name)
+            if table is None:
+                return dg.MaterializeResult(metadata={"skipped": "off in execution-jobs"})
+            if state:
+                loaded = load.report(cycle, table, reconcile.repair_table(cycle, table, state))
+            else:
+                loaded = load.load_table(cycle, table)
+            if name == LEVELS[1]:
+                sync_partitions(context.instance, cycle.settings)
+            if name not in LEVELS and loaded.rows_inserted + loaded.rows_updated:
+                metadata.mark_states(
+                    context, [context.asset_key], flags.changed_states(cycle, name)
+                )
+            shown = metadata.numbers(asdict(loaded))
+            if sample := list(findings.listing(cycle.geo, name, limit=20)):
+                shown["findings"] = metadata.table(sample)
+            return dg.MaterializeResult(metadata=shown)
+
+    return copy
+
+
+def _step(deps: list[str], group: str) -> Callable[[Callable[..., Result]], dg.AssetsDefinition]:
+    return dg.asset(
+        deps=deps, group_name=group, partitions_def=LEVEL_2, pool="migration", kinds={"postgres"}
+    )
+
+
+def derived_assets(tables: list[str]) -> list[dg.AssetsDefinition]:
+    """`tables` are the properties and their layers."""
+
+    @_step(tables, "registry")
+    def delete_sweep(config: SweepOptions, pipeline: dg.ResourceParam[Pipeline]) -> Result:
+        """Deletes what the source no longer has: for a state, or with `reconciliation-jobs`."""
+        with reported():
+            state = pipeline.state
+            if not state and not pipeline.settings.execution_jobs.reconciliation_jobs:
+                return dg.MaterializeResult(metadata={"skipped": "left to the reconciliation job"})
+            deleted = sweep.sweep(pipeline.cycle, state, config.confirm_deletes)
+            if state:
+                reconcile.repair_measures(pipeline.cycle, state)
+            return dg.MaterializeResult(metadata={"rows_deleted": sum(deleted.values())})
+
+    @_step(tables, "registry")
+    def reconciliation(config: SweepOptions, pipeline: dg.ResourceParam[Pipeline]) -> Result:
+        """Finds and repairs deletes, edits with no new date, and damage to either target."""
+        with reported():
+            done = reconcile.reconcile(pipeline.cycle, pipeline.state, config.confirm_deletes)
+        return dg.MaterializeResult(
+            metadata={
+                "rows_repaired": sum(done.repaired.values()),
+                "rows_deleted": sum(done.deleted.values()),
+                "measures_repaired": done.measures_repaired,
+                "by_table": {"repaired": done.repaired, "deleted": done.deleted},
+            }
+        )
+
+    @_step([*tables, "delete_sweep", "reconciliation"], "portal")
+    def kpi_measure(pipeline: dg.ResourceParam[Pipeline]) -> Result:
+        """Geodesic area of each changed property, and of each theme within it."""
+        with reported():
+            return dg.MaterializeResult(metadata=asdict(kpis.update_kpis(pipeline.cycle)))
+
+    @_step(["kpi_measure"], "portal")
+    def territory_flags(
+        context: dg.AssetExecutionContext, pipeline: dg.ResourceParam[Pipeline]
+    ) -> Result:
+        """Marks the territories whose download files have changed."""
+        with reported():
+            flagged = flags.raise_flags(pipeline.cycle)
+        metadata.mark_states(context, [context.asset_key], flagged.states)
+        return dg.MaterializeResult(
+            metadata={
+                "level_2_flagged": len(flagged.level_2),
+                "level_3_flagged": len(flagged.level_3),
+            }
+        )
+
+    return [delete_sweep, reconciliation, kpi_measure, territory_flags]

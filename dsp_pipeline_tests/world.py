@@ -1,0 +1,331 @@
+"""One installation for a test: three databases, a bucket, settings, and ways to act on them."""
+
+import csv
+import io
+import json
+import os
+import secrets
+import subprocess
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+
+import boto3
+import psycopg
+import yaml
+from botocore.config import Config
+from psycopg import sql
+
+from dsp_pipeline.config.settings import load_settings
+from dsp_pipeline.downloads.publish import publish_downloads
+from dsp_pipeline.downloads.site import open_site
+from dsp_pipeline.downloads.verify import verify_bucket
+from dsp_pipeline.migration import flags, kpis, load, reconcile, sweep
+from dsp_pipeline.migration.cycle import inspect_cycle, open_cycle
+from dsp_pipeline.migration.verify import verify_rows
+from dsp_pipeline.services.differences import Differences
+from dsp_pipeline.services.progress import Progress
+
+#: Of the pipeline's roles: `reader` may only SELECT at the source, `writer` owns the targets.
+PASSWORD = secrets.token_hex(8)
+WEST = {"A1": -50, "A2": -49, "B1": -48}
+
+
+def square(x, y=-20.5, side=0.01, srid=4674):
+    ring = [(x, y), (x + side, y), (x + side, y + side), (x, y + side), (x, y)]
+    return f"SRID={srid};POLYGON(({','.join(f'{a} {b}' for a, b in ring)}))"
+
+
+def table_block(table, key="code", **more):
+    return {
+        "source-table": f"src.{table}",
+        "primary-key": key,
+        "geometry-column": "shape",
+        "creation-date-column": "created",
+        "updated-at-column": "updated",
+        "srid": 4674,
+    } | {name.replace("_", "-"): value for name, value in more.items()}
+
+
+def _territory_block(level, table, parent=None):
+    mapping = {"code": "id", "title": "name", "created": "created_at", "updated": "updated_at"}
+    mapping |= {parent: "parent_id"} if parent else {}
+    return table_block(
+        table,
+        target_table=f"dsp.territory_level_{level}",
+        persist_columns=list(mapping),
+        column_mapping=mapping,
+    )
+
+
+def default_config():
+    levels = {f"admin-unit-level-{n}-geoserver-job": True for n in (1, 2, 3)}
+    return {
+        "batch": {
+            "admin-unit": {
+                "level-1": _territory_block(1, "region"),
+                "level-2": _territory_block(2, "state", "region"),
+                "level-3": _territory_block(3, "municipality", "state"),
+            },
+            "area-of-interest": table_block(
+                "property", territory_level_3_column="municipality", additional_columns=["owner"]
+            ),
+            "layers": [
+                table_block(
+                    "reserve",
+                    "id",
+                    layer_name="legal-reserve",
+                    area_of_interest_id_column="property",
+                )
+            ],
+        },
+        "execution-jobs": levels
+        | {"area-of-interest-geoserver-job": True, "layer-jobs": True, "kpi-job": True},
+        "kpis": {
+            "area-unit-of-measurement": "ha",
+            "theme-count": 1,
+            "themes": [{"layer-name": "legal-reserve", "unit-of-measurement": "ha"}],
+        },
+        # With no lookback, only the marks themselves can make a test of late commits pass.
+        "pipeline": {"lookback-seconds": 0},
+    }
+
+
+def theme(code, layer, formats=("csv", "gpkg")):
+    direct = {"strategy": "direct", "level3Field": "territory_level_3_id"}
+    linked = {"strategy": "aoi_linked", "aoiLinkField": "area_of_interest_id"}
+    return {
+        "code": code,
+        "enabled": True,
+        "typeName": f"dsp:{layer}",
+        "formats": list(formats),
+        "territoryFilter": direct if layer == "area-of-interest" else linked,
+    }
+
+
+class Database:
+    """A superuser's connection."""
+
+    def __init__(self, url):
+        self.url = url
+        self.connection = self.connect(autocommit=True)
+
+    def connect(self, autocommit=False):
+        return psycopg.connect(self.url, autocommit=autocommit, options="-c TimeZone=UTC")
+
+    def execute(self, query, *values):
+        return self.connection.execute(query, values or None)
+
+    def rows(self, query, *values):
+        return self.execute(query, *values).fetchall()
+
+    def column(self, query, *values):
+        return [row[0] for row in self.rows(query, *values)]
+
+    def value(self, query, *values):
+        [value] = self.column(query, *values)
+        return value
+
+    def ids(self, table="area_of_interest"):
+        return set(self.column(sql.SQL("SELECT id FROM {}").format(sql.Identifier("dsp", table))))
+
+    def insert(self, table, **row):
+        query = sql.SQL("INSERT INTO {} ({}) VALUES ({})").format(
+            sql.Identifier(*table.split(".")),
+            sql.SQL(", ").join(map(sql.Identifier, row)),
+            sql.SQL(", ").join(map(sql.Literal, row.values())),
+        )
+        self.execute(query)
+
+
+class Messages(Progress):
+    def __init__(self):
+        self.infos, self.warnings = [], []
+
+    def info(self, message):
+        self.infos.append(message)
+
+    def warn(self, message):
+        self.warnings.append(message)
+
+
+class World:
+    """Edit `config`, `themes` or `environment`; each run writes them out and reads them back."""
+
+    def __init__(self, postgres, seaweedfs, folder, bucket="downloads"):
+        self.postgres, self.folder, self.bucket = postgres, Path(folder), bucket
+        self.config = default_config()
+        self.themes = [theme("properties", "area-of-interest"), theme("reserves", "legal-reserve")]
+        self.messages = Messages()
+        self._cleanup = ExitStack()
+        self.environment = {
+            "DSP_CONFIG": str(self.folder / "application.yaml"),
+            "DSP_DOWNLOAD_THEMES_FILE": str(self.folder / "themes.json"),
+            "DSP_OBJECT_STORAGE_ENDPOINT": seaweedfs.endpoint,
+            "DSP_OBJECT_STORAGE_BUCKET": bucket,
+            "DSP_OBJECT_STORAGE_ACCESS_KEY": seaweedfs.access_key,
+            "DSP_OBJECT_STORAGE_SECRET_KEY": seaweedfs.secret_key,
+        }
+        self.source = self._database("SOURCE", "reader")
+        self.dsp = self._database("TARGET", "writer")
+        self.geo = self._database("GEO_TARGET", "writer")
+        self.source.execute((Path(__file__).parent / "world.sql").read_text(encoding="utf-8"))
+        seaweedfs.create_bucket(bucket)
+        self.s3 = boto3.client(
+            "s3",
+            endpoint_url=seaweedfs.endpoint,
+            region_name="us-east-1",
+            aws_access_key_id=seaweedfs.access_key,
+            aws_secret_access_key=seaweedfs.secret_key,
+            config=Config(request_checksum_calculation="when_required"),
+        )
+
+    def _database(self, datasource, role):
+        name = f"{datasource.lower()}_{secrets.token_hex(4)}"
+        self.postgres.create_database(name)
+        self._cleanup.callback(self._drop, name)
+        database = Database(self.postgres.url(name))
+        self._cleanup.callback(lambda: database.connection.close())
+        if role == "writer":
+            database.execute(f"ALTER DATABASE {name} OWNER TO writer")
+        self.environment |= {
+            f"SPRING_DATASOURCE_{datasource}_URL": (
+                f"jdbc:postgresql://127.0.0.1:{self.postgres.port}/{name}"
+            ),
+            f"SPRING_DATASOURCE_{datasource}_USERNAME": role,
+            f"SPRING_DATASOURCE_{datasource}_PASSWORD": PASSWORD,
+        }
+        return database
+
+    def _drop(self, name):
+        with psycopg.connect(self.postgres.url("postgres"), autocommit=True) as connection:
+            connection.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+    def close(self):
+        with self._cleanup:
+            for key in self.keys(manifest=True):
+                self.s3.delete_object(Bucket=self.bucket, Key=key)
+
+    # The source
+
+    def add_property(self, code, municipality="A1", **more):
+        shape = square(WEST.get(municipality, -50) + 0.5)
+        self.source.insert(
+            "src.property", **{"code": code, "municipality": municipality, "shape": shape} | more
+        )
+
+    def add_reserve(self, id, property, **more):
+        row = {"id": id, "property": property, "shape": square(-49.5, side=0.005)}
+        self.source.insert("src.reserve", **row | more)
+
+    def edit(self, table, key, **changes):
+        """Stamps the row, as the source's own application would."""
+        changes = {"updated": sql.SQL("now()")} | changes
+        query = sql.SQL("UPDATE {} SET {} WHERE {} = {}").format(
+            sql.Identifier("src", table),
+            sql.SQL(", ").join(
+                sql.SQL("{} = {}").format(sql.Identifier(name), value)
+                for name, value in changes.items()
+            ),
+            sql.Identifier("id" if table == "reserve" else "code"),
+            key,
+        )
+        assert self.source.execute(query).rowcount
+
+    # Runs, in this process and with no Dagster
+
+    def write_files(self):
+        self.folder.mkdir(parents=True, exist_ok=True)
+        (self.folder / "application.yaml").write_text(yaml.safe_dump(self.config))
+        (self.folder / "themes.json").write_text(json.dumps({"themes": self.themes}))
+
+    def settings(self):
+        self.write_files()
+        return load_settings(environment=self.environment)
+
+    def cycle(self):
+        return open_cycle(self.settings(), self.messages)
+
+    def migrate(self):
+        """The steps of the migration job. Gives each table's `Loaded`, `kpis` and `flags`."""
+        with self.cycle() as cycle:
+            done = {name: load.load_table(cycle, table) for name, table in cycle.tables.items()}
+            if cycle.settings.execution_jobs.reconciliation_jobs:
+                sweep.sweep(cycle, None, confirmed=False)
+            return done | {"kpis": kpis.update_kpis(cycle), "flags": flags.raise_flags(cycle)}
+
+    def reconcile(self, state=None, confirm_deletes=False):
+        with self.cycle() as cycle:
+            done = reconcile.reconcile(cycle, state, confirm_deletes)
+            kpis.update_kpis(cycle)
+            flags.raise_flags(cycle)
+            return done
+
+    def export(self, state=None, **options):
+        return publish_downloads(self.settings(), self.messages, state, **options)
+
+    def verify(self, bucket=False):
+        """Each difference as (where, table, state, kind, sample ids)."""
+        found = Differences()
+        with inspect_cycle(self.settings(), self.messages) as cycle:
+            verify_rows(cycle, found)
+        if bucket:
+            with open_site(self.settings(), self.messages, writing=False) as site:
+                verify_bucket(site, found, deep=True)
+        return [(d.where, d.table, d.state, d.kind, d.samples) for d in found.groups()]
+
+    # Runs as an operator starts them
+
+    def process_environment(self):
+        self.write_files()
+        return os.environ | self.environment
+
+    def command(self, *arguments, module="dsp_pipeline"):
+        return subprocess.run(
+            [sys.executable, "-m", module, *arguments],
+            env=self.process_environment(),
+            cwd=self.folder,
+            capture_output=True,
+            text=True,
+            timeout=500,
+        )
+
+    # What came of it
+
+    def flagged(self):
+        return {
+            id
+            for level in (2, 3)
+            for id in self.dsp.column(
+                f"SELECT id FROM dsp.territory_level_{level} WHERE requires_s3_file_regeneration"
+            )
+        }
+
+    def clear_flags(self):
+        for level in (2, 3):
+            self.dsp.execute(
+                f"UPDATE dsp.territory_level_{level} SET requires_s3_file_regeneration = false"
+            )
+
+    def findings(self, rejected=True):
+        query = "SELECT table_name, row_id, reason FROM dsp_pipeline.finding WHERE rejected = %s"
+        return set(self.geo.rows(query, rejected))
+
+    def keys(self, manifest=False):
+        pages = self.s3.get_paginator("list_objects_v2").paginate(Bucket=self.bucket)
+        keys = {item["Key"] for page in pages for item in page.get("Contents", [])}
+        return keys if manifest else keys - {"manifest.json"}
+
+    def read(self, key):
+        return self.s3.get_object(Bucket=self.bucket, Key=key)["Body"].read()
+
+    def read_csv(self, key):
+        csv.field_size_limit(1 << 30)
+        return list(csv.DictReader(io.StringIO(self.read(key).decode(), newline="")))
+
+    def fetch(self, key):
+        """Saves an object as a file."""
+        path = self.folder / "fetched" / key
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(self.read(key))
+        return path

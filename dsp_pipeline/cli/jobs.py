@@ -53,7 +53,7 @@ def _summarise(results: Results) -> None:
             ([name, *map(shown.get, totals)] for name, shown in files.items()),
         )
     lines = {
-        "reconciliation": "Repaired {rows_repaired:,} rows and the KPIs of {measures_repaired:,} "
+        "reconciled_rows": "Repaired {rows_repaired:,} rows and the KPIs of {measures_repaired:,} "
         "properties; deleted {rows_deleted:,} rows.",
         "delete_sweep": "Deleted {rows_deleted:,} rows.",
         "kpi_measure": "Measured {properties:,} properties.",

@@ -1,5 +1,6 @@
 """The entry point, and how failures end it."""
 
+import gc
 import signal
 import sys
 
@@ -25,6 +26,8 @@ app.add_typer(stack.app, name="stack")
 
 
 def main() -> None:
+    # Loading Dagster makes a million objects that stay, and the default would rescan them often.
+    gc.set_threshold(50_000)
     # As an exit, so that servers are stopped and scratch files removed.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:

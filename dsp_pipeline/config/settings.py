@@ -5,15 +5,28 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import Field, NonNegativeInt, PositiveInt, PrivateAttr, ValidationError
+from pydantic import (
+    AfterValidator,
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+    PrivateAttr,
+    ValidationError,
+)
 
 from dsp_pipeline.config.base import Block, Text, describe
 from dsp_pipeline.config.connections import Datasources, ObjectStorage
-from dsp_pipeline.config.spring import Binder, read_yaml
+from dsp_pipeline.config.spring import Binder, active_documents, read_yaml
 from dsp_pipeline.config.tables import Batch, Kpis
 from dsp_pipeline.errors import ConfigError
 
 Percent = Annotated[float, Field(ge=0, le=100)]
+
+
+def _five_fields(cron: str) -> str:
+    if len(cron.split()) != 5:
+        raise ValueError("needs five fields: minute, hour, day, month and weekday, as 0 3 * * *")
+    return cron
 
 
 class Spring(Block):
@@ -59,7 +72,7 @@ class Pipeline(Block):
     max_delete_percent: Percent = 10
     max_delete_rows: NonNegativeInt = 100
     journal_retention_days: PositiveInt = 365
-    reconciliation_cron: Text = "0 3 * * *"
+    reconciliation_cron: Annotated[Text, AfterValidator(_five_fields)] = "0 3 * * *"
     escape_csv_formulas: bool = True
     sensor_interval_seconds: PositiveInt = 30
     min_export_interval_seconds: NonNegativeInt = 300
@@ -115,7 +128,8 @@ def load_settings(
     """Reads and checks the settings files. `config` is one path, or several joined by commas."""
     files = find_files(config, environment)
     binder = Binder(environment)
-    tree = binder.bind(Settings, [document for path in files for document in read_yaml(path)])
+    documents = [document for path in files for document in read_yaml(path)]
+    tree = binder.bind(Settings, active_documents(documents, environment))
     if not files and "spring" not in tree:
         raise ConfigError(
             "No application.yaml in this folder. Name one with --config or DSP_CONFIG "

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import Any, ClassVar, get_args, get_origin
 
@@ -16,6 +17,7 @@ KeyPath = tuple[str | int, ...]
 
 _PLACEHOLDER = re.compile(r"\$\{([^${}:]+)(?::((?:[^{}]|\{[^{}]*\})*))?\}")
 _MAX_BYTES = 1_000_000
+_MAX_NODES = 100_000
 
 
 class _TextLoader(yaml.SafeLoader):
@@ -53,6 +55,11 @@ def read_yaml(path: Path) -> list[Tree]:
     text = read_text(path, "Name the settings file with --config or DSP_CONFIG.")
     try:
         documents = [d for d in yaml.load_all(text, _TextLoader) if d is not None]
+        # Aliases can make a small file endless.
+        if next(islice(_nodes(documents), _MAX_NODES, None), None):
+            raise RecursionError
+    except RecursionError:
+        raise ConfigError(f"{path} nests too deeply or repeats too much. Simplify it.") from None
     except yaml.MarkedYAMLError as error:
         # PyYAML's own message quotes the line, which may hold a password.
         line = error.problem_mark.line + 1 if error.problem_mark else 1
@@ -66,6 +73,27 @@ def read_yaml(path: Path) -> list[Tree]:
     if not all(isinstance(document, dict) for document in documents):
         raise ConfigError(f"{path} must hold `key: value` blocks, as examples/application.yaml.")
     return documents
+
+
+def _nodes(node: object) -> Iterator[bool]:
+    yield True
+    if isinstance(node, dict | list):
+        for child in node.values() if isinstance(node, dict) else node:
+            yield from _nodes(child)
+
+
+def active_documents(documents: list[Tree], environment: Mapping[str, str]) -> list[Tree]:
+    """Leaves out those that are meant for a profile that is not active."""
+    flat = [{relaxed(key): value for key, value in _leaves(d, ())} for d in documents]
+    chosen = [keys["spring.profiles.active"] for keys in flat if "spring.profiles.active" in keys]
+    named = environment.get("SPRING_PROFILES_ACTIVE") or "".join(chosen[-1:]) or "default"
+    active = set(re.findall(r"[\w.-]+", Binder(environment).expand(named, (), {})))
+    wanted = [keys.get("spring.config.activate.onprofile") for keys in flat]
+    return [
+        document
+        for document, profiles in zip(documents, wanted, strict=True)
+        if profiles is None or active & set(re.split(r"[\s,|]+", profiles))
+    ]
 
 
 def _block_in(annotation: Any) -> type[Block] | None:
@@ -136,7 +164,7 @@ class Binder:
             is_list = get_origin(info.annotation) is list
             if block is None:
                 override = variables.get(relaxed("".join(map(str, here))))
-                value = override or self._expand(value, here, properties)
+                value = override or self.expand(value, here, properties)
                 if is_list and isinstance(value, str) and value:
                     value = value.split(",")
             elif is_list and isinstance(value, list):
@@ -152,11 +180,11 @@ class Binder:
                 tree[kebab(name)] = value
         return tree
 
-    def _expand(self, value: Any, path: KeyPath, properties: Tree, depth: int = 0) -> Any:
+    def expand(self, value: Any, path: KeyPath, properties: Tree, depth: int = 0) -> Any:
         if isinstance(value, list):
-            return [self._expand(item, path, properties) for item in value]
+            return [self.expand(item, path, properties) for item in value]
         if isinstance(value, dict):
-            return {key: self._expand(item, path, properties) for key, item in value.items()}
+            return {key: self.expand(item, path, properties) for key, item in value.items()}
         if not isinstance(value, str):
             return value
 
@@ -166,12 +194,14 @@ class Binder:
                 return self.environment[name]
             found = properties.get(relaxed(name), default)
             if found is None or depth > 10:
+                # What only looks like a placeholder may be part of a password.
+                shown = name if re.fullmatch(r"[A-Z][A-Z0-9_]*", name) else "in ${...}"
                 self.problems.append(
-                    f"{key_path(path)}: the variable {name} is not set. "
-                    f"Set it, or give a default: ${{{name}:value}}."
+                    f"{key_path(path)}: the variable {shown} is not set. "
+                    "Set it, or give a default: ${NAME:value}."
                 )
                 return match[0]
-            return str(self._expand(found, path, properties, depth + 1))
+            return str(self.expand(found, path, properties, depth + 1))
 
         return _PLACEHOLDER.sub(replace, value)
 

@@ -92,6 +92,8 @@ def load_themes(path: Path) -> list[Theme]:
         themes = [theme for theme in _Catalogue.model_validate(json.loads(text)).themes if theme]
     except json.JSONDecodeError as error:
         raise ConfigError(f"{path}, line {error.lineno}: {error.msg}. Mend the JSON.") from None
+    except RecursionError:
+        raise ConfigError(f"{path} nests too deeply to be a themes file.") from None
     except ValidationError as error:
         raise ConfigError(*(f"{path}: {line}" for line in describe(error))) from None
     if not themes:

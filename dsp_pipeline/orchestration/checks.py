@@ -44,5 +44,5 @@ def asset_checks() -> list[dg.AssetsDefinition]:
     return [
         _checks_on("territory_flags", after_every_cycle),
         # Counting reads every row, and a source that is being written may be ahead by now.
-        _checks_on("reconciliation", {checks.row_counts_match: _WARN}),
+        _checks_on("reconciled_rows", {checks.row_counts_match: _WARN}),
     ]

@@ -14,12 +14,12 @@ def _job(name: str, selection: dg.AssetSelection, description: str) -> Any:
 migration = _job(
     "migration",
     dg.AssetSelection.groups("territories", "registry", "portal")
-    - dg.AssetSelection.assets("reconciliation"),
+    - dg.AssetSelection.assets("reconciled_rows"),
     "Copies what has changed at the source, measures it and flags its territories.",
 )
 reconciliation = _job(
     "reconciliation",
-    dg.AssetSelection.assets("reconciliation") | dg.AssetSelection.groups("portal"),
+    dg.AssetSelection.assets("reconciled_rows") | dg.AssetSelection.groups("portal"),
     "Compares every row with the source, and repairs what differs.",
 )
 downloads = _job(

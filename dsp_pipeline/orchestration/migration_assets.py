@@ -1,9 +1,12 @@
 """The assets of the migration and reconciliation jobs. Each is named as its table."""
 
+import re
 from collections.abc import Callable
 from dataclasses import asdict
+from urllib.parse import quote
 
 import dagster as dg
+from dagster._core.definitions.utils import is_valid_name
 
 from dsp_pipeline.migration import findings, flags, kpis, load, reconcile, sweep
 from dsp_pipeline.migration.table import LEVELS, PROPERTIES, link_of
@@ -24,11 +27,19 @@ class SweepOptions(dg.Config):
     confirm_deletes: bool = False
 
 
+def _asset_name(table: str) -> str:
+    """The table's own, unless Dagster does not allow it or something else here has it."""
+    taken = "migration|reconciled_rows|downloads?(_.*)?|.*_checks"
+    if is_valid_name(table) and not re.fullmatch(taken, table):
+        return table
+    return "layer_" + quote(table).replace("%", "_")
+
+
 def table_asset(name: str) -> dg.AssetsDefinition:
     link = link_of(name)
 
     @dg.asset(
-        name=name,
+        name=_asset_name(name),
         deps=[link.parent] if link else [],
         partitions_def=None if name in LEVELS else LEVEL_2,
         group_name="territories" if name in LEVELS else "registry",
@@ -68,6 +79,7 @@ def _step(deps: list[str], group: str) -> Callable[[Callable[..., Result]], dg.A
 
 def derived_assets(tables: list[str]) -> list[dg.AssetsDefinition]:
     """`tables` are the properties and their layers."""
+    tables = list(map(_asset_name, tables))
 
     @_step(tables, "registry")
     def delete_sweep(config: SweepOptions, pipeline: dg.ResourceParam[Pipeline]) -> Result:
@@ -82,7 +94,7 @@ def derived_assets(tables: list[str]) -> list[dg.AssetsDefinition]:
             return dg.MaterializeResult(metadata={"rows_deleted": sum(deleted.values())})
 
     @_step(tables, "registry")
-    def reconciliation(config: SweepOptions, pipeline: dg.ResourceParam[Pipeline]) -> Result:
+    def reconciled_rows(config: SweepOptions, pipeline: dg.ResourceParam[Pipeline]) -> Result:
         """Finds and repairs deletes, edits with no new date, and damage to either target."""
         with reported():
             done = reconcile.reconcile(pipeline.cycle, pipeline.state, config.confirm_deletes)
@@ -95,7 +107,7 @@ def derived_assets(tables: list[str]) -> list[dg.AssetsDefinition]:
             }
         )
 
-    @_step([*tables, "delete_sweep", "reconciliation"], "portal")
+    @_step([*tables, "delete_sweep", "reconciled_rows"], "portal")
     def kpi_measure(pipeline: dg.ResourceParam[Pipeline]) -> Result:
         """Geodesic area of each changed property, and of each theme within it."""
         with reported():
@@ -116,4 +128,4 @@ def derived_assets(tables: list[str]) -> list[dg.AssetsDefinition]:
             }
         )
 
-    return [delete_sweep, reconciliation, kpi_measure, territory_flags]
+    return [delete_sweep, reconciled_rows, kpi_measure, territory_flags]

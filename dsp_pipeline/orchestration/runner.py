@@ -17,7 +17,7 @@ from dsp_pipeline.services.progress import Progress
 Results = dict[str, dict[str, Any]]
 _GUARDED_STEP = {
     "migration": "delete_sweep",
-    "reconciliation": "reconciliation",
+    "reconciliation": "reconciled_rows",
     "downloads": "download_files",
 }
 

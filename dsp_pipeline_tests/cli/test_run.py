@@ -1,0 +1,76 @@
+"""`dsp demo` and `dsp run` as an operator meets them."""
+
+import csv
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+from dsp_pipeline.embedded import registry
+from dsp_pipeline_tests.world import PASSWORD
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+def test_demo_loads_everything_and_then_only_what_changed(tmp_path):
+    result = subprocess.run(
+        [sys.executable, "-m", "dsp_pipeline", "demo"], cwd=tmp_path, capture_output=True, text=True
+    )
+
+    assert result.returncode == 0, result.stderr
+    new_and_edited = re.findall(r"^area_of_interest +\S+ +(\S+) +(\S+) +3 ", result.stdout, re.M)
+    assert new_and_edited == [("2,001", "0"), ("2", "4")]
+    assert "Flagged 2 level 2 and 3 level 3 territories." in result.stdout
+    csv.field_size_limit(1 << 30)
+    states = (tmp_path / "dsp-demo/csv/level-2").glob("*_area_of_interest.csv")
+    assert sum(len(list(csv.DictReader(p.read_text().splitlines()))) for p in states) == 2003
+
+
+def test_example_settings_work_on_the_generated_registry(world):
+    registry.generate(world.source.connection, registry.Size(1, 1, 10))
+    del world.environment["DSP_DOWNLOAD_THEMES_FILE"]
+
+    result = world.command("run", "--config", str(EXAMPLES / "application.yaml"))
+
+    assert (result.returncode, result.stderr) == (0, "")
+    assert len(world.dsp.ids()) == 10
+    assert {key.partition("/")[0] for key in world.keys()} == {
+        "csv",
+        "gpkg",
+        "shp",
+        "geojson",
+        "parquet",
+    }
+
+
+def test_expected_failures_are_messages_with_exit_codes(world):
+    def failure(*arguments):
+        result = world.command("run", *arguments)
+        assert "Traceback" not in result.stderr
+        assert PASSWORD not in result.stderr + result.stdout
+        return result.returncode, result.stderr
+
+    world.config["batch"]["area-of-interest"]["geometry-column"] = "shap"
+    assert failure() == (
+        2,
+        "Error: batch.area-of-interest.geometry-column: src.property has no column 'shap'. "
+        "Did you mean 'shape'?\n",
+    )
+    assert world.geo.value("SELECT to_regnamespace('dsp')") is None
+
+    world.config["batch"]["area-of-interest"]["geometry-column"] = "shape"
+    world.environment["DSP_OBJECT_STORAGE_BUCKET"] = "absent"
+    code, message = failure()
+    assert (code, message.count("\n")) == (1, 1)
+    assert message.startswith("Error: Bucket absent at http://127.0.0.1:")
+    assert world.flagged() == {"A", "A1", "A2", "B", "B1"}
+
+    assert failure("--partition", "Z") == (
+        2,
+        "Error: --partition: dsp-db has no level 2 territory 'Z'. Use one of: all, A, B.\n",
+    )
+
+    world.environment["SPRING_DATASOURCE_SOURCE_PASSWORD"] = PASSWORD + "x"
+    code, message = failure("migration")
+    assert code == 1
+    assert message.startswith("Error: Cannot connect to spring.datasource.source:")

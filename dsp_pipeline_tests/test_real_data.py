@@ -1,0 +1,208 @@
+"""The whole job, as an operator runs it, on Brazil's territories and 16,060 real properties."""
+
+import sqlite3
+from collections import defaultdict
+from contextlib import closing
+from statistics import median
+
+import pyogrio
+import pytest
+import shapely
+from pyproj import Geod
+
+from dsp_pipeline_tests.world import World, table_block, theme
+
+THEMES = (
+    *("reserva_legal", "app", "vegetacao_nativa", "hidrografia", "area_pousio"),
+    *("servidao_administrativa", "area_consolidada", "nascente_olho_dagua"),
+)
+MEASURED = ("reserva_legal", "vegetacao_nativa")
+#: Half of the last stored digit, and a hair for values that fall on that half.
+ROUNDING = 0.0005 + 1e-7
+
+
+def records(path, layer):
+    _, table = pyogrio.read_arrow(path, layer=layer)
+    return table.to_pylist()
+
+
+def copy_in(world, table, columns, rows):
+    with world.source.connection.cursor().copy(
+        f"COPY src.{table} ({columns}, shape) FROM STDIN"
+    ) as copy:
+        for *values, wkb in rows:
+            copy.write_row([*values, wkb and f"SRID=4674;{wkb.hex()}"])
+
+
+def fill_source(world, folder):
+    """Gives the files' properties by id, and each theme's features by id."""
+    world.source.execute("TRUNCATE src.region, src.state, src.municipality")
+    world.source.execute("ALTER TABLE src.property ADD num_area float8")
+    for table, columns, fields in (
+        ("region", "code, title", ("region_code", "region_name")),
+        ("state", "code, title, region", ("state_code", "state_name", "region_code")),
+        ("municipality", "code, title, state", ("mun_code", "mun_name", "state_code")),
+    ):
+        rows = records(folder / "brazil_territory.gpkg", table)
+        copy_in(world, table, columns, ([*map(row.get, fields), row["geom"]] for row in rows))
+    properties, features = {}, defaultdict(dict)
+    for path in sorted(folder.glob("car_*.gpkg")):
+        properties |= {row["cod_imovel"]: row for row in records(path, "area_imovel")}
+        for name in set(THEMES) & set(pyogrio.list_layers(path)[:, 0]):
+            start = len(features[name])
+            features[name] |= {str(i): row for i, row in enumerate(records(path, name), start)}
+    copy_in(
+        world,
+        "property",
+        "code, municipality, num_area",
+        ((id, id.split("-")[1], row["num_area"], row["geom"]) for id, row in properties.items()),
+    )
+    for name, rows in features.items():
+        world.source.execute(f"CREATE TABLE src.{name} (LIKE src.reserve INCLUDING ALL)")
+        copy_in(
+            world, name, "id, property", ((i, r["cod_imovel"], r["geom"]) for i, r in rows.items())
+        )
+    return properties, features
+
+
+@pytest.fixture(scope="module")
+def brazil(postgres, seaweedfs, data_folder, tmp_path_factory):
+    with closing(World(postgres, seaweedfs, tmp_path_factory.mktemp("brazil"), "brazil")) as world:
+        world.properties, world.features = fill_source(world, data_folder)
+        batch = world.config["batch"]
+        batch["area-of-interest"]["additional-columns"] = ["num_area"]
+        batch["layers"] = [
+            table_block(n, "id", area_of_interest_id_column="property") for n in THEMES
+        ]
+        world.config["kpis"] |= {
+            "theme-count": len(MEASURED),
+            "themes": [{"layer-name": name, "unit-of-measurement": "ha"} for name in MEASURED],
+        }
+        world.config["pipeline"] = {}
+        world.themes = [
+            theme("imovel", "area-of-interest"),
+            *(theme(name, name) for name in THEMES),
+        ]
+        result = world.command("run")
+        assert result.returncode == 0, result.stderr
+        yield world
+
+
+def outlines(world, table):
+    return dict(world.geo.rows(f"SELECT id, ST_AsBinary(geom, 'NDR') FROM dsp.{table}"))
+
+
+def geodesic_m2(wkb):
+    surface = shapely.orient_polygons(shapely.make_valid(shapely.from_wkb(wkb)))
+    polygons = [part for part in shapely.get_parts(surface) if part.area]
+    return sum(Geod(ellps="WGS84").geometry_area_perimeter(part)[0] for part in polygons)
+
+
+def test_counts_and_coordinates_equal_the_files(brazil, data_folder):
+    territories = records(data_folder / "brazil_territory.gpkg", "municipality")
+
+    assert (len(territories), len(brazil.properties)) == (5570, 16060)
+    assert outlines(brazil, "territory_level_3") == {r["mun_code"]: r["geom"] for r in territories}
+    assert brazil.dsp.ids("territory_level_3") == {row["mun_code"] for row in territories}
+    assert brazil.dsp.ids() == set(brazil.properties)
+    for table, rows in {"area_of_interest": brazil.properties, **brazil.features}.items():
+        assert outlines(brazil, table) == {id: row["geom"] for id, row in rows.items()}
+    assert brazil.findings() == set()
+
+
+def test_areas_agree_with_pyproj_and_with_the_registry(brazil):
+    stored = dict(brazil.dsp.rows("SELECT id, area::float8 FROM dsp.area_of_interest"))
+
+    expected = {id: geodesic_m2(row["geom"]) / 10_000 for id, row in brazil.properties.items()}
+    assert stored == pytest.approx(expected, abs=ROUNDING, rel=0)
+    declared = {id: row["num_area"] for id, row in brazil.properties.items() if row["num_area"]}
+    assert median(abs(stored[id] / area - 1) for id, area in declared.items()) < 0.001
+
+
+def test_theme_areas_agree_with_pyproj(brazil):
+    rows = brazil.dsp.rows("SELECT area_of_interest_id, kpi_name, value FROM dsp.kpi_measure")
+
+    expected = defaultdict(float)
+    for name in MEASURED:
+        for row in brazil.features[name].values():
+            if row["cod_imovel"]:
+                expected[row["cod_imovel"], name] += geodesic_m2(row["geom"]) / 10_000
+    stored = {(id, name): float(value) for id, name, value in rows}
+    assert stored == pytest.approx(dict(expected), abs=ROUNDING, rel=0)
+
+
+def test_files_read_back_equal_to_geo_target(brazil):
+    places = {
+        "level-2/acre": "12",
+        "level-2/minas-gerais": "31",
+        "level-2/sao-paulo": "35",
+        "level-3/acre_placido-de-castro": "1200385",
+        "level-3/minas-gerais_frutal": "3127107",
+        "level-3/minas-gerais_januaria": "3135209",
+        "level-3/sao-paulo_ribeirao-preto": "3543402",
+    }
+    keys = brazil.keys()
+    for code, table in {
+        "imovel": "area_of_interest",
+        **dict(zip(THEMES, THEMES, strict=True)),
+    }.items():
+        owner = "id" if code == "imovel" else "area_of_interest_id"
+        rows = brazil.geo.rows(f"SELECT id, {owner}, ST_AsBinary(geom, 'NDR') FROM dsp.{table}")
+        for stem, prefix in places.items():
+            expected = {id: wkb for id, at, wkb in rows if at and at[3:].startswith(prefix)}
+            csv_key, gpkg_key = f"csv/{stem}_{code}.csv", f"gpkg/{stem}_{code}.gpkg"
+            assert (csv_key in keys) == (gpkg_key in keys) == bool(expected)
+            if not expected:
+                continue
+            with closing(sqlite3.connect(brazil.fetch(gpkg_key))) as package:
+                blobs = package.execute(f"SELECT id, the_geom FROM {code}").fetchall()
+            # After eight bytes of header comes the envelope, if the flags say so, and then the WKB.
+            assert {id: blob[8 + 32 * bool(blob[3] & 14) :] for id, blob in blobs} == expected
+            texts = {row["id"]: row["geom"] for row in brazil.read_csv(csv_key)}
+            assert texts.keys() == expected.keys()
+            written = [shapely.from_wkt(texts[id]) for id in expected]
+            assert shapely.equals_exact(
+                written, shapely.from_wkb(list(expected.values())), 1e-14
+            ).all()
+    assert brazil.flagged() == set()
+
+
+def row_versions(world):
+    tables = [f"territory_level_{n}" for n in (1, 2, 3)] + ["area_of_interest"]
+    return {
+        (side, table): database.rows(f"SELECT id, xmin::text FROM dsp.{table} ORDER BY id")
+        for side, database, more in (
+            ("geo", world.geo, THEMES),
+            ("dsp", world.dsp, ["kpi_measure"]),
+        )
+        for table in [*tables, *more]
+    }
+
+
+def uploads(world):
+    head = lambda key: world.s3.head_object(Bucket=world.bucket, Key=key)  # noqa: E731
+    return {key: head(key)["LastModified"] for key in world.keys(manifest=True)}
+
+
+def test_second_run_writes_nothing_and_one_edit_rebuilds_only_its_own_files(brazil):
+    versions, before = row_versions(brazil), uploads(brazil)
+
+    assert brazil.command("run").returncode == 0
+
+    assert row_versions(brazil) == versions
+    assert uploads(brazil) == before
+
+    edited = next(id for id in brazil.properties if id.startswith("MG-3127107"))
+    brazil.edit("property", edited, num_area=1.5)
+
+    assert brazil.command("run").returncode == 0
+
+    assert {key for key, at in uploads(brazil).items() if at != before[key]} == {
+        "csv/level-2/minas-gerais_imovel.csv",
+        "gpkg/level-2/minas-gerais_imovel.gpkg",
+        "csv/level-3/minas-gerais_frutal_imovel.csv",
+        "gpkg/level-3/minas-gerais_frutal_imovel.gpkg",
+        "manifest.json",
+    }
+    rows = brazil.read_csv("csv/level-3/minas-gerais_frutal_imovel.csv")
+    assert [row["num_area"] for row in rows if row["id"] == edited] == ["1.5"]

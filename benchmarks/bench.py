@@ -1,0 +1,113 @@
+"""What the benchmarks share: three separate servers, a generated registry, and a stopwatch."""
+
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import psycopg
+
+from dsp_pipeline.embedded import programs, registry
+from dsp_pipeline.embedded.postgres import Postgres
+from dsp_pipeline.embedded.seaweedfs import SeaweedFS
+from dsp_pipeline.embedded.stack import BUCKET, scratch_folder
+
+DSP = [sys.executable, "-m", "dsp_pipeline"]
+DATABASE = "bench"
+# A child starts out with its parent's peak memory, so a small process stands in between.
+_LAUNCHER = [
+    *(sys.executable, "-S", "-c"),
+    "import resource, subprocess, sys;"
+    "subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True);"
+    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)",
+]
+_TUNING = {"shared_buffers": "1GB", "max_wal_size": "16GB", "checkpoint_timeout": "30min"}
+
+
+@dataclass
+class Bench:
+    folder: Path
+    #: By datasource: SOURCE, TARGET and GEO_TARGET.
+    servers: dict[str, Postgres]
+    environment: dict[str, str]
+
+    def connect(self, name: str) -> psycopg.Connection[Any]:
+        return psycopg.connect(self.servers[name].url(DATABASE), autocommit=True)
+
+    def query(self, name: str, text: str) -> list[Any]:
+        with self.connect(name) as connection:
+            cursor = connection.execute(text)
+            return cursor.fetchall() if cursor.description else []
+
+    def ogr_source(self, name: str) -> str:
+        """For ogr2ogr, which finds the password in the file that PGPASSFILE names."""
+        server = self.servers[name]
+        return f"PG:host=127.0.0.1 port={server.port} dbname={DATABASE} user={server.user}"
+
+
+@contextmanager
+def open_bench(size: registry.Size, storage: bool = False) -> Iterator[Bench]:
+    with ExitStack() as stack:
+        folder = stack.enter_context(scratch_folder())
+        passwords = folder / "pgpass"
+        passwords.touch(0o600)
+        environment = {
+            name: value
+            for name, value in os.environ.items()
+            if not name.startswith(("SPRING_", "DSP_OBJECT_", "DAGSTER_HOME"))
+        }
+        environment |= registry.write_config(folder / "config", size.layers)
+        environment["PGPASSFILE"] = str(passwords)
+        servers = {}
+        for name in ("SOURCE", "TARGET", "GEO_TARGET"):
+            server = servers[name] = stack.enter_context(Postgres(folder / name, _TUNING))
+            server.create_database(DATABASE)
+            environment[f"SPRING_DATASOURCE_{name}_URL"] = server.url(DATABASE)
+            with passwords.open("a") as file:
+                file.write(f"127.0.0.1:{server.port}:*:{server.user}:{server.password}\n")
+        if storage:
+            store = stack.enter_context(SeaweedFS(folder / "seaweedfs"))
+            store.create_bucket(BUCKET)
+            environment |= {
+                "DSP_OBJECT_STORAGE_ENDPOINT": store.endpoint,
+                "DSP_OBJECT_STORAGE_ACCESS_KEY": store.access_key,
+                "DSP_OBJECT_STORAGE_SECRET_KEY": store.secret_key,
+            }
+        bench = Bench(folder, servers, environment)
+        with bench.connect("SOURCE") as source:
+            registry.generate(source, size)
+            source.execute("VACUUM (FREEZE, ANALYZE)")
+        yield bench
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    peak_mb: float
+
+
+def measure(environment: dict[str, str], *commands: Sequence[str | Path]) -> Cost:
+    """Runs commands side by side: the time until the last ends, and the largest resident set."""
+    started = time.perf_counter()
+    running = [
+        subprocess.Popen([*_LAUNCHER, *command], env=environment, stdout=subprocess.PIPE)
+        for command in commands
+    ]
+    peak = 0
+    for process, command in zip(running, commands, strict=True):
+        output, _ = process.communicate()
+        if process.returncode:
+            raise SystemExit(f"{command[0]} failed.")
+        peak = max(peak, int(output))
+    unit = 1 if sys.platform == "darwin" else 1024
+    return Cost(time.perf_counter() - started, peak * unit / 1e6)
+
+
+def ogr2ogr() -> Path:
+    """The peer, from conda-forge."""
+    return programs.installed(("libgdal-pg", "sqlite >=3.50")) / "bin" / "ogr2ogr"

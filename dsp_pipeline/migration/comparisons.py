@@ -10,8 +10,9 @@ from dsp_pipeline.migration.compare import Kind, Side, differences
 from dsp_pipeline.migration.cycle import Cycle
 from dsp_pipeline.migration.scope import Scope
 from dsp_pipeline.migration.table import PROPERTIES, Table
+from dsp_pipeline.services.catalogue import dsp_table
 from dsp_pipeline.services.digest import row_digest
-from dsp_pipeline.services.postgres import Connection, snapshot, values
+from dsp_pipeline.services.postgres import Connection, snapshot, stream_ids, values
 from dsp_pipeline.services.sql import column_list, fragment, listed, statement
 
 Differences = Iterator[tuple[str, Kind]]
@@ -62,6 +63,19 @@ def source_rows_against_geo(cycle: Cycle, table: Table, scope: Scope) -> Differe
     )
 
 
+def orphans(cycle: Cycle, table: Table) -> Iterator[str]:
+    """No digest shows these: each may equal its source row, and yet no load would take it."""
+    if table.link:
+        query = statement(
+            "reconciliation/select_orphans",
+            table=table.target,
+            table_name=table.name,
+            link=Identifier(table.link.column),
+            parent=dsp_table(table.link.parent),
+        )
+        yield from stream_ids(cycle.geo, query)
+
+
 def _ids(id: Composable) -> Composable:
     return fragment("{0}, {1}", id, row_digest(id))
 
@@ -108,10 +122,10 @@ def measures_against_dsp(cycle: Cycle, scope: Scope, careful: bool) -> Differenc
     def among(condition: Composable) -> Composable:
         return fragment("IN (SELECT id FROM dsp.area_of_interest WHERE {})", condition)
 
-    def digests(measures: Composable) -> Composable:
+    def digests(measures: Composable, value: str) -> Composable:
         # OFFSET keeps the planner from measuring each row twice.
         query = "SELECT id, {} FROM ({}\nOFFSET 0) AS m (id, name, value) WHERE value IS NOT NULL"
-        digest = row_digest(SQL("id, name, round(value, 3)"))
+        digest = row_digest(fragment("id, name, trim_scale({})", SQL(value)))
         return _without(refused, fragment(query, digest, measures))
 
     refused = _refused(cycle, PROPERTIES, "dsp_db")
@@ -119,4 +133,7 @@ def measures_against_dsp(cycle: Cycle, scope: Scope, careful: bool) -> Differenc
         kpis.measures(cycle.settings.kpis, among(scope.geo), careful)
     )
     stored = statement("reconciliation/select_stored_measures", among=among(scope.dsp))
-    return differences(_target(cycle.geo, digests(measured)), _target(cycle.dsp, digests(stored)))
+    return differences(
+        _target(cycle.geo, digests(measured, "round(value, 3)")),
+        _target(cycle.dsp, digests(stored, "value")),
+    )

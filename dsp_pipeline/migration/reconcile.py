@@ -3,14 +3,18 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from psycopg.sql import SQL, Identifier
+
 from dsp_pipeline.migration import comparisons, copier, journal, kpis, load, mirror, placement
 from dsp_pipeline.migration.copier import Copied
 from dsp_pipeline.migration.cycle import Cycle
-from dsp_pipeline.migration.scope import scope_of
+from dsp_pipeline.migration.scope import require_state, scope_of
 from dsp_pipeline.migration.sweep import sweep
-from dsp_pipeline.migration.table import MIRRORED, PROPERTIES, Table
+from dsp_pipeline.migration.table import LEVELS, MIRRORED, PROPERTIES, Table, link_of
 from dsp_pipeline.services.batches import spooled
-from dsp_pipeline.services.postgres import ROW_ERRORS
+from dsp_pipeline.services.catalogue import dsp_table
+from dsp_pipeline.services.postgres import ROW_ERRORS, run
+from dsp_pipeline.services.sql import statement
 
 
 @dataclass(frozen=True)
@@ -24,13 +28,16 @@ class Reconciled:
 
 def repair_table(cycle: Cycle, table: Table, state: str | None) -> Copied:
     """Adds and corrects rows on both targets. Deleting is the sweep's work; no watermark moves."""
+    if not table.is_territory:
+        require_state(cycle, state)
     scope = scope_of(cycle, table.name, state)
     found = comparisons.source_rows_against_geo(cycle, table, scope)
     try:
         copied = copier.copy_many(cycle, table, (id for id, _ in found))
     except ROW_ERRORS:
         # The source cannot even digest some row. Reading them all sets that one aside.
-        copied = copier.copy_isolating(cycle, table, scope.source)
+        widely = scope_of(cycle, table.name, state, by_shape=False)
+        copied = copier.copy_isolating(cycle, table, widely.source)
     retried = load.retry_rejects(cycle, table)
     copied.add(Copied(0, retried.inserted, retried.updated))
     if table.name == PROPERTIES:
@@ -59,8 +66,23 @@ def repair_measures(cycle: Cycle, state: str | None) -> int:
 
 
 def _record_repairs(cycle: Cycle, name: str, ids: Iterable[str]) -> int:
+    def record(batch: list[str]) -> int:
+        if name not in LEVELS:
+            return journal.record_repairs(cycle.geo, name, batch)
+        # The flag lives in the damaged row, and may have been lost with it.
+        link = link_of(name)
+        query = statement(
+            "reconciliation/record_territory_repairs",
+            table=dsp_table(name),
+            table_name=name,
+            ids=batch,
+            parent=Identifier(link.column) if link else SQL("NULL"),
+            awaits=journal.awaits(name),
+        )
+        return run(cycle.geo, query).rowcount
+
     with spooled(ids, cycle.settings.pipeline.chunk_rows) as batches:
-        return sum(journal.record_repairs(cycle.geo, name, batch) for batch in batches)
+        return sum(map(record, batches))
 
 
 def reconcile(cycle: Cycle, state: str | None, confirm_deletes: bool) -> Reconciled:

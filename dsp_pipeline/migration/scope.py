@@ -5,11 +5,11 @@ from typing import NamedTuple
 from psycopg.sql import SQL, Composable, Identifier
 
 from dsp_pipeline.errors import ConfigError
-from dsp_pipeline.migration import source_rows
+from dsp_pipeline.migration import findings, source_rows
 from dsp_pipeline.migration.cycle import Cycle
 from dsp_pipeline.migration.table import LEVELS, PROPERTIES, Table
 from dsp_pipeline.services.postgres import value, values
-from dsp_pipeline.services.sql import fragment
+from dsp_pipeline.services.sql import fragment, statement
 
 _ALL = SQL("true")
 
@@ -30,11 +30,20 @@ class Scope(NamedTuple):
         return self.geo is _ALL
 
 
-def scope_of(cycle: Cycle, name: str, state: str | None) -> Scope:
-    """Territories are few, and one may move between states, so they are always taken whole."""
+def require_state(cycle: Cycle, state: str | None) -> None:
+    query = fragment("SELECT id FROM dsp.territory_level_2 WHERE id = {}", state)
+    if state is not None and not (values(cycle.geo, query) or values(cycle.dsp, query)):
+        raise ConfigError(f"There is no level 2 territory {state!r}. Use one's id, or `all`.")
+
+
+def scope_of(cycle: Cycle, name: str, state: str | None, by_shape: bool = True) -> Scope:
+    """Territories are few, and one may move between states, so they are always taken whole.
+
+    Without `by_shape` no outline is looked at, and every property that names no level 3 counts in.
+    """
     if state is None or name in LEVELS:
         return Scope()
-    properties = _properties(cycle, state)
+    properties = _properties(cycle, state, by_shape)
     if name == PROPERTIES:
         return properties
     linked = "area_of_interest_id IN (SELECT id FROM dsp.area_of_interest WHERE {})"
@@ -52,35 +61,32 @@ def _link(table: Table) -> Composable:
     return Identifier(field.source.name) if field and field.source else SQL("NULL")
 
 
-def _properties(cycle: Cycle, state: str) -> Scope:
-    ids: set[str] = set()
-    known = False
-    for target in cycle.geo, cycle.dsp:
-        ids.update(
-            values(
-                target, fragment("SELECT id FROM dsp.territory_level_3 WHERE parent_id = {}", state)
-            )
-        )
-        known |= bool(
-            values(target, fragment("SELECT id FROM dsp.territory_level_2 WHERE id = {}", state))
-        )
-    if not known:
-        raise ConfigError(f"There is no level 2 territory {state!r}. Use one's id, or `all`.")
-    stored = fragment("territory_level_3_id = ANY ({}::text[])", sorted(ids))
+def _properties(cycle: Cycle, state: str, by_shape: bool) -> Scope:
+    members = fragment("SELECT id FROM dsp.territory_level_3 WHERE parent_id = {}", state)
+    ids = sorted({*values(cycle.geo, members), *values(cycle.dsp, members)})
+    stored = fragment("territory_level_3_id = ANY ({}::text[])", ids)
     table = cycle.tables.get(PROPERTIES)
     if table is None:
         return Scope(geo=stored, dsp=stored)
-    extent = (
-        "SELECT ST_SetSRID(ST_Extent(ST_Transform(geom, {0})), {0})::text "
-        "FROM dsp.territory_level_3 WHERE parent_id = {1}"
+    at_source = statement(
+        "reconciliation/is_in_state",
+        link=_link(table),
+        ids=ids,
+        near=_near(cycle, table, state) if by_shape else _ALL,
     )
-    box = value(cycle.geo, fragment(extent, table.srid, state))
-    at_source = fragment(
-        "({0}::text = ANY ({1}::text[]) "
-        "OR CASE WHEN coalesce(trim({0}::text), '') = '' THEN {2} && {3}::geometry END)",
-        _link(table),
-        sorted(ids),
+    return Scope(at_source, stored, stored)
+
+
+def _near(cycle: Cycle, table: Table, state: str) -> Composable:
+    box = value(
+        cycle.geo, statement("reconciliation/select_state_box", srid=table.srid, state=state)
+    )
+    # An outline that the source cannot transform would fail the whole query.
+    unreadable = values(cycle.geo, findings.of(table.name, SQL("reason = 'refused'")))
+    return fragment(
+        "CASE WHEN {} <> ALL ({}::text[]) THEN {} && {}::geometry END",
+        source_rows.key_text(table.origin),
+        unreadable,
         source_rows.geometry(table),
         box,
     )
-    return Scope(at_source, stored, stored)

@@ -43,6 +43,7 @@ def verify_rows(cycle: Cycle, found: Differences) -> list[Verified]:
             note("geo-target", name, comparisons.source_rows_against_geo(cycle, table, everything))
         except ROW_ERRORS as error:
             found.add("geo-target", name, None, "unreadable at the source", first_line(error))
+        note("geo-target", name, ((id, "orphaned") for id in comparisons.orphans(cycle, table)))
         if name == PROPERTIES:
             misplaced = stream_ids(cycle.geo, placement.misplaced(cycle, SQL("true")))
             note("geo-target", name, ((id, "misplaced") for id in misplaced))

@@ -1,4 +1,5 @@
 -- Each property's area, with a NULL name. area: the function; unit: in square metres; among.
-SELECT id::text, NULL::text AS kpi_name, {area}(geom)::numeric / {unit}::numeric AS value
+SELECT id::text, NULL::text AS kpi_name,
+       nullif({area}(geom), 'NaN')::numeric / {unit}::numeric AS value
 FROM dsp.area_of_interest
 WHERE id {among}

@@ -1,7 +1,12 @@
 -- A theme's area per property: the plain sum of its features, overlaps counted twice.
 -- table; name; area: the function; unit: in square metres; among.
--- The sum is numeric so that it does not depend on the order of the rows.
-SELECT area_of_interest_id::text, {name}::text, sum({area}(geom)::numeric) / {unit}::numeric
-FROM {table}
-WHERE area_of_interest_id {among}
-GROUP BY area_of_interest_id
+-- The sum is numeric so that it does not depend on the order of the rows. It is NULL, not short,
+-- if a feature cannot be measured (NaN exceeds any number), or if kpi_measure cannot hold it.
+SELECT id, {name}::text, CASE WHEN round(total, 3) < 1e15 THEN total END
+FROM (
+    SELECT area_of_interest_id::text AS id,
+           sum(coalesce({area}(geom)::numeric, 'NaN')) / {unit}::numeric AS total
+    FROM {table}
+    WHERE area_of_interest_id {among}
+    GROUP BY area_of_interest_id
+) AS summed

@@ -17,7 +17,7 @@ WITH deleted AS (
               CASE WHEN {measured} THEN dsp_pipeline.area_m2_or_null(geom) END AS area
 )
 INSERT INTO dsp_pipeline.journal (table_name, row_id, kind, parent_before, area_before_m2, awaits)
-SELECT table_name, id, 'delete', deleted.parent, deleted.area, {awaits}
+SELECT table_name, id, 'delete', coalesce(deleted.parent, last_parent), deleted.area, {awaits}
 FROM doomed
 LEFT JOIN deleted USING (id)
 WHERE table_name = {table_name}

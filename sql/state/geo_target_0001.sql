@@ -114,7 +114,11 @@ BEGIN
     IF ST_IsValid(outline, 0) THEN
         RETURN outline;
     END IF;
-    RETURN ST_CollectionExtract(ST_MakeValid(outline), 3);
+    -- Part by part: repaired as a whole, ground that two parts cover would become a hole.
+    RETURN (
+        SELECT ST_Union(ST_CollectionExtract(ST_MakeValid(part.geom), 3))
+        FROM ST_Dump(outline) AS part
+    );
 END
 $$;
 

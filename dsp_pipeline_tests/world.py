@@ -28,6 +28,7 @@ from dsp_pipeline.services.progress import Progress
 
 #: Of the pipeline's roles: `reader` may only SELECT at the source, `writer` owns the targets.
 PASSWORD = secrets.token_hex(8)
+BOW_TIE = "SRID=4674;POLYGON((-49.5 -20.5,-49 -20,-49 -20.5,-49.5 -20,-49.5 -20.5))"
 WEST = {"A1": -50, "A2": -49, "B1": -48}
 
 

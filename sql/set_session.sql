@@ -10,6 +10,13 @@ FROM (VALUES
     ('client_min_messages', 'error'),
     -- PostGIS functions declare high costs, which would have even small queries compiled.
     ('jit', 'off'),
+    -- Coordinates do not compress, and the default method takes long to find that out.
+    ('default_toast_compression', (
+        SELECT CASE WHEN 'lz4' = ANY (enumvals) THEN 'lz4' ELSE setting END
+        FROM pg_settings WHERE name = 'default_toast_compression' AND NOT {local}
+    )),
+    -- Room for a staged chunk, which is read several times.
+    ('temp_buffers', CASE WHEN NOT {local} THEN '64MB' END),
     ('search_path', concat_ws(', ', {schemas}::text, nullif(current_setting('search_path'), ''))),
     -- The server must notice a vanished client too, or that client's locks would stay.
     ('tcp_keepalives_idle', {probe_seconds}),
@@ -17,5 +24,5 @@ FROM (VALUES
     ('tcp_keepalives_count', '3'),
     ('client_connection_check_interval', '2000')
 ) AS wanted (name, setting)
-WHERE current_setting(name, true) IS NOT NULL
+WHERE setting IS NOT NULL AND current_setting(name, true) IS NOT NULL
   AND NOT (name = 'client_connection_check_interval' AND version() ~ 'Visual C|mingw|windows')

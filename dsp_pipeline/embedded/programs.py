@@ -12,7 +12,8 @@ from dsp_pipeline.embedded.folders import cache_folder
 from dsp_pipeline.errors import ServiceError
 
 # A data folder opens only under the major version of PostgreSQL that made it.
-POSTGIS = ("postgresql 18.*", "postgis 3.6.*")
+# Left alone, the solver adds an old sqlite that overwrites the library which PROJ needs.
+POSTGIS = ("postgresql 18.*", "postgis 3.6.*", "sqlite >=3.50")
 # 4.18 stalls every write for the first 15 to 20 seconds after each start.
 SEAWEEDFS = ("seaweedfs ==4.09",)
 

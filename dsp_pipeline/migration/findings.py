@@ -26,15 +26,10 @@ def _faults(table: Table) -> Iterator[tuple[str, Composable, object]]:
     yield "no_creation_date", SQL('"stamp " IS NULL'), f"{table.origin.dates[0].name} is NULL"
     if not table.is_territory:
         yield "no_geometry", SQL(_NO_GEOMETRY), "the geometry is NULL or empty"
-    # NaN is greater than any number, so it fails this test too.
-    inside = (
-        "ST_SRID(geom) = {0} AND ST_XMin(geom) >= -{1} AND ST_XMax(geom) <= {1} "
-        "AND ST_YMin(geom) >= -{2} AND ST_YMax(geom) <= {2}"
-    )
-    limits = (180, 90) if table.in_degrees else (10**9, 10**9)
+    x, y = (180, 90) if table.in_degrees else (10**9, 10**9)
     yield (
         "out_of_range",
-        fragment("NOT ({})", fragment(inside, table.srid, *limits)),
+        statement("migration/is_out_of_range", srid=table.srid, x=x, y=y),
         SQL("concat(Box2D(geom), ' cannot be in SRID ', ST_SRID(geom))"),
     )
     if table.geometry_type != "GEOMETRY":
@@ -82,7 +77,13 @@ def set_aside(geo: Connection, table: Table) -> None:
         fragment("WHEN {} THEN ARRAY[{}, {}]", test, reason, detail)
         for reason, test, detail in _faults(table)
     )
-    run(geo, statement("migration/set_aside_rows", faults=faults, digest=staged_digest(table)))
+    query = statement(
+        "migration/set_aside_rows",
+        faults=faults,
+        digest=staged_digest(table),
+        may_repeat=not table.origin.key_is_unique,
+    )
+    run(geo, query)
 
 
 def note_doubts(geo: Connection, table: Table) -> None:

@@ -10,7 +10,7 @@ from dsp_pipeline.services.catalogue import dsp_table, table_exists
 from dsp_pipeline.services.postgres import Connection
 
 #: A layer's table gives its asset its name, so it cannot take one of these.
-_RESERVED = (*MIRRORED, "kpi_measure", "territory_flags", "delete_sweep", "reconciliation")
+_RESERVED = (*MIRRORED, "kpi_measure", "territory_flags", "delete_sweep")
 
 
 @dataclass(frozen=True)

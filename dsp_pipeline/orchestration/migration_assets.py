@@ -29,7 +29,7 @@ class SweepOptions(dg.Config):
 
 def _asset_name(table: str) -> str:
     """The table's own, unless Dagster does not allow it or something else here has it."""
-    taken = "migration|reconciled_rows|downloads?(_.*)?|.*_checks"
+    taken = "migration|reconciliation|reconciled_rows|downloads?(_.*)?|.*_checks"
     if is_valid_name(table) and not re.fullmatch(taken, table):
         return table
     return "layer_" + quote(table).replace("%", "_")

@@ -23,7 +23,7 @@ from dsp_pipeline.downloads.verify import verify_bucket
 from dsp_pipeline.errors import ConfigError
 from dsp_pipeline.services.differences import Differences
 from dsp_pipeline.services.storage import Bucket
-from dsp_pipeline_tests.world import World, square, theme
+from dsp_pipeline_tests.world import BOW_TIE, World, square, theme
 
 LONG = os.environ.get("DSP_TEST_PROFILE") == "long"
 SEED = int(os.environ.get("DSP_TEST_SEED", "1"))
@@ -255,9 +255,7 @@ class Installation(RuleBasedStateMachine):
                 {"shape": None},
                 {"created": None},
                 {"shape": square(500_000)},
-                {
-                    "shape": "SRID=4674;POLYGON((-49.5 -20.5,-49 -20,-49 -20.5,-49.5 -20,-49.5 -20.5))"
-                },
+                {"shape": BOW_TIE},
             ]
         ),
     )

@@ -1,5 +1,6 @@
 -- Moves the staged rows that cannot land from `staged` to `found`.
--- faults: WHEN ... THEN ARRAY[reason, detail] clauses; digest: a row's.
+-- faults: WHEN ... THEN ARRAY[reason, detail] clauses; digest: a row's;
+-- may_repeat: whether the source lets rows share a key.
 WITH faulty AS (
     SELECT ctid AS place, CASE {faults} END AS fault FROM staged AS s
 ), removed AS (
@@ -15,7 +16,7 @@ WITH ranked AS (
     SELECT ctid AS place,
            row_number() OVER (PARTITION BY id ORDER BY "stamp " DESC, {digest}) AS rank
     FROM staged AS s
-    WHERE id IN (SELECT id FROM staged GROUP BY id HAVING count(*) > 1)
+    WHERE {may_repeat} AND id IN (SELECT id FROM staged GROUP BY id HAVING count(*) > 1)
 ), removed AS (
     DELETE FROM staged AS s USING ranked AS r
     WHERE s.ctid = r.place AND r.rank > 1

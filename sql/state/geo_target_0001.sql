@@ -76,20 +76,19 @@ INSERT INTO dsp_pipeline.pairing (counter) VALUES (0);
 CREATE FUNCTION dsp_pipeline.crosses_antimeridian(lonlat geometry) RETURNS boolean
 LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
     SELECT CASE
+        -- Its box would span Greenwich. This test reads only the box that is stored with it.
+        WHEN NOT lonlat && 'LINESTRING(0 -90, 0 90)'::geometry THEN false
         WHEN ST_XMax(lonlat) - ST_XMin(lonlat) <= 180 THEN false
         ELSE ST_XMax(ST_ShiftLongitude(lonlat)) - ST_XMin(ST_ShiftLongitude(lonlat)) < 180
     END
 $$;
 
 -- A point or an upright line has no area, but the portal reads the box as a polygon.
-CREATE FUNCTION dsp_pipeline.box_of(outline geometry) RETURNS geometry
+CREATE FUNCTION dsp_pipeline.box_of(envelope geometry) RETURNS geometry
 LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
     SELECT CASE
-        WHEN ST_IsEmpty(outline) THEN NULL
-        WHEN ST_XMin(outline) < ST_XMax(outline) AND ST_YMin(outline) < ST_YMax(outline)
-            THEN ST_Envelope(outline)
-        ELSE ST_MakeEnvelope(ST_XMin(outline) - 1e-7, ST_YMin(outline) - 1e-7,
-                             ST_XMax(outline) + 1e-7, ST_YMax(outline) + 1e-7, ST_SRID(outline))
+        WHEN ST_Area(envelope) > 0 THEN envelope
+        WHEN NOT ST_IsEmpty(envelope) THEN ST_Envelope(ST_Expand(envelope, 1e-7))
     END
 $$;
 

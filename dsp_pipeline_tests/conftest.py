@@ -10,6 +10,7 @@ from dsp_pipeline.embedded.seaweedfs import SeaweedFS
 from dsp_pipeline.embedded.stack import scratch_folder
 from dsp_pipeline_tests.world import PASSWORD, World
 
+pytest.register_assert_rewrite("dsp_pipeline_tests.migration.installation")
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 os.environ["DAGSTER_DISABLE_TELEMETRY"] = "true"
 # The tests must never reach an installation that this shell is set up for.

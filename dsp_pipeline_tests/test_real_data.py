@@ -1,6 +1,5 @@
-"""The whole job, as an operator runs it, on Brazil's territories and 16,060 real properties."""
+"""The whole job, as an operator runs it, on real Brazilian and Korean data."""
 
-import sqlite3
 from collections import defaultdict
 from contextlib import closing
 from statistics import median
@@ -8,14 +7,17 @@ from statistics import median
 import pyogrio
 import pytest
 import shapely
-from pyproj import Geod
+from osgeo_utils.samples import validate_gpkg
+from pyproj import Geod, Transformer
 
+from dsp_pipeline_tests import readers
 from dsp_pipeline_tests.world import World, table_block, theme
 
 THEMES = (
     *("reserva_legal", "app", "vegetacao_nativa", "hidrografia", "area_pousio"),
     *("servidao_administrativa", "area_consolidada", "nascente_olho_dagua"),
 )
+FORMATS = ("csv", "gpkg", "shp", "geojson", "parquet")
 MEASURED = ("reserva_legal", "vegetacao_nativa")
 #: Half of the last stored digit, and a hair for values that fall on that half.
 ROUNDING = 0.0005 + 1e-7
@@ -26,12 +28,12 @@ def records(path, layer):
     return table.to_pylist()
 
 
-def copy_in(world, table, columns, rows):
+def copy_in(world, table, columns, rows, srid=4674):
     with world.source.connection.cursor().copy(
         f"COPY src.{table} ({columns}, shape) FROM STDIN"
     ) as copy:
         for *values, wkb in rows:
-            copy.write_row([*values, wkb and f"SRID=4674;{wkb.hex()}"])
+            copy.write_row([*values, wkb and f"SRID={srid};{wkb.hex()}"])
 
 
 def fill_source(world, folder):
@@ -80,8 +82,8 @@ def brazil(postgres, seaweedfs, data_folder, tmp_path_factory):
         }
         world.config["pipeline"] = {}
         world.themes = [
-            theme("imovel", "area-of-interest"),
-            *(theme(name, name) for name in THEMES),
+            theme("imovel", "area-of-interest", FORMATS),
+            *(theme(name, name, FORMATS) for name in THEMES),
         ]
         result = world.command("run")
         assert result.returncode == 0, result.stderr
@@ -131,6 +133,27 @@ def test_theme_areas_agree_with_pyproj(brazil):
     assert stored == pytest.approx(dict(expected), abs=ROUNDING, rel=0)
 
 
+def key_of(format, stem, code):
+    return f"{format}/{stem}_{code}.{format.replace('shp', 'zip')}"
+
+
+def assert_holds(path, column, expected, tolerance=1e-14):
+    """`expected` has, by id, a column's value and the WKB."""
+    rows = {row["id"]: (row[column], shape) for row, shape in readers.read(path)}
+    assert {id: row[0] for id, row in rows.items()} == {id: row[0] for id, row in expected.items()}
+    ours, theirs = (
+        [rows[id][1] for id in expected],
+        shapely.from_wkb([w for _, w in expected.values()]),
+    )
+    assert (shapely.get_num_coordinates(ours) == shapely.get_num_coordinates(theirs)).all()
+    if path.suffix in (".gpkg", ".parquet", ".csv"):
+        assert shapely.equals_exact(ours, theirs, tolerance * (path.suffix == ".csv")).all()
+    else:
+        assert list(map(readers.rings, ours)) == list(map(readers.rings, theirs))
+    if path.suffix == ".gpkg":
+        assert validate_gpkg.check(str(path), abort_at_first_error=False) == []
+
+
 def test_files_read_back_equal_to_geo_target(brazil):
     places = {
         "level-2/acre": "12",
@@ -147,23 +170,15 @@ def test_files_read_back_equal_to_geo_target(brazil):
         **dict(zip(THEMES, THEMES, strict=True)),
     }.items():
         owner = "id" if code == "imovel" else "area_of_interest_id"
-        rows = brazil.geo.rows(f"SELECT id, {owner}, ST_AsBinary(geom, 'NDR') FROM dsp.{table}")
+        rows = brazil.geo.rows(f"SELECT id, {owner}, ST_AsBinary(geom) FROM dsp.{table}")
         for stem, prefix in places.items():
-            expected = {id: wkb for id, at, wkb in rows if at and at[3:].startswith(prefix)}
-            csv_key, gpkg_key = f"csv/{stem}_{code}.csv", f"gpkg/{stem}_{code}.gpkg"
-            assert (csv_key in keys) == (gpkg_key in keys) == bool(expected)
-            if not expected:
-                continue
-            with closing(sqlite3.connect(brazil.fetch(gpkg_key))) as package:
-                blobs = package.execute(f"SELECT id, the_geom FROM {code}").fetchall()
-            # After eight bytes of header comes the envelope, if the flags say so, and then the WKB.
-            assert {id: blob[8 + 32 * bool(blob[3] & 14) :] for id, blob in blobs} == expected
-            texts = {row["id"]: row["geom"] for row in brazil.read_csv(csv_key)}
-            assert texts.keys() == expected.keys()
-            written = [shapely.from_wkt(texts[id]) for id in expected]
-            assert shapely.equals_exact(
-                written, shapely.from_wkb(list(expected.values())), 1e-14
-            ).all()
+            expected = {id: (at, wkb) for id, at, wkb in rows if at and at[3:].startswith(prefix)}
+            for format in FORMATS:
+                key = key_of(format, stem, code)
+                assert (key in keys) == bool(expected)
+                # Each state here holds the same rows as its municipalities.
+                if expected and (format == "csv" or "level-3" in stem):
+                    assert_holds(brazil.fetch(key), owner, expected)
     assert brazil.flagged() == set()
 
 
@@ -198,11 +213,44 @@ def test_second_run_writes_nothing_and_one_edit_rebuilds_only_its_own_files(braz
     assert brazil.command("run").returncode == 0
 
     assert {key for key, at in uploads(brazil).items() if at != before[key]} == {
-        "csv/level-2/minas-gerais_imovel.csv",
-        "gpkg/level-2/minas-gerais_imovel.gpkg",
-        "csv/level-3/minas-gerais_frutal_imovel.csv",
-        "gpkg/level-3/minas-gerais_frutal_imovel.gpkg",
-        "manifest.json",
-    }
+        key_of(format, stem, "imovel")
+        for format in FORMATS
+        for stem in ("level-2/minas-gerais", "level-3/minas-gerais_frutal")
+    } | {"manifest.json"}
     rows = brazil.read_csv("csv/level-3/minas-gerais_frutal_imovel.csv")
     assert [row["num_area"] for row in rows if row["id"] == edited] == ["1.5"]
+
+
+def test_korean_districts_read_back_from_every_format(world, data_folder):
+    path = data_folder / "korea_admin_5186.gpkg"
+    world.source.execute("TRUNCATE src.state, src.municipality")
+    for table, columns, layer in (
+        ("state", "code, title, region", "sido"),
+        ("municipality", "code, title, state", "sigungu"),
+        ("property", "code, owner, municipality", "eupmyeondong"),
+    ):
+        rows = records(path, layer)
+        values = ([r["code"], r["name"], r["parent_code"] or "R", r["geom"]] for r in rows)
+        copy_in(world, table, columns, values, srid=5186)
+    world.properties_block["srid"] = 5186
+    world.themes = [theme("dong", "area-of-interest", FORMATS)]
+
+    world.migrate()
+    world.export()
+
+    assert (len(rows), len(world.keys())) == (671, (4 + 41) * 5)
+    to_wgs84 = Transformer.from_crs(5186, 4326, always_xy=True).transform
+    for state in "11", "23", "25", "29":
+        expected = {r["code"]: (r["name"], r["geom"]) for r in rows if r["code"][:2] == state}
+        for format in FORMATS:
+            file = world.fetch(key_of(format, f"by-id/level-2/{state}", "dong"))
+            if format != "geojson":
+                assert_holds(file, "owner", expected, tolerance=1e-9)
+                continue
+            found = {row["id"]: (row["owner"], shape) for row, shape in readers.read(file)}
+            assert found.keys() == expected.keys()
+            for id, (name, wkb) in expected.items():
+                moved = shapely.transform(shapely.from_wkb(wkb), to_wgs84, interleaved=False)
+                assert found[id][0] == name
+                assert shapely.hausdorff_distance(found[id][1], moved) < 1e-9
+    assert world.verify(bucket=True) == []

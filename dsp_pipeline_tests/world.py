@@ -7,24 +7,29 @@ import os
 import secrets
 import subprocess
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, chdir, redirect_stderr, redirect_stdout
 from pathlib import Path
+from unittest.mock import patch
 
 import boto3
 import psycopg
+import pytest
 import yaml
 from botocore.config import Config
 from psycopg import sql
 
+from dsp_pipeline.cli.main import main
 from dsp_pipeline.config.settings import load_settings
 from dsp_pipeline.downloads.publish import publish_downloads
 from dsp_pipeline.downloads.site import open_site
 from dsp_pipeline.downloads.verify import verify_bucket
 from dsp_pipeline.migration import flags, kpis, load, reconcile, sweep
 from dsp_pipeline.migration.cycle import inspect_cycle, open_cycle
+from dsp_pipeline.migration.pending import reason_to_migrate
 from dsp_pipeline.migration.verify import verify_rows
 from dsp_pipeline.services.differences import Differences
 from dsp_pipeline.services.progress import Progress
+from dsp_pipeline_tests.database import Database
 
 #: Of the pipeline's roles: `reader` may only SELECT at the source, `writer` owns the targets.
 PASSWORD = secrets.token_hex(8)
@@ -104,41 +109,6 @@ def theme(code, layer, formats=("csv", "gpkg")):
     }
 
 
-class Database:
-    """A superuser's connection."""
-
-    def __init__(self, url):
-        self.url = url
-        self.connection = self.connect(autocommit=True)
-
-    def connect(self, autocommit=False):
-        return psycopg.connect(self.url, autocommit=autocommit, options="-c TimeZone=UTC")
-
-    def execute(self, query, *values):
-        return self.connection.execute(query, values or None)
-
-    def rows(self, query, *values):
-        return self.execute(query, *values).fetchall()
-
-    def column(self, query, *values):
-        return [row[0] for row in self.rows(query, *values)]
-
-    def value(self, query, *values):
-        [value] = self.column(query, *values)
-        return value
-
-    def ids(self, table="area_of_interest"):
-        return set(self.column(sql.SQL("SELECT id FROM {}").format(sql.Identifier("dsp", table))))
-
-    def insert(self, table, **row):
-        query = sql.SQL("INSERT INTO {} ({}) VALUES ({})").format(
-            sql.Identifier(*table.split(".")),
-            sql.SQL(", ").join(map(sql.Identifier, row)),
-            sql.SQL(", ").join(map(sql.Literal, row.values())),
-        )
-        self.execute(query)
-
-
 class Messages(Progress):
     def __init__(self):
         self.infos, self.warnings = [], []
@@ -207,12 +177,27 @@ class World:
             for key in self.keys(manifest=True):
                 self.s3.delete_object(Bucket=self.bucket, Key=key)
 
+    @property
+    def properties_block(self):
+        return self.config["batch"]["area-of-interest"]
+
     # The source
 
     def add_property(self, code, municipality="A1", **more):
         shape = square(WEST.get(municipality, -50) + 0.5)
         self.source.insert(
             "src.property", **{"code": code, "municipality": municipality, "shape": shape} | more
+        )
+
+    def add_properties(self, count, municipality="A1", prefix="p", created="2021-01-01Z"):
+        """Gives their ids, p00001 and so on."""
+        return set(
+            self.source.column(
+                "INSERT INTO src.property (code, municipality, created, shape) "
+                "SELECT %s || lpad(n::text, 5, '0'), %s, %s, %s FROM generate_series(1, %s) AS n "
+                "RETURNING code",
+                *(prefix, municipality, created, square(WEST.get(municipality, -50) + 0.5), count),
+            )
         )
 
     def add_reserve(self, id, property, **more):
@@ -255,6 +240,15 @@ class World:
                 sweep.sweep(cycle, None, confirmed=False)
             return done | {"kpis": kpis.update_kpis(cycle), "flags": flags.raise_flags(cycle)}
 
+    def settle(self):
+        """Migrates, and lowers the flags."""
+        self.migrate()
+        self.clear_flags()
+
+    def reason_to_migrate(self):
+        with inspect_cycle(self.settings(), self.messages) as cycle:
+            return reason_to_migrate(cycle)
+
     def reconcile(self, state=None, confirm_deletes=False):
         with self.cycle() as cycle:
             done = reconcile.reconcile(cycle, state, confirm_deletes)
@@ -291,7 +285,41 @@ class World:
             timeout=500,
         )
 
+    def call(self, *arguments):
+        """The `dsp` command in this process. Gives its exit code, output and errors."""
+        output, errors = io.StringIO(), io.StringIO()
+        with (
+            patch.dict(os.environ, self.process_environment()),
+            patch.object(sys, "argv", ["dsp", *map(str, arguments)]),
+            patch("signal.signal"),
+            chdir(self.folder),
+            redirect_stdout(output),
+            redirect_stderr(errors),
+            pytest.raises(SystemExit) as ended,
+        ):
+            main()
+        return ended.value.code, output.getvalue(), errors.getvalue()
+
     # What came of it
+
+    def owners(self):
+        """By property, after making sure that both targets agree."""
+        query = "SELECT id, owner FROM dsp.area_of_interest ORDER BY id"
+        assert self.geo.rows(query) == self.dsp.rows(query)
+        return dict(self.geo.rows(query))
+
+    def areas(self):
+        return dict(self.dsp.rows("SELECT id, area::float8 FROM dsp.area_of_interest"))
+
+    def measures(self):
+        return dict(self.dsp.rows("SELECT area_of_interest_id, value::float8 FROM dsp.kpi_measure"))
+
+    def watermark(self, key="area_of_interest"):
+        query = (
+            "SELECT max(watermark_last_event_at) "
+            "FROM data_migration.batch_job_execution_sync_state WHERE sync_key = %s"
+        )
+        return self.dsp.value(query, key)
 
     def flagged(self):
         return {
@@ -323,6 +351,14 @@ class World:
     def read_csv(self, key):
         csv.field_size_limit(1 << 30)
         return list(csv.DictReader(io.StringIO(self.read(key).decode(), newline="")))
+
+    def served(self):
+        """The ids in each CSV file, by its key without format and extension."""
+        return {
+            key.removeprefix("csv/").removesuffix(".csv"): [r["id"] for r in self.read_csv(key)]
+            for key in self.keys()
+            if key.startswith("csv/")
+        }
 
     def fetch(self, key):
         """Saves an object as a file."""

@@ -32,6 +32,10 @@ def clean_up(site: Site, listed: Iterable[str], confirmed: bool) -> Counter[str]
                 "territories dsp-db does not have, so it deleted none. Check "
                 "spring.datasource.target, or run `dsp run downloads --confirm-deletes`."
             )
+        if orphans:
+            # What is an orphan here may be a file of the themes that they were exported with.
+            territories = records.read_territories(site.dsp)
+            records.distrust(site.dsp, [t for t in territories if t.signature != site.signature(t)])
         for key in orphans:
             site.bucket.delete(key)
             records.forget_files(site.dsp, [key])

@@ -80,3 +80,12 @@ def complete(dsp: Connection, territory: Territory, signature: str) -> bool:
         signature=signature,
     )
     return run(dsp, query).rowcount == 1
+
+
+def distrust(dsp: Connection, territories: Sequence[Territory]) -> None:
+    """Makes them pending under any settings."""
+    query = (
+        "DELETE FROM dsp_pipeline.published_territory "
+        "WHERE (level, id) IN (SELECT * FROM unnest({}::int[], {}::text[]))"
+    )
+    run(dsp, fragment(query, [t.level for t in territories], [t.id for t in territories]))

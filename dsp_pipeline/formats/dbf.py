@@ -11,7 +11,7 @@ from dsp_pipeline.services.catalogue import Column
 from dsp_pipeline.services.sql import fragment
 
 _MAX_TEXT_BYTES = 254
-_WIDTH, _PRECISION = "GDAL:OGR:width", "GDAL:OGR:precision"
+_WIDTH = "GDAL:OGR:width"
 
 
 def field_names(columns: list[Column]) -> list[str]:
@@ -53,14 +53,11 @@ def field(column: Column, name: str, text_bytes: int | None) -> arrow.Output:
     if column.base in values.INTEGERS:
         return replace(arrow.plain(column, name, pa.int64()), metadata={_WIDTH: "11"})
     output = arrow.double(column, name, usable="abs({0}) < 1e16")
-    if column.base == "numeric" and column.modifiers:
-        digits, scale = map(int, column.modifiers)
-        if 0 < scale <= digits:
-            return replace(output, metadata={_WIDTH: str(digits + 3), _PRECISION: str(scale)})
+    # Given a width, GDAL would write no decimals. Its own 24 characters hold 17 digits.
     rounded = fragment("min_scale({}::text::numeric) > 15", Identifier(column.name))
     losses = {**output.losses, f"{column.name}: rounded to 15 decimals": rounded}
-    return replace(output, losses=losses, metadata={_WIDTH: "33", _PRECISION: "15"})
+    return replace(output, losses=losses)
 
 
 def record_bytes(fields: list[arrow.Output]) -> int:
-    return 1 + sum(int((field.metadata or {}).get(_WIDTH, 8)) for field in fields)
+    return 1 + sum(int((field.metadata or {}).get(_WIDTH, 24)) for field in fields)

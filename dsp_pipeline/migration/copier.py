@@ -15,6 +15,8 @@ from dsp_pipeline.services.postgres import ROW_ERRORS, first_line, one, pipe, ru
 from dsp_pipeline.services.sql import column_list, fragment, listed, statement
 
 _RETRY_PAUSES = (0.2, 1, 5)
+#: From the number of rows read, the statement that records a chunk as finished.
+Done = Callable[[int], Composable]
 
 
 @dataclass
@@ -36,14 +38,14 @@ class Copied:
 
 
 def copy_rows(
-    cycle: Cycle, table: Table, condition: Composable, done: Composable, into_empty: bool
+    cycle: Cycle, table: Table, condition: Composable, done: Done, into_empty: bool
 ) -> Copied:
     """Copies the rows that meet a condition, and runs `done` in the same transaction."""
     try:
         return _patiently(cycle, lambda: _copy(cycle, table, condition, None, done, into_empty))
     except ROW_ERRORS:
         copied = copy_isolating(cycle, table, condition)
-        run(cycle.geo, done)
+        run(cycle.geo, done(copied.read))
         return copied
 
 
@@ -104,7 +106,7 @@ def _copy(
     table: Table,
     condition: Composable,
     ids: list[str] | None,
-    done: Composable | None = None,
+    done: Done | None = None,
     into_empty: bool = False,
 ) -> Copied:
     geo = cycle.geo
@@ -131,7 +133,7 @@ def _copy(
         absent = fragment("SELECT unnest({}::text[]) EXCEPT SELECT id FROM staged", ids)
         not_landed = values(geo, absent) if ids else []
         if done:
-            run(geo, done)
+            run(geo, done(read))
     return Copied(read, merged.inserted, merged.updated, not_landed)
 
 

@@ -130,9 +130,12 @@ def _notice_restores(cycle: Cycle) -> None:
         geo.execute("UPDATE dsp_pipeline.load SET plan = NULL")
         for name in cycle.stored_tables():
             marks.distrust(dsp, name)
-            journal.record_everything(geo, name)
+            if name not in MIRRORED:
+                journal.record_everything(geo, name)
         journal.advance_pairing(geo, dsp)
-    for name in MIRRORED:
-        table = dsp_table(name)
-        if name in cycle.tables and has_rows(geo, table) and not has_rows(dsp, table):
-            journal.record_everything(geo, name)
+    # A table whose job is off waits, as dsp-db could not finish its entry.
+    for table in (cycle.tables[name] for name in MIRRORED if name in cycle.tables):
+        mark = marks.read(dsp, table)[0]
+        doubtful = (mark and not mark.signature) or not has_rows(dsp, table.target)
+        if doubtful and has_rows(geo, table.target):
+            journal.record_everything(geo, table.name)

@@ -4,6 +4,7 @@ import threading
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 from psycopg.sql import SQL, Composable, Identifier
@@ -136,11 +137,12 @@ def _carry_out(cycle: Cycle, table: Table, plan: _Plan) -> Copied:
         copier.copy_ids(cycle, table, [""])
     retried = retry_rejects(cycle, table)
     copied.add(Copied(0, retried.inserted, retried.updated))
-    run(geo, fragment("UPDATE dsp_pipeline.load SET copied = true WHERE {}", this))
+    ending = "UPDATE dsp_pipeline.load SET copied = true WHERE {} RETURNING rows_read"
+    read_in_all_attempts = value(geo, fragment(ending, this))
     _index_and_mirror(cycle, table)
 
     found, limits = findings.counts(geo, table.name), cycle.settings.pipeline
-    read = max(copied.read, found.new_rejects)
+    read = max(read_in_all_attempts, found.new_rejects)
     if found.new_rejects > max(limits.max_reject_rows, read * limits.max_reject_percent / 100):
         # The load stays incomplete, and the next attempt reads these rows again.
         run(geo, fragment("UPDATE dsp_pipeline.load SET plan = NULL WHERE {}", this))
@@ -175,11 +177,13 @@ def _condition(table: Table, plan: _Plan, chunk: Any) -> Composable:
     return source_rows.with_twins(origin, changed)
 
 
+def _finish_chunk(table: Table, number: int, rows: int) -> Composable:
+    return statement("migration/finish_chunk", table_name=table.name, number=number, rows=rows)
+
+
 def _copy_chunks(cycle: Cycle, table: Table, plan: _Plan) -> Copied:
-    chunks = "FROM dsp_pipeline.load_chunk WHERE table_name = {}"
-    waiting = run(
-        cycle.geo, fragment(f"SELECT * {chunks} ORDER BY number DESC", table.name)
-    ).fetchall()
+    chunks = "SELECT * FROM dsp_pipeline.load_chunk WHERE table_name = {} ORDER BY number DESC"
+    waiting = run(cycle.geo, fragment(chunks, table.name)).fetchall()
     count, results, guard = len(waiting), list[Copied](), threading.Lock()
 
     def work(worker: Cycle) -> None:
@@ -188,7 +192,7 @@ def _copy_chunks(cycle: Cycle, table: Table, plan: _Plan) -> Copied:
                 if not waiting:
                     return
                 chunk = waiting.pop()
-            done = fragment(f"DELETE {chunks} AND number = {{}}", table.name, chunk.number)
+            done = partial(_finish_chunk, table, chunk.number)
             condition = _condition(table, plan, chunk)
             results.append(copier.copy_rows(worker, table, condition, done, plan.into_empty))
             cycle.progress.advance(table.name, len(results), count)

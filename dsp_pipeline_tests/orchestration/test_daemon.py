@@ -4,11 +4,12 @@ import shutil
 import signal
 import subprocess
 import sys
-import time
 from contextlib import contextmanager
 from pathlib import Path
 
 import dagster as dg
+
+from dsp_pipeline_tests import waiting
 
 PROJECT = Path(__file__).parents[2]
 KEY = "csv/level-3/sao-paulo_ribeirao-preto_properties.csv"
@@ -30,10 +31,7 @@ def daemon(world):
 
 
 def wait_for(world, condition):
-    deadline = time.monotonic() + 180
-    while not condition():
-        assert time.monotonic() < deadline, (world.folder / "daemon.log").read_text()[-4000:]
-        time.sleep(0.5)
+    waiting.wait_for(condition, explain=lambda: (world.folder / "daemon.log").read_text()[-4000:])
 
 
 def test_launched_jobs_run_and_an_edit_reaches_the_bucket_unaided(world):

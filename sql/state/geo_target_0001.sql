@@ -43,6 +43,7 @@ CREATE TABLE dsp_pipeline.load (
     table_name text PRIMARY KEY,
     started_at timestamptz NOT NULL DEFAULT now(),
     plan jsonb,
+    rows_read bigint NOT NULL DEFAULT 0,
     copied boolean NOT NULL DEFAULT false
 );
 

@@ -15,3 +15,13 @@ run_monitoring:
   # Runs started from the asset page carry no job tags, so the limit is set here.
   max_runtime_seconds: 43200
   free_slots_after_run_end_seconds: 60
+
+# The job purge_history deletes old runs; this does the same for ticks.
+retention:
+  schedule:
+    purge_after_days: 90
+  sensor:
+    purge_after_days:
+      skipped: 2
+      failure: 30
+      success: 90

@@ -8,14 +8,26 @@ import pytest
 from dsp_pipeline.embedded.postgres import Postgres
 from dsp_pipeline.embedded.seaweedfs import SeaweedFS
 from dsp_pipeline.embedded.stack import scratch_folder
+from dsp_pipeline.services import geoserver as geoserver_client
+from dsp_pipeline_tests.geoserver import Workspace
+from dsp_pipeline_tests.geoserver_double import Double, serving
+from dsp_pipeline_tests.model import Model
 from dsp_pipeline_tests.world import PASSWORD, World
 
 pytest.register_assert_rewrite("dsp_pipeline_tests.migration.installation")
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 os.environ["DAGSTER_DISABLE_TELEMETRY"] = "true"
 # The tests must never reach an installation that this shell is set up for.
+REAL_GEOSERVER = [
+    os.environ.get(f"GEOSERVER_TEST_{key}") for key in ("URL", "USERNAME", "PASSWORD")
+]
 for name in list(os.environ):
-    if name.startswith(("SPRING_", "DSP_OBJECT_", "DSP_CONFIG", "DSP_DOWNLOAD_", "DAGSTER_HOME")):
+    foreign = name.startswith(
+        ("SPRING_", "DSP_", "DAGSTER_HOME", "GEOSERVER_", "CONVERTER_", "PIPELINE_")
+    )
+    if foreign and not name.startswith(
+        ("DSP_TEST_", "DSP_CACHE_", "DSP_POSTGRES_", "GEOSERVER_TEST_")
+    ):
         del os.environ[name]
 
 
@@ -48,3 +60,28 @@ def data_folder():
     if not folder or not Path(folder).is_dir():
         pytest.skip("DSP_TEST_DATA_DIR does not name a folder with the real data")
     return Path(folder)
+
+
+@pytest.fixture
+def geoserver_double(monkeypatch):
+    """For the tests that make GeoServer fail, or look at its tile cache."""
+    monkeypatch.setattr(geoserver_client, "RETRY", geoserver_client.RETRY.new(backoff_factor=0))
+    double = Double("admin", PASSWORD)
+    with serving(double.answer) as address:
+        double.url = f"{address}/geoserver"
+        with closing(Workspace(double.url, "admin", PASSWORD, double)) as workspace:
+            yield workspace
+
+
+@pytest.fixture
+def geoserver(request):
+    if not REAL_GEOSERVER[0]:
+        yield request.getfixturevalue("geoserver_double")
+        return
+    with closing(Workspace(*REAL_GEOSERVER)) as workspace:
+        yield workspace
+
+
+@pytest.fixture
+def model(world):
+    return Model(world)

@@ -285,19 +285,20 @@ class World:
             timeout=500,
         )
 
-    def call(self, *arguments):
+    def call(self, *arguments, main=main):
         """The `dsp` command in this process. Gives its exit code, output and errors."""
         output, errors = io.StringIO(), io.StringIO()
         with (
             patch.dict(os.environ, self.process_environment()),
             patch.object(sys, "argv", ["dsp", *map(str, arguments)]),
             patch("signal.signal"),
+            patch("dsp_pipeline.cli.exporter._UNWANTED", ()),
             chdir(self.folder),
             redirect_stdout(output),
             redirect_stderr(errors),
             pytest.raises(SystemExit) as ended,
         ):
-            main()
+            sys.exit(main() or 0)
         return ended.value.code, output.getvalue(), errors.getvalue()
 
     # What came of it

@@ -4,11 +4,13 @@ import time
 from datetime import UTC, datetime
 from typing import Any
 
+from dsp_pipeline.cli.exporting import print_report
 from dsp_pipeline.cli.terminal import print_table, say, showing_progress
+from dsp_pipeline.config.exporter import load_exporter_settings
 from dsp_pipeline.config.settings import Settings
 from dsp_pipeline.config.themes import load_themes
 from dsp_pipeline.errors import ConfigError
-from dsp_pipeline.orchestration.runner import Results, run_job
+from dsp_pipeline.orchestration.runner import Results, run_inference, run_job
 from dsp_pipeline.services.failures import explained
 
 
@@ -29,8 +31,20 @@ def run_jobs(
         started = time.monotonic()
         with explained(), showing_progress() as progress:
             results = run_job(name, settings, progress, partition, confirm_deletes)
-        say(f"{name.capitalize()}: done in {time.monotonic() - started:.1f} s", "bold green")
+        say(
+            f"{name.capitalize().replace('_', ' ')}: done in {time.monotonic() - started:.1f} s",
+            "bold green",
+        )
         _summarise(results)
+
+
+def run_inference_job(config: str | None, id: str | None, batch_ids: list[int]) -> None:
+    settings = load_exporter_settings(config)
+    if not (id := id or settings.converter.inference_id):
+        raise ConfigError("--partition: is required. Give the inference id, as --partition NAME.")
+    with explained(), showing_progress() as progress:
+        results = run_inference(settings, progress, id, batch_ids)
+    print_report(results["inference_merged_files"]["folder"])
 
 
 def _summarise(results: Results) -> None:
@@ -56,6 +70,8 @@ def _summarise(results: Results) -> None:
         "reconciled_rows": "Repaired {rows_repaired:,} rows and the KPIs of {measures_repaired:,} "
         "properties; deleted {rows_deleted:,} rows.",
         "delete_sweep": "Deleted {rows_deleted:,} rows.",
+        "geoserver_layers": "Layers: {layers_created} created, {layers_refreshed} refreshed, "
+        "{layers_unchanged} unchanged.",
         "kpi_measure": "Measured {properties:,} properties.",
         "territory_flags": "Flagged {level_2_flagged:,} level 2 and {level_3_flagged:,} level 3 "
         "territories.",

@@ -1,13 +1,11 @@
-"""The entry point, and how failures end it."""
+"""The `dsp` command."""
 
 import gc
-import signal
-import sys
 
 import typer
 
 from dsp_pipeline.cli import demo, reports, run, stack
-from dsp_pipeline.errors import PipelineError
+from dsp_pipeline.cli.ending import ending_cleanly
 
 app = typer.Typer(
     help="Keeps a land-registry portal in step with its source, and publishes its downloads.",
@@ -28,10 +26,5 @@ app.add_typer(stack.app, name="stack")
 def main() -> None:
     # Loading Dagster makes a million objects that stay, and the default would rescan them often.
     gc.set_threshold(50_000)
-    # As an exit, so that servers are stopped and scratch files removed.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    try:
+    with ending_cleanly():
         app(prog_name="dsp")
-    except PipelineError as error:
-        typer.secho(f"Error: {error}", fg="red", err=True)
-        sys.exit(error.exit_code)

@@ -7,16 +7,22 @@ from pathlib import Path
 
 import psycopg
 
+from dsp_pipeline.cli.exporting import run_export
 from dsp_pipeline.cli.jobs import run_jobs
 from dsp_pipeline.cli.terminal import say
+from dsp_pipeline.config.exporter import load_exporter_settings
 from dsp_pipeline.config.settings import Settings, load_settings
 from dsp_pipeline.embedded import registry
 from dsp_pipeline.embedded.stack import Stack, scratch_folder
+from dsp_pipeline.inference.results import Request
 from dsp_pipeline.orchestration.server import serve_ui
 from dsp_pipeline.services.failures import explained
 from dsp_pipeline.services.storage import Bucket
 
-_FOREIGN = ("DSP_", "SPRING_", "DAGSTER_HOME", "PIPELINE_", "EXECUTION_JOBS_", "LAYER_SRS_")
+_FOREIGN = (
+    *("DSP_", "SPRING_", "DAGSTER_HOME", "PIPELINE_", "EXECUTION_JOBS_", "LAYER_SRS_"),
+    *("CONVERTER_", "GEOSERVER_", "BATCH_", "KPIS_"),
+)
 _KEPT = ("DSP_CACHE_DIR", "DSP_POSTGRES_BIN")
 
 
@@ -48,6 +54,14 @@ def give_tour(output: Path, ui_port: int | None) -> None:
         run_jobs(settings)
         count = _save_files(settings, output)
         say(f"The bucket's {count} files are copied to {output.resolve()}")
+        say("\n3. Model results: 1,000 change detections on 4 map sheets\n", "bold")
+        registry.generate_inference(source, rows=1000, maps=4)
+        environment |= {
+            f"SPRING_DATASOURCE_{key}": environment[f"SPRING_DATASOURCE_SOURCE_{key}"]
+            for key in ("URL", "USERNAME", "PASSWORD")
+        }
+        environment["CONVERTER_OUTPUT_BASE_DIR"] = str(output.resolve() / "inference")
+        run_export(load_exporter_settings(environment=environment), Request("batch-252", (252,)))
         if ui_port:
             environment |= {"PIPELINE_MIN_EXPORT_INTERVAL_SECONDS": "0"}
             variables = folder / "env"

@@ -1,11 +1,11 @@
 """Where the databases and the bucket are."""
 
-from typing import Self
+from typing import Annotated, ClassVar, Self
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from psycopg import ProgrammingError
 from psycopg.conninfo import conninfo_to_dict
-from pydantic import SecretStr, field_validator, model_validator
+from pydantic import AfterValidator, SecretStr, field_validator, model_validator
 
 from dsp_pipeline.config.base import Block, Text
 
@@ -45,7 +45,7 @@ def _parse_url(url: str) -> dict[str, str]:
 
 
 class Datasource(Block):
-    ignored = ("driver-class-name", "hikari", "type", "name")
+    ignored: ClassVar[tuple[str, ...]] = ("driver-class-name", "hikari", "type", "name")
 
     url: SecretStr
     username: Text | None = None
@@ -75,28 +75,31 @@ class Datasource(Block):
 
 
 class Datasources(Block):
-    ignored = ("batch",)
+    # The exporter has its one datasource right here, and may share the file.
+    ignored = ("batch", "url", "username", "password", *Datasource.ignored)
 
     source: Datasource | None = None
     target: Datasource
     geo_target: Datasource
 
 
+def _plain_url(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname or "@" in parts.netloc:
+        raise ValueError("must look like http://host:8333, with no credentials in it")
+    return url
+
+
+HttpUrl = Annotated[Text, AfterValidator(_plain_url)]
+
+
 class ObjectStorage(Block):
-    endpoint: Text | None = None
+    endpoint: HttpUrl | None = None
     region: Text = "us-east-1"
     bucket: Text = "dsp-geo-files"
     access_key: SecretStr | None = None
     secret_key: SecretStr | None = None
     path_style_access: bool = True
-
-    @field_validator("endpoint")
-    @classmethod
-    def _is_a_url(cls, endpoint: str) -> str:
-        parts = urlsplit(endpoint)
-        if parts.scheme not in ("http", "https") or not parts.hostname or parts.username:
-            raise ValueError("must look like http://host:8333, with no credentials in it")
-        return endpoint
 
     @model_validator(mode="after")
     def _has_keys(self) -> Self:

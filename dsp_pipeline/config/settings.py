@@ -6,27 +6,22 @@ from pathlib import Path
 from typing import Annotated
 
 from pydantic import (
-    AfterValidator,
     Field,
     NonNegativeInt,
     PositiveInt,
     PrivateAttr,
-    ValidationError,
+    SecretStr,
 )
 
-from dsp_pipeline.config.base import Block, Text, describe
+from dsp_pipeline.config.base import Block, Text
 from dsp_pipeline.config.connections import Datasources, ObjectStorage
-from dsp_pipeline.config.spring import Binder, active_documents, read_yaml
+from dsp_pipeline.config.files import read_settings
+from dsp_pipeline.config.geoserver import GeoServerSettings
 from dsp_pipeline.config.tables import Batch, Kpis
+from dsp_pipeline.config.timetable import Cron, DownloadTimes, MigrationTimes
 from dsp_pipeline.errors import ConfigError
 
 Percent = Annotated[float, Field(ge=0, le=100)]
-
-
-def _five_fields(cron: str) -> str:
-    if len(cron.split()) != 5:
-        raise ValueError("needs five fields: minute, hour, day, month and weekday, as 0 3 * * *")
-    return cron
 
 
 class Spring(Block):
@@ -52,6 +47,9 @@ class ExecutionJobs(Block):
 class Dsp(Block):
     object_storage: ObjectStorage | None = None
     download_themes_file: Text = "config/downloads/downloadThemesConfig.json"
+    migration: MigrationTimes = MigrationTimes()
+    geo_file_generation: DownloadTimes = DownloadTimes()
+    first_data_load_marker: Path = Path("/dsp-batch-markers/first_data_load.ready")
 
 
 class GeoFileGeneration(Block):
@@ -72,14 +70,19 @@ class Pipeline(Block):
     max_delete_percent: Percent = 10
     max_delete_rows: NonNegativeInt = 100
     journal_retention_days: PositiveInt = 365
-    reconciliation_cron: Annotated[Text, AfterValidator(_five_fields)] = "0 3 * * *"
+    reconciliation_cron: Cron = "0 3 * * *"
     escape_csv_formulas: bool = True
     sensor_interval_seconds: PositiveInt = 30
     min_export_interval_seconds: NonNegativeInt = 300
+    heartbeat_timeout_seconds: PositiveInt = 180
+    retry_seconds: PositiveInt = 60
+    run_retention_days: PositiveInt = 90
+    #: A secret, since chat services put the token in the address.
+    failure_webhook_url: SecretStr | None = None
 
 
 class Settings(Block):
-    ignored = ("parallelization", "server", "logging", "management", "debug")
+    ignored = ("parallelization", "server", "logging", "management", "debug", "converter")
 
     spring: Spring
     batch: Batch = Batch()
@@ -87,6 +90,7 @@ class Settings(Block):
     execution_jobs: ExecutionJobs = ExecutionJobs()
     dsp: Dsp = Dsp()
     geo_file_generation: GeoFileGeneration = GeoFileGeneration()
+    geoserver: GeoServerSettings = GeoServerSettings()
     pipeline: Pipeline = Pipeline()
 
     _warnings: list[str] = PrivateAttr(default_factory=list)
@@ -108,44 +112,18 @@ class Settings(Block):
         return next((candidate for candidate in candidates if candidate.exists()), path)
 
 
-def find_files(config: str | None, environment: Mapping[str, str]) -> list[Path]:
-    named = config or environment.get("DSP_CONFIG") or environment.get("SPRING_CONFIG_LOCATION")
-    files = []
-    for location in (named or "optional:.").split(","):
-        optional = location.strip().startswith("optional:")
-        path = Path(location.strip().removeprefix("optional:").removeprefix("file:"))
-        if path.is_dir():
-            candidates = [path / "application.yaml", path / "application.yml"]
-            path = next((found for found in candidates if found.exists()), candidates[0])
-        if path.exists() or not optional:
-            files.append(path)
-    return files
-
-
 def load_settings(
     config: str | None = None, environment: Mapping[str, str] = os.environ
 ) -> Settings:
     """Reads and checks the settings files. `config` is one path, or several joined by commas."""
-    files = find_files(config, environment)
-    binder = Binder(environment)
-    documents = [document for path in files for document in read_yaml(path)]
-    tree = binder.bind(Settings, active_documents(documents, environment))
-    if not files and "spring" not in tree:
+    found = read_settings(Settings, config, environment)
+    if not found.files and "spring" not in found.tree:
         raise ConfigError(
-            "No application.yaml in this folder. Name one with --config or DSP_CONFIG "
-            "(examples/application.yaml is a start), or try `dsp demo`."
+            "No application.yaml in this folder. Name one with --config or DSP_CONFIG, draft one "
+            "with `dsp init`, or try `dsp demo`."
         )
-    tree.setdefault("spring", {"datasource": {}})
-    problems = binder.problems + [line for line in binder.unknown if line.startswith("pipeline.")]
-    try:
-        settings = Settings.model_validate(tree)
-    except ValidationError as error:
-        reported = {problem.partition(":")[0] for problem in problems}
-        invalid = [line for line in describe(error) if line.partition(":")[0] not in reported]
-        # A misspelt key is the usual reason for a missing one.
-        raise ConfigError(*dict.fromkeys(problems + invalid + binder.unknown)) from None
-    if problems:
-        raise ConfigError(*problems)
-    settings._warnings = binder.unknown
-    settings._folders = [path.parent for path in files]
+    found.tree.setdefault("spring", {"datasource": {}})
+    settings = found.validate(Settings)
+    settings._warnings = found.warnings
+    settings._folders = [path.parent for path in found.files]
     return settings

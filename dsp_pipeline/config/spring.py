@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import count, islice, takewhile
 from pathlib import Path
 from typing import Any, ClassVar, get_args, get_origin
 
@@ -82,18 +82,14 @@ def _nodes(node: object) -> Iterator[bool]:
             yield from _nodes(child)
 
 
-def active_documents(documents: list[Tree], environment: Mapping[str, str]) -> list[Tree]:
-    """Leaves out those that are meant for a profile that is not active."""
-    flat = [{relaxed(key): value for key, value in _leaves(d, ())} for d in documents]
-    chosen = [keys["spring.profiles.active"] for keys in flat if "spring.profiles.active" in keys]
-    named = environment.get("SPRING_PROFILES_ACTIVE") or "".join(chosen[-1:]) or "default"
-    active = set(re.findall(r"[\w.-]+", Binder(environment).expand(named, (), {})))
-    wanted = [keys.get("spring.config.activate.onprofile") for keys in flat]
-    return [
-        document
-        for document, profiles in zip(documents, wanted, strict=True)
-        if profiles is None or active & set(re.split(r"[\s,|]+", profiles))
-    ]
+def flatten(documents: Sequence[Tree]) -> dict[str, str]:
+    """The plain values by their relaxed dotted keys. A later document wins."""
+    return {relaxed(key): value for document in documents for key, value in _leaves(document, ())}
+
+
+def variable_for(key: str) -> str:
+    """The spelling that a key shares with the environment variable which overrides it."""
+    return relaxed(re.sub(r"[.\[\]]", "", key))
 
 
 def _block_in(annotation: Any) -> type[Block] | None:
@@ -123,11 +119,8 @@ class Binder:
         tree: Tree = {}
         for document in documents:
             tree = merge(tree, self._respell(model, document, ()))
-        properties = {
-            relaxed(key): value for document in documents for key, value in _leaves(document, ())
-        }
         variables = {relaxed(name): value for name, value in self.environment.items()}
-        return self._fill(model, tree, (), properties, variables)
+        return self._fill(model, tree, (), flatten(documents), variables)
 
     def _respell(self, model: type[Block], node: Tree, path: KeyPath) -> Tree:
         fields = {relaxed(name): name for name in model.model_fields}
@@ -163,7 +156,9 @@ class Binder:
             value, block = node.get(kebab(name)), _block_in(info.annotation)
             is_list = get_origin(info.annotation) is list
             if block is None:
-                override = variables.get(relaxed("".join(map(str, here))))
+                variable = variable_for(key_path(here))
+                items = (variables.get(f"{variable}{index}") for index in count())
+                override = variables.get(variable) or (is_list and list(takewhile(bool, items)))
                 value = override or self.expand(value, here, properties)
                 if is_list and isinstance(value, str) and value:
                     value = value.split(",")

@@ -100,7 +100,7 @@ def _export_state(
         return
     if {territory.stem for territory in flagged} - {territory.stem for territory in among}:
         objects = site.objects(flagged)
-    with open_snapshot(site.databases) as snapshot:
+    with open_snapshot(site.databases.server("geo-target")) as snapshot:
         if state in unsettled_states(snapshot.connection):
             site.progress.warn(
                 f"{state} is skipped and stays pending: a migration has yet to finish with it."

@@ -83,8 +83,8 @@ def open_site(settings: Settings, progress: Progress, writing: bool = True) -> I
             raise ServiceError("The targets have no territories yet. Run the migration first.")
         catalogue = read_catalogue(settings, geo)
         if writing:
-            state.upgrade(geo, "geo_target", databases.conninfo("geo-target"))
-            state.upgrade(dsp, "dsp_db", databases.conninfo("target"))
+            state.upgrade(geo, "geo_target", databases.server("geo-target").conninfo)
+            state.upgrade(dsp, "dsp_db", databases.server("target").conninfo)
         try:
             yield Site(settings, progress, databases, dsp, geo, bucket, catalogue)
         except STORAGE_ERRORS as error:

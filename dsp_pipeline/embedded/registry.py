@@ -98,3 +98,8 @@ def write_config(folder: Path, layers: bool = True) -> dict[str, str]:
     config_file.write_text(application, encoding="utf-8")
     themes_file.write_text(json.dumps(downloads, indent=2) + "\n", encoding="utf-8")
     return {"DSP_CONFIG": str(config_file), "DSP_DOWNLOAD_THEMES_FILE": str(themes_file)}
+
+
+def generate_inference(connection: Connection[Any], rows: int, maps: int) -> None:
+    """Create and fill the exporter's default table, as batch 252."""
+    connection.execute(statement("demo/create_inference", rows=rows, maps=maps))

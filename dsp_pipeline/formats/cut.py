@@ -58,11 +58,13 @@ class Cut:
     snapshot: Snapshot
     layer: Layer
     condition: Composable
+    #: Columns that sort before the key.
+    grouped_by: tuple[str, ...] = ()
 
     def select(self, what: list[Composable], also: Composable | None = None) -> Composable:
         """In key order, so that the same rows give the same bytes."""
-        query = self.aggregate(what, also)
-        return fragment("{} ORDER BY {}", query, column_list(self.layer.key, "t"))
+        query, order = self.aggregate(what, also), (*self.grouped_by, *self.layer.key)
+        return fragment("{} ORDER BY {}", query, column_list(order, "t"))
 
     def aggregate(self, what: list[Composable], also: Composable | None = None) -> Composable:
         named = (fragment("{} AS {}", part, Identifier(f"c{i}")) for i, part in enumerate(what))

@@ -19,10 +19,15 @@ def field_names(columns: list[Column]) -> list[str]:
     return unique_names([c.name.replace(":", "_").replace(" ", "_") for c in columns], 10)
 
 
+def _is_whole(column: Column) -> bool:
+    digits, scale = column.modifiers if column.base == "numeric" and column.modifiers else (0, 1)
+    return int(scale) == 0 and int(digits) <= 17
+
+
 def _is_text(column: Column) -> bool:
     """Readers take a number of over 18 digits for a double, so a bigint is text too."""
     if column.base == "numeric":
-        return bool(column.modifiers) and not values.fits_a_double(column)
+        return bool(column.modifiers) and not (values.fits_a_double(column) or _is_whole(column))
     return column.base not in ("int2", "int4", "float4", "float8", "bool", "date")
 
 
@@ -52,6 +57,9 @@ def field(column: Column, name: str, text_bytes: int | None) -> arrow.Output:
         return arrow.plain(column, name, pa.bool_())
     if column.base in values.INTEGERS:
         return replace(arrow.plain(column, name, pa.int64()), metadata={_WIDTH: "11"})
+    if _is_whole(column):
+        whole = arrow.bounded(column, name, "{0} <> 'NaN'", "{0}::int8", pa.int64())
+        return replace(whole, metadata={_WIDTH: str(int(column.modifiers[0]) + 1)})
     output = arrow.double(column, name, usable="abs({0}) < 1e16")
     # Given a width, GDAL would write no decimals. Its own 24 characters hold 17 digits.
     rounded = fragment("min_scale({}::text::numeric) > 15", Identifier(column.name))

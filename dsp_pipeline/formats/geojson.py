@@ -1,5 +1,7 @@
 """GeoJSON as RFC 7946 has it, one feature per line. PostgreSQL writes the text."""
 
+from collections.abc import Callable, Generator, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from psycopg.sql import Composable, Identifier
@@ -11,9 +13,17 @@ from dsp_pipeline.services.catalogue import Column
 from dsp_pipeline.services.postgres import copy_out
 from dsp_pipeline.services.sql import fragment, listed, statement
 
+WGS_84 = 4326
+
 
 def write_geojson(cut: Cut, path: Path) -> Written:
-    layer, written = cut.layer, Written()
+    with collection(path) as append:
+        return Written(sum(map(append, features(cut))))
+
+
+def features(cut: Cut, srid: int = WGS_84) -> Generator[list[memoryview], None, None]:
+    """Batches of lines."""
+    layer = cut.layer
     if not layer.crs.srid:
         raise PipelineError("the table has no SRID to reach WGS 84 from. Give it one.")
     feature = statement(
@@ -24,17 +34,29 @@ def write_geojson(cut: Cut, path: Path) -> Written:
             for column in layer.attributes
         ),
         geometry=layer.geometry,
+        srid=srid,
     )
     # JSON never holds these two control characters, so COPY has nothing to quote or escape.
     copy = r"COPY ({}) TO STDOUT (FORMAT csv, QUOTE E'\x01', DELIMITER E'\x02')"
+    return copy_out(cut.snapshot.connection, fragment(copy, cut.select([feature])))
+
+
+@contextmanager
+def collection(path: Path, srid: int = WGS_84) -> Iterator[Callable[[list[memoryview]], int]]:
+    """Gives a function that appends lines and counts them. Another CRS is named as in 2008."""
+    crs = f'"crs":{{"type":"name","properties":{{"name":"urn:ogc:def:crs:EPSG::{srid}"}}}},'
     with path.open("wb") as file:
-        file.write(b'{"type":"FeatureCollection","features":[\n')
-        for rows in copy_out(cut.snapshot.connection, fragment(copy, cut.select([feature]))):
-            if rows:
-                file.write(b"," * bool(written.rows) + b",".join(rows))
-                written.rows += len(rows)
+        start = file.write(
+            f'{{"type":"FeatureCollection",{crs * (srid != WGS_84)}"features":[\n'.encode()
+        )
+
+        def append(lines: list[memoryview]) -> int:
+            if lines:
+                file.write(b"," * (file.tell() > start) + b",".join(lines))
+            return len(lines)
+
+        yield append
         file.write(b"]}\n")
-    return written
 
 
 def _property(column: Column) -> Composable:

@@ -1,10 +1,10 @@
 """Shapefiles: one per geometry family, in numbered parts where one would pass 2 GB."""
 
 import csv
-import os
+import shutil
 import tempfile
 import zipfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
@@ -66,19 +66,18 @@ def write_zipped_shapefile(cut: Cut, path: Path) -> Written:
             csv.writer(file).writerows(
                 [("field", "column", "type"), *((name, c.name, c.type) for name, c in rows)]
             )
-        _zip(sorted(folder.iterdir()), path)
+        zip_files({file.name: file for file in folder.iterdir()}, path)
     return written
 
 
-def _zip(members: list[Path], path: Path) -> None:
-    """With fixed dates and modes, so that the same files give the same bytes."""
-    with zipfile.ZipFile(
-        path, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False
-    ) as archive:
-        for member in members:
-            os.utime(member, (0, 0))
-            member.chmod(0o644)
-            archive.write(member, member.name)
+def zip_files(members: Mapping[str, Path], path: Path) -> None:
+    """Opened by name, members have a fixed date, so the same files give the same bytes."""
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        for name, file in sorted(members.items()):
+            large = file.stat().st_size > MAX_PART_BYTES
+            with file.open("rb") as content, archive.open(name, "w", force_zip64=large) as member:
+                shutil.copyfileobj(content, member, 1 << 20)
+            archive.getinfo(name).external_attr = 0o100644 << 16
 
 
 def write_shapefiles(cut: Cut, folder: Path) -> Written:
@@ -119,7 +118,7 @@ def write_shapefiles(cut: Cut, folder: Path) -> Written:
         # Rows with no shape keep their attributes, in the first file.
         members = fragment("({} OR {})", family.holds(geometry), shapeless if index == 0 else False)
         part = Written()
-        written.notes += _write_parts(
+        written.notes += write_parts(
             arrow.batches(cut, outputs, part, members if len(families) > 1 else None),
             outputs,
             folder / (f"{layer.name}_{family.name}" if len(families) > 1 else layer.name),
@@ -130,9 +129,10 @@ def write_shapefiles(cut: Cut, folder: Path) -> Written:
     return written
 
 
-def _write_parts(
+def write_parts(
     batches: Iterable[pa.RecordBatch], outputs: list[arrow.Output], stem: Path, **options: object
 ) -> list[str]:
+    """The last output is the geometry. Gives notes on what GDAL could not hold."""
     notes = []
     numbered = _number_parts(batches, dbf.record_bytes(outputs[:-1]))
     for number, group in groupby(numbered, key=lambda pair: pair[0]):

@@ -111,8 +111,8 @@ def open_cycle(settings: Settings, progress: Progress) -> Iterator[Cycle]:
         release_lock(geo, _WORKER_LOCK)
         cycle = _describe(settings, progress, source, geo, dsp)
         databases = Databases(settings)
-        state.upgrade(geo, "geo_target", databases.conninfo("geo-target"))
-        state.upgrade(dsp, "dsp_db", databases.conninfo("target"))
+        state.upgrade(geo, "geo_target", databases.server("geo-target").conninfo)
+        state.upgrade(dsp, "dsp_db", databases.server("target").conninfo)
         schema.prepare(list(cycle.tables.values()), geo, dsp, cycle.measuring, progress)
         forget = "DELETE FROM dsp_pipeline.load WHERE table_name <> ALL ({}::text[])"
         run(geo, fragment(forget, list(cycle.tables)))

@@ -43,18 +43,21 @@ class Loaded:
     rejects: int
     suspects: int
     watermark: datetime | None
+    #: How far the watermark was behind the source when the load began.
+    lag_seconds: float | None
 
 
-def report(cycle: Cycle, table: Table, copied: Copied) -> Loaded:
+def report(cycle: Cycle, table: Table, copied: Copied, before: datetime | None = None) -> Loaded:
     found = findings.counts(cycle.geo, table.name)
     watermark = marks.read(cycle.dsp, table)[1]
+    lag = max(0.0, (watermark - before).total_seconds()) if watermark and before else None
     return Loaded(
-        copied.read, copied.inserted, copied.updated, found.rejects, found.warnings, watermark
+        copied.read, copied.inserted, copied.updated, found.rejects, found.warnings, watermark, lag
     )
 
 
 def load_table(cycle: Cycle, table: Table) -> Loaded:
-    total = Copied()
+    total, before = Copied(), marks.read(cycle.dsp, table)[1]
     start = statement("migration/start_load", table_name=table.name)
     if (earlier := value(cycle.geo, start)) and _still_holds(
         cycle, table, plan := _Plan.model_validate_json(earlier)
@@ -63,7 +66,7 @@ def load_table(cycle: Cycle, table: Table) -> Loaded:
         total.add(_carry_out(cycle, table, plan))
         run(cycle.geo, start)
     total.add(_carry_out(cycle, table, _plan(cycle, table)))
-    return report(cycle, table, total)
+    return report(cycle, table, total, before)
 
 
 def is_unfinished(cycle: Cycle, table: Table) -> bool:

@@ -6,7 +6,7 @@ import dagster as dg
 
 from dsp_pipeline.migration import checks
 from dsp_pipeline.migration.cycle import Cycle
-from dsp_pipeline.orchestration.resources import Pipeline, reported
+from dsp_pipeline.orchestration.resources import Pipeline
 
 Check = Callable[[Cycle], list[str]]
 _ERROR, _WARN = dg.AssetCheckSeverity.ERROR, dg.AssetCheckSeverity.WARN
@@ -18,7 +18,7 @@ def _checks_on(asset: str, severities: dict[Check, dg.AssetCheckSeverity]) -> dg
     @dg.multi_asset_check(name=f"{asset}_checks", specs=specs)
     def evaluate(pipeline: dg.ResourceParam[Pipeline]) -> Iterator[dg.AssetCheckResult]:
         for check, severity in severities.items():
-            with reported():
+            with pipeline.step():
                 problems = check(pipeline.cycle)
             if problems and severity == _ERROR:
                 pipeline.progress.warn(f"Check {check.__name__} failed: {'; '.join(problems)}.")

@@ -7,7 +7,7 @@ import dagster as dg
 from dsp_pipeline.downloads.publish import publish_downloads
 from dsp_pipeline.orchestration import metadata
 from dsp_pipeline.orchestration.partitions import LEVEL_2
-from dsp_pipeline.orchestration.resources import Pipeline, reported
+from dsp_pipeline.orchestration.resources import Pipeline
 
 
 class DownloadOptions(dg.Config):
@@ -34,7 +34,7 @@ def download_assets(formats: list[str]) -> dg.AssetsDefinition:
         config: DownloadOptions,
         pipeline: dg.ResourceParam[Pipeline],
     ) -> Iterator[dg.MaterializeResult[None]]:
-        with reported():
+        with pipeline.step():
             tally = publish_downloads(
                 pipeline.settings,
                 pipeline.progress,

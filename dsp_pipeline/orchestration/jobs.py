@@ -27,3 +27,13 @@ downloads = _job(
     dg.AssetSelection.groups("downloads"),
     "Publishes the files of pending territories, or of one whole state.",
 )
+geoserver_publish = dg.define_asset_job(
+    "geoserver_publish",
+    dg.AssetSelection.groups("geoserver"),
+    description="Creates or refreshes a GeoServer layer for each migrated table.",
+)
+inference_export = dg.define_asset_job(
+    "inference_export",
+    dg.AssetSelection.groups("inference"),
+    description="Exports batches of model results. The partition is the inference id.",
+)

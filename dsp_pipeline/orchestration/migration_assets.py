@@ -9,10 +9,12 @@ import dagster as dg
 from dagster._core.definitions.utils import is_valid_name
 
 from dsp_pipeline.migration import findings, flags, kpis, load, reconcile, sweep
+from dsp_pipeline.migration.change_map import draw_changes
+from dsp_pipeline.migration.marker import mark_first_load
 from dsp_pipeline.migration.table import LEVELS, PROPERTIES, link_of
 from dsp_pipeline.orchestration import metadata
 from dsp_pipeline.orchestration.partitions import LEVEL_2, sync_partitions
-from dsp_pipeline.orchestration.resources import Pipeline, reported
+from dsp_pipeline.orchestration.resources import Pipeline
 
 Result = dg.MaterializeResult[None]
 _DESCRIPTIONS = {
@@ -29,7 +31,10 @@ class SweepOptions(dg.Config):
 
 def _asset_name(table: str) -> str:
     """The table's own, unless Dagster does not allow it or something else here has it."""
-    taken = "migration|reconciliation|reconciled_rows|downloads?(_.*)?|.*_checks"
+    taken = (
+        "migration|reconciliation|reconciled_rows|downloads?(_.*)?|.*_checks|(inference|geoserver)_.*"
+        "|purge_history|delete_old_runs|settings_needed"
+    )
     if is_valid_name(table) and not re.fullmatch(taken, table):
         return table
     return "layer_" + quote(table).replace("%", "_")
@@ -48,7 +53,7 @@ def table_asset(name: str) -> dg.AssetsDefinition:
         kinds={"postgres"},
     )
     def copy(context: dg.AssetExecutionContext, pipeline: dg.ResourceParam[Pipeline]) -> Result:
-        with reported():
+        with pipeline.step():
             cycle, state = pipeline.cycle, pipeline.state
             table = cycle.tables.get(name)
             if table is None:
@@ -63,7 +68,7 @@ def table_asset(name: str) -> dg.AssetsDefinition:
                 metadata.mark_states(
                     context, [context.asset_key], flags.changed_states(cycle, name)
                 )
-            shown = metadata.numbers(asdict(loaded))
+            shown = metadata.numbers(asdict(loaded)) | metadata.table_details(cycle.geo, name)
             if sample := list(findings.listing(cycle.geo, name, limit=20)):
                 shown["findings"] = metadata.table(sample)
             return dg.MaterializeResult(metadata=shown)
@@ -84,7 +89,7 @@ def derived_assets(tables: list[str]) -> list[dg.AssetsDefinition]:
     @_step(tables, "registry")
     def delete_sweep(config: SweepOptions, pipeline: dg.ResourceParam[Pipeline]) -> Result:
         """Deletes what the source no longer has: for a state, or with `reconciliation-jobs`."""
-        with reported():
+        with pipeline.step():
             state = pipeline.state
             if not state and not pipeline.settings.execution_jobs.reconciliation_jobs:
                 return dg.MaterializeResult(metadata={"skipped": "left to the reconciliation job"})
@@ -96,7 +101,7 @@ def derived_assets(tables: list[str]) -> list[dg.AssetsDefinition]:
     @_step(tables, "registry")
     def reconciled_rows(config: SweepOptions, pipeline: dg.ResourceParam[Pipeline]) -> Result:
         """Finds and repairs deletes, edits with no new date, and damage to either target."""
-        with reported():
+        with pipeline.step():
             done = reconcile.reconcile(pipeline.cycle, pipeline.state, config.confirm_deletes)
         return dg.MaterializeResult(
             metadata={
@@ -110,22 +115,27 @@ def derived_assets(tables: list[str]) -> list[dg.AssetsDefinition]:
     @_step([*tables, "delete_sweep", "reconciled_rows"], "portal")
     def kpi_measure(pipeline: dg.ResourceParam[Pipeline]) -> Result:
         """Geodesic area of each changed property, and of each theme within it."""
-        with reported():
-            return dg.MaterializeResult(metadata=asdict(kpis.update_kpis(pipeline.cycle)))
+        with pipeline.step():
+            shown = asdict(kpis.update_kpis(pipeline.cycle))
+            shown |= metadata.table_details(pipeline.cycle.dsp, "kpi_measure")
+        return dg.MaterializeResult(metadata=shown)
 
     @_step(["kpi_measure"], "portal")
     def territory_flags(
         context: dg.AssetExecutionContext, pipeline: dg.ResourceParam[Pipeline]
     ) -> Result:
         """Marks the territories whose download files have changed."""
-        with reported():
+        with pipeline.step():
             flagged = flags.raise_flags(pipeline.cycle)
+            drawn = draw_changes(pipeline.cycle.geo, flagged)
+            if not (pipeline.state or pipeline.settings.geoserver.portal.enabled):
+                mark_first_load(pipeline.settings)
         metadata.mark_states(context, [context.asset_key], flagged.states)
-        return dg.MaterializeResult(
-            metadata={
-                "level_2_flagged": len(flagged.level_2),
-                "level_3_flagged": len(flagged.level_3),
-            }
-        )
+        shown = {
+            "level_2_flagged": len(flagged.level_2),
+            "level_3_flagged": len(flagged.level_3),
+            "changed_territories": drawn and metadata.picture(drawn, "Changed territories"),
+        }
+        return dg.MaterializeResult(metadata=metadata.numbers(shown))
 
     return [delete_sweep, reconciled_rows, kpi_measure, territory_flags]

@@ -1,1 +1,1 @@
-"""Clients for PostgreSQL and S3."""
+"""Clients for PostgreSQL, S3 and GeoServer."""

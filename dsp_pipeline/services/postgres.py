@@ -13,6 +13,7 @@ from psycopg.errors import error_from_result
 from psycopg.rows import namedtuple_row
 from psycopg.sql import Composable
 
+from dsp_pipeline.config.connections import Datasource
 from dsp_pipeline.config.settings import Settings
 from dsp_pipeline.errors import ConfigError, GuardError, ServiceError
 from dsp_pipeline.services.sql import fragment, statement
@@ -31,70 +32,73 @@ ROW_ERRORS = (
 _BLOCK_BYTES = 1 << 18
 
 
-class Databases:
-    """Opens connections to the three databases, by the names of their datasources."""
+class Server:
+    """One database, known by the key of its datasource."""
 
-    def __init__(self, settings: Settings) -> None:
-        self._datasources = settings.spring.datasource
-        self._timeout = settings.pipeline.network_timeout_seconds
+    def __init__(self, key: str, datasource: Datasource | None, timeout_seconds: int) -> None:
+        if datasource is None:
+            raise ConfigError(f"{key}.url: is required. Add it, with username and password.")
+        self._key, self._timeout = key, timeout_seconds
+        self._parameters = datasource.parameters()
+        self._schemas = self._parameters.pop("search_path", None)
+        self._probe_seconds = max(1, timeout_seconds // 4)
 
-    def conninfo(self, name: str) -> str:
-        parameters = self._parameters(name)
-        parameters.pop("search_path", None)
-        probe_seconds = max(1, self._timeout // 4)
+    @property
+    def conninfo(self) -> str:
         defaults: dict[str, str | int] = {
             "application_name": "dsp-pipeline",
             "client_encoding": "UTF8",
             "connect_timeout": min(15, self._timeout),
             # A firewall that drops a connection says nothing; only probes find out.
-            "keepalives_idle": probe_seconds,
-            "keepalives_interval": probe_seconds,
+            "keepalives_idle": self._probe_seconds,
+            "keepalives_interval": self._probe_seconds,
             "keepalives_count": 3,
             "tcp_user_timeout": self._timeout * 1000,
         }
-        return make_conninfo("", **(defaults | parameters))
+        return make_conninfo("", **(defaults | self._parameters))
 
-    def session_settings(self, name: str, *, local: bool = False) -> Composable:
-        return statement(
-            "set_session",
-            local=local,
-            schemas=self._parameters(name).get("search_path"),
-            probe_seconds=str(max(1, self._timeout // 4)),
-        )
+    def session_settings(self, *, local: bool = False) -> Composable:
+        probe = str(self._probe_seconds)
+        return statement("set_session", local=local, schemas=self._schemas, probe_seconds=probe)
 
-    def dsp(self) -> Connection:
-        return self._target("target")
-
-    def geo(self) -> Connection:
-        return self._target("geo-target")
-
-    def source(self) -> "Source":
-        return Source(lambda: self._connect("source"), self.session_settings("source", local=True))
-
-    def _target(self, name: str) -> Connection:
-        connection = self._connect(name)
-        run(connection, self.session_settings(name))
-        return connection
-
-    def _parameters(self, name: str) -> dict[str, str]:
-        datasource = getattr(self._datasources, name.replace("-", "_"))
-        if datasource is None:
-            raise ConfigError(f"spring.datasource.{name}: is required. Add its url and username.")
-        return dict(datasource.parameters())
-
-    def _connect(self, name: str) -> Connection:
+    def connect(self) -> Connection:
+        """With no session settings, which a pooler would hand on to others."""
         try:
             return psycopg.connect(
-                self.conninfo(name),
-                autocommit=True,
-                prepare_threshold=None,
-                row_factory=namedtuple_row,
+                self.conninfo, autocommit=True, prepare_threshold=None, row_factory=namedtuple_row
             )
         except psycopg.OperationalError as error:
             raise ServiceError(
-                f"Cannot connect to spring.datasource.{name}: {first_line(error)}. "
+                f"Cannot connect to {self._key}: {first_line(error)}. "
                 "Check its url, username and password, and that the server is up."
             ) from None
+
+    def session(self) -> Connection:
+        connection = self.connect()
+        run(connection, self.session_settings())
+        return connection
+
+
+class Databases:
+    """The three databases of the migration."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+
+    def server(self, name: str) -> Server:
+        datasource = getattr(self._settings.spring.datasource, name.replace("-", "_"))
+        timeout = self._settings.pipeline.network_timeout_seconds
+        return Server(f"spring.datasource.{name}", datasource, timeout)
+
+    def dsp(self) -> Connection:
+        return self.server("target").session()
+
+    def geo(self) -> Connection:
+        return self.server("geo-target").session()
+
+    def source(self) -> "Source":
+        server = self.server("source")
+        return Source(server.connect, server.session_settings(local=True))
 
 
 class Source:

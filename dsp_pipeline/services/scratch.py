@@ -10,7 +10,7 @@ from pathlib import Path
 
 
 @contextmanager
-def _held(folder: Path, mode: int) -> Iterator[None]:
+def held(folder: Path, mode: int) -> Iterator[None]:
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         fcntl.flock(descriptor, mode)
@@ -26,11 +26,11 @@ def scratch(parent: Path | None) -> Iterator[Path]:
     parent.mkdir(parents=True, exist_ok=True)
     prefix = "dsp-scratch-"
     with ExitStack() as stack:
-        with _held(parent, fcntl.LOCK_EX):
+        with held(parent, fcntl.LOCK_EX):
             for other in parent.glob(f"{prefix}*"):
-                with suppress(OSError), _held(other, fcntl.LOCK_EX | fcntl.LOCK_NB):
+                with suppress(OSError), held(other, fcntl.LOCK_EX | fcntl.LOCK_NB):
                     shutil.rmtree(other)
             folder = Path(tempfile.mkdtemp(prefix=prefix, dir=parent))
-            stack.enter_context(_held(folder, fcntl.LOCK_EX))
+            stack.enter_context(held(folder, fcntl.LOCK_EX))
             stack.callback(shutil.rmtree, folder, ignore_errors=True)
         yield folder

@@ -1,4 +1,4 @@
-"""One moment of geo-target, readable both as rows and as Arrow batches."""
+"""One moment of a database, readable both as rows and as Arrow batches."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
@@ -8,29 +8,34 @@ from typing import Any
 import psycopg
 from psycopg.sql import Composable
 
-from dsp_pipeline.services.postgres import Connection, Databases, snapshot, value
+from dsp_pipeline.services.postgres import Connection, Server, run, snapshot, value
 from dsp_pipeline.services.sql import fragment
 
 _BATCH_BYTES = 2 << 20
 
 
 class Snapshot:
-    def __init__(self, connection: Connection, databases: Databases, stack: ExitStack) -> None:
+    def __init__(self, connection: Connection, server: Server, stack: ExitStack) -> None:
         self.connection = connection
-        self._databases, self._stack = databases, stack
+        self._server, self._stack = server, stack
         self._name = value(connection, fragment("SELECT pg_export_snapshot()"))
+
+    @contextmanager
+    def joined(self) -> Iterator["Snapshot"]:
+        """The same moment on connections of its own, for another thread."""
+        with open_snapshot(self._server, self._name) as other:
+            yield other
 
     @cached_property
     def _arrow_connection(self) -> Any:
         """The Arrow driver has a connection of its own, which joins this snapshot."""
         import adbc_driver_postgresql.dbapi
 
-        conninfo = self._databases.conninfo("geo-target")
-        connection = adbc_driver_postgresql.dbapi.connect(conninfo, autocommit=True)
+        connection = adbc_driver_postgresql.dbapi.connect(self._server.conninfo, autocommit=True)
         self._stack.callback(connection.close)
         with connection.cursor() as cursor:
             for command in (
-                self._databases.session_settings("geo-target"),
+                self._server.session_settings(),
                 fragment("BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY"),
                 fragment("SET TRANSACTION SNAPSHOT {}", self._name),
             ):
@@ -59,6 +64,8 @@ class Snapshot:
 
 
 @contextmanager
-def open_snapshot(databases: Databases) -> Iterator[Snapshot]:
-    with closing(databases.geo()) as connection, snapshot(connection), ExitStack() as stack:
-        yield Snapshot(connection, databases, stack)
+def open_snapshot(server: Server, name: str | None = None) -> Iterator[Snapshot]:
+    with closing(server.session()) as connection, snapshot(connection), ExitStack() as stack:
+        if name:
+            run(connection, fragment("SET TRANSACTION SNAPSHOT {}", name))
+        yield Snapshot(connection, server, stack)

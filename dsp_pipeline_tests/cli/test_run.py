@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 from dsp_pipeline.embedded import registry
+from dsp_pipeline_tests import readers
 from dsp_pipeline_tests.world import PASSWORD
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -21,6 +22,8 @@ def test_demo_loads_everything_and_then_only_what_changed(tmp_path):
     new_and_edited = re.findall(r"^area_of_interest +\S+ +(\S+) +(\S+) +3 ", result.stdout, re.M)
     assert new_and_edited == [("2,001", "0"), ("2", "4")]
     assert "Flagged 2 level 2 and 3 level 3 territories." in result.stdout
+    assert "Exported 999 of 1,000 rows" in result.stdout
+    assert len(readers.read(tmp_path / "dsp-demo/inference/batch-252/merge/batch-252.shp")) == 999
     csv.field_size_limit(1 << 30)
     states = (tmp_path / "dsp-demo/csv/level-2").glob("*_area_of_interest.csv")
     assert sum(len(list(csv.DictReader(p.read_text().splitlines()))) for p in states) == 2003

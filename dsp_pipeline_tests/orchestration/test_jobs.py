@@ -2,34 +2,14 @@
 
 import subprocess
 import sys
+from base64 import b64decode
+from xml.etree import ElementTree
 
 import dagster as dg
-import pytest
 
 from dsp_pipeline.orchestration.location import build_definitions
 from dsp_pipeline.orchestration.runner import run_job
 from dsp_pipeline_tests.world import PASSWORD
-
-
-@pytest.fixture
-def instance():
-    with dg.instance_for_test({"telemetry": {"enabled": False}}) as instance:
-        yield instance
-
-
-@pytest.fixture
-def tick(world, instance, monkeypatch):
-    """Gives the partitions that a sensor requests, or its reason for skipping."""
-
-    def tick(name):
-        for variable, value in world.process_environment().items():
-            monkeypatch.setenv(variable, value)
-        definitions = build_definitions()
-        context = dg.build_sensor_context(instance_ref=instance.get_ref(), definitions=definitions)
-        result = definitions.resolve_sensor_def(name).evaluate_tick(context)
-        return [request.partition_key for request in result.run_requests] or result.skip_message
-
-    return tick
 
 
 def test_definitions_load_with_no_settings_and_no_database(tmp_path):
@@ -43,7 +23,9 @@ def test_definitions_load_with_no_settings_and_no_database(tmp_path):
         [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True
     )
 
-    assert result.stdout == "downloads migration reconciliation\n", result.stderr
+    assert (
+        result.stdout == "downloads geoserver_publish inference_export migration reconciliation\n"
+    ), result.stderr
 
 
 def test_layer_loads_whatever_dagster_makes_of_its_name(world):
@@ -73,6 +55,11 @@ def test_run_reports_counts_checks_and_changed_states_and_no_secret(world, insta
     edited = world.source.value("SELECT created FROM src.property WHERE code = 'lost'")
     assert shown["watermark"] == edited.timestamp()
     assert results["kpi_measure"]["properties"] == 1
+    assert shown["lag_seconds"] > 0
+    assert "owner" in [column.name for column in shown["dagster/column_schema"].columns]
+    drawn = b64decode(results["territory_flags"].pop("changed_territories").partition(",")[2][:-1])
+    fills = [shape.get("fill") for shape in ElementTree.fromstring(drawn)]
+    assert sorted(fills) == ["#d9480f", "#e9ecef", "#ffd8a8"]
     assert results["territory_flags"] == {"level_2_flagged": 1, "level_3_flagged": 1}
     assert instance.get_dynamic_partitions("level_2") == ["all", "A", "B"]
     assert instance.get_materialized_partitions(dg.AssetKey("area_of_interest")) == {"all", "B"}

@@ -57,3 +57,13 @@ CREATE TABLE dsp_pipeline.published_file (
     source_digest text NOT NULL
 );
 CREATE INDEX published_file_territory ON dsp_pipeline.published_file (level, territory_id);
+
+-- The latest runs, however they were launched. One with no end is running or was killed.
+CREATE TABLE dsp_pipeline.run (
+    id text PRIMARY KEY,
+    job text NOT NULL,
+    partition text NOT NULL,
+    started_at timestamptz NOT NULL,
+    ended_at timestamptz,
+    error text
+);

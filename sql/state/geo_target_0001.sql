@@ -18,6 +18,7 @@ CREATE TABLE dsp_pipeline.journal (
 );
 CREATE INDEX journal_unfinished ON dsp_pipeline.journal (table_name) WHERE awaits <> ARRAY[]::text[];
 CREATE INDEX journal_row ON dsp_pipeline.journal (table_name, row_id);
+CREATE INDEX journal_latest ON dsp_pipeline.journal (table_name, seq);
 CREATE INDEX journal_age ON dsp_pipeline.journal (changed_at);
 
 -- Rows that were set aside (rejected), and rows that landed but look wrong.

@@ -1,0 +1,65 @@
+"""When the Java jobs' containers would run: DSP_MIGRATION_* and DSP_GEO_FILE_GENERATION_*."""
+
+from datetime import datetime
+from typing import Annotated, Literal, Self
+from zoneinfo import ZoneInfo
+
+from pydantic import AfterValidator, BeforeValidator, model_validator
+
+from dsp_pipeline.config.base import Block, Text
+from dsp_pipeline.config.tables import Zone
+
+_Lowered = BeforeValidator(lambda value: str(value).strip().lower().replace("_", "-"))
+
+
+def _five_fields(cron: str) -> str:
+    # Docker's env files keep the quotes that a shell would take off.
+    fields = cron.strip("\"'").split()
+    if len(fields) != 5:
+        raise ValueError("needs five fields: minute, hour, day, month and weekday, as 0 3 * * *")
+    return " ".join(fields)
+
+
+Cron = Annotated[Text, AfterValidator(_five_fields)]
+
+
+class MigrationTimes(Block):
+    #: Without one, the sensor decides.
+    execution_mode: Annotated[Literal["once", "scheduled-once", "continuous"], _Lowered] | None = (
+        None
+    )
+    cron: Cron = "0 22 * * *"
+    scheduled_at: datetime | None = None
+    tz: Zone = "UTC"
+
+    @model_validator(mode="after")
+    def _has_its_time(self) -> Self:
+        if self.execution_mode == "scheduled-once" and not self.scheduled_at:
+            raise ValueError(
+                "scheduled-once needs DSP_MIGRATION_SCHEDULED_AT, as YYYY-MM-DD HH:MM:SS"
+            )
+        return self
+
+    @property
+    def start(self) -> datetime | None:
+        """Before this, nothing runs by itself."""
+        if self.scheduled_at is None or self.execution_mode in (None, "once"):
+            return None
+        return self.scheduled_at.replace(tzinfo=self.scheduled_at.tzinfo or ZoneInfo(self.tz))
+
+    @property
+    def runs_once(self) -> bool:
+        return self.execution_mode == "once" or self.start is not None
+
+
+class DownloadTimes(Block):
+    execution_mode: (
+        Annotated[Literal["once", "wait-for-first-load", "continuous"], _Lowered] | None
+    ) = None
+    cron: Cron = "0 2 * * *"
+    tz: Zone | None = None
+
+    @property
+    def mode(self) -> str | None:
+        """A cron alone means `continuous`, the Java job's default."""
+        return self.execution_mode or ("continuous" if "cron" in self.model_fields_set else None)

@@ -1,0 +1,46 @@
+"""Tells which batches have stopped growing and are still to be exported."""
+
+import time
+from contextlib import closing
+
+from psycopg.sql import Identifier
+from pydantic import BaseModel
+
+from dsp_pipeline.config.exporter import ExporterSettings
+from dsp_pipeline.inference.results import describe_results, results_server
+from dsp_pipeline.services.postgres import run
+from dsp_pipeline.services.sql import fragment
+
+
+class Seen(BaseModel):
+    rows: int
+    #: When that count was first seen.
+    since: float
+    #: The count at its last complete export.
+    exported: int = 0
+
+
+class Watch(BaseModel):
+    """Kept between looks, as JSON."""
+
+    batches: dict[int, Seen] = {}
+
+    def look(self, settings: ExporterSettings) -> list[int]:
+        """Counts the batches' rows, and gives those that are due."""
+        sensor, now = settings.converter.sensor, time.time()
+        with closing(results_server(settings).session()) as connection:
+            results = describe_results(connection, settings.converter)
+            query = "SELECT {0}::int8, count(*) FROM {1} WHERE {0} >= {2} GROUP BY 1 ORDER BY 1"
+            batch = Identifier(results.batch.name)
+            counts = run(connection, fragment(query, batch, results.table, sensor.first_batch_id))
+            before, self.batches, due = self.batches, {}, []
+            for id, rows in counts:
+                old = before.get(id) or Seen(rows=0, since=now)
+                steady = old.rows == rows
+                self.batches[id] = Seen(
+                    rows=rows, since=old.since if steady else now, exported=old.exported
+                )
+                # A batch that has shrunk, perhaps by the hook's doing, keeps its files.
+                if steady and now - old.since >= sensor.settle_seconds and rows > old.exported:
+                    due.append(id)
+        return due

@@ -1,0 +1,166 @@
+"""The table of model results, and which of its rows an export takes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from psycopg.sql import SQL, Composable, Identifier
+
+from dsp_pipeline.config.base import nearest
+from dsp_pipeline.config.exporter import Converter, ExporterSettings
+from dsp_pipeline.errors import ConfigError
+from dsp_pipeline.formats.cut import Layer
+from dsp_pipeline.services import catalogue
+from dsp_pipeline.services.catalogue import Column, Crs
+from dsp_pipeline.services.postgres import Connection, Server, one
+from dsp_pipeline.services.sql import fragment, listed, statement
+
+#: With a blank in it, no field can have this name.
+MAP = "map "
+_TYPES = {
+    "text": ("text", "text", "{}::text"),
+    # Through text, so that the float4 0.1 does not become 0.10000000149.
+    "double": ("float8", "float8", "{}::text::float8"),
+    "long": ("numeric(17,0)", "numeric", "{}::numeric(17,0)"),
+}
+_SHAPES = {
+    "all": "(SELECT {}, 1)",
+    "first": "(SELECT ST_GeometryN({}, 1), 1)",
+    "explode": "(SELECT d.geom, d.path[1] FROM ST_Dump({}) AS d)",
+}
+
+
+@dataclass(frozen=True)
+class Request:
+    """What one export is to hold and to write."""
+
+    inference_id: str
+    batch_ids: tuple[int, ...]
+    #: Empty for every map.
+    map_ids: tuple[str, ...] = ()
+    merged: bool = True
+    per_map: bool = True
+    #: The modes without `--batch` keep invalid and out-of-bounds rows, and register no layer.
+    legacy: bool = False
+
+
+def request_from(converter: Converter, batch_mode: bool) -> Request:
+    needed = {"inference-id": converter.inference_id, "batch-ids": converter.batch_ids}
+    if missing := [key for key, value in needed.items() if not value]:
+        example = {"inference-id": "inference-id=NAME", "batch-ids": "batch-ids[0]=252"}
+        raise ConfigError(
+            *(
+                f"converter.{key}: is required. Add it to the settings, or pass "
+                f"--converter.{example[key]}."
+                for key in missing
+            )
+        )
+    id, batches = str(converter.inference_id), tuple(sorted(set(converter.batch_ids)))
+    if batch_mode:
+        return Request(id, batches)
+    maps = tuple(converter.map_ids)
+    per_map = converter.mode == "map_ids" or (converter.mode == "resolve" and bool(maps))
+    return Request(id, batches, maps, merged=not per_map, per_map=per_map, legacy=True)
+
+
+def results_server(settings: ExporterSettings) -> Server:
+    timeout = settings.pipeline.network_timeout_seconds
+    return Server("spring.datasource", settings.spring.datasource, timeout)
+
+
+@dataclass(frozen=True)
+class Results:
+    converter: Converter
+    table: Identifier
+    id: Column
+    batch: Column
+    map: Column
+    geometry: Column
+    #: The column of each of the converter's fields.
+    sources: tuple[Column, ...]
+    crs: Crs
+
+    @property
+    def fields(self) -> list[Column]:
+        return [Column(field.name, *_TYPES[field.type][:2]) for field in self.converter.fields]
+
+    def parts(self, request: Request) -> dict[str, object]:
+        """For the statements under sql/inference."""
+        names = {
+            role: Identifier("r", getattr(self, role).name)
+            for role in ("id", "batch", "map", "geometry")
+        }
+        chosen = fragment("{} = ANY ({}::int8[])", names["batch"], list(request.batch_ids))
+        if request.map_ids:
+            maps = list(request.map_ids)
+            chosen = fragment("{} AND {}::text = ANY ({}::text[])", chosen, names["map"], maps)
+        fault = statement(
+            "inference/name_fault",
+            geometry=names["geometry"],
+            srid=self.crs.srid,
+            lenient=request.legacy,
+            **self.converter.bounds.model_dump(),
+        )
+        values = []
+        for field, source in zip(self.converter.fields, self.sources, strict=True):
+            cast = (
+                "{}" if source.base == _TYPES[field.type][1] == "float8" else _TYPES[field.type][2]
+            )
+            value = fragment(cast, Identifier("r", source.name))
+            values.append(fragment("{} AS {}", value, Identifier(field.name)))
+        return {
+            **names,
+            "table": self.table,
+            "chosen": chosen,
+            "fault": fault,
+            "fields": listed(values),
+            "shapes": fragment(_SHAPES[self.converter.multipolygon], names["geometry"]),
+        }
+
+    def kept(self, request: Request, left_out: Sequence[str | None]) -> Composable:
+        """The exported rows. Only those that share an id with one left out are tested again."""
+        return statement("inference/select_kept", left_out=list(left_out), **self.parts(request))
+
+    def layer(self, request: Request, left_out: Sequence[str | None]) -> Layer:
+        table = SQL("({}\n)").format(self.kept(request, left_out))
+        shape = Column("the_geom", f"geometry(Geometry,{self.crs.srid})", "geometry")
+        key = ("id ", "part ") if self.converter.multipolygon == "explode" else ("id ",)
+        name = request.inference_id
+        return Layer(name, name, table, (*self.fields, shape), key, self.crs)
+
+
+def describe_results(connection: Connection, converter: Converter) -> Results:
+    """Checks the settings against the catalogue, and raises every problem at once."""
+    found = one(connection, statement("catalogue/select_relations", written=converter.table))
+    if found is None:
+        raise ConfigError(
+            f"converter.table: the database has no table or view {converter.table!r}. Write it as "
+            "schema.table, or check spring.datasource.url."
+        )
+    table, problems = Identifier(*found), []
+    columns = catalogue.query_columns(connection, table)
+
+    def column(key: str, written: str, types: tuple[str, ...] = ()) -> Column:
+        name = catalogue.resolve_name(written, columns)
+        if name is None:
+            hint = nearest(written, columns) or f" Use one of: {', '.join(columns)}."
+            problems.append(f"converter.{key}: {converter.table} has no column {written!r}.{hint}")
+        elif types and columns[name].base not in types:
+            problems.append(
+                f"converter.{key}: {name!r} is of type {columns[name].type}, not "
+                f"{' or '.join(types)}. Name another column, or cast it in a view."
+            )
+        return columns.get(name or "", Column(written, "", ""))
+
+    roles = (
+        column("id-column", converter.id_column),
+        column("batch-column", converter.batch_column, ("int8", "int4", "int2", "numeric")),
+        column("map-column", converter.map_column),
+        column("geometry-column", converter.geometry_column, ("geometry",)),
+    )
+    sources = tuple(column(f"fields[{i}].column", f.column) for i, f in enumerate(converter.fields))
+    crs = catalogue.find_crs(connection, converter.srid)
+    if crs is None:
+        problems.append(f"converter.crs: the database does not know {converter.crs}. Correct it.")
+    if problems or crs is None:
+        raise ConfigError(*problems)
+    return Results(converter, table, *roles, sources, crs)

@@ -1,0 +1,185 @@
+"""GeoServer's REST API. No layer is deleted to replace it, so its style stays and it stays up."""
+
+import re
+from collections.abc import Container, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote, unquote
+from xml.sax.saxutils import escape
+
+import requests
+from requests.adapters import HTTPAdapter, Retry
+
+from dsp_pipeline.config.geoserver import GeoServerSettings
+from dsp_pipeline.errors import ConfigError, ServiceError
+
+RETRY = Retry(
+    total=3,
+    backoff_factor=1,
+    status_forcelist=(502, 503, 504),
+    allowed_methods=None,
+    raise_on_status=False,
+    respect_retry_after_header=False,
+)
+
+
+@dataclass(frozen=True)
+class Backing:
+    """Where a layer's features are."""
+
+    store: str
+    #: The table, or the shapefile without its extension.
+    native_name: str
+
+
+def _segment(name: str) -> str:
+    return quote(name, safe="")
+
+
+class GeoServer:
+    """One workspace. Reads name their format, since a dot in a name would pass for one."""
+
+    def __init__(self, settings: GeoServerSettings, workspace: str) -> None:
+        password = settings.password.get_secret_value() if settings.password else ""
+        if not settings.base_url:
+            raise ConfigError("geoserver.base-url: is required. Give the URL ending /geoserver.")
+        if not settings.username or not password or "${" in settings.username:
+            raise ConfigError(
+                "geoserver.username, geoserver.password: are required. Set GEOSERVER_USERNAME and "
+                "GEOSERVER_PASSWORD."
+            )
+        self.workspace, self._settings, self._secrets = workspace, settings, [password]
+        self._base = settings.base_url.rstrip("/").removesuffix("/web").removesuffix("/rest")
+        self._path = f"/rest/workspaces/{_segment(workspace)}"
+        self._session = requests.Session()
+        self._session.auth = (settings.username.encode(), password.encode())  # type: ignore[assignment]
+        self._session.mount(self._base, HTTPAdapter(max_retries=RETRY))
+
+    def _call(
+        self, method: str, path: str, also: Container[int] = (), **options: Any
+    ) -> requests.Response:
+        """200 and 201 are success. An upload's 202 means that nothing was configured."""
+        limits = self._settings.connection_timeout / 1000, self._settings.read_timeout / 1000
+        try:
+            answer = self._session.request(
+                method, self._base + path, timeout=limits, allow_redirects=False, **options
+            )
+        except requests.RequestException as error:
+            silent = "timed out" in str(error).lower()
+            raise ServiceError(
+                f"GeoServer at {self._base} did not answer in time. Raise geoserver.read-timeout."
+                if silent
+                else f"GeoServer at {self._base} is unreachable ({type(error).__name__}). Check "
+                "geoserver.base-url, and that the server is up."
+            ) from None
+        status = answer.status_code
+        if status in (200, 201) or status in also:
+            return answer
+        said = answer.text
+        for secret in filter(None, self._secrets):
+            said = said.replace(secret, "***")
+        remedy = {
+            3: "It redirects: correct geoserver.base-url.",
+            4: "Check geoserver.base-url and GeoServer's log.",
+        }.get(status // 100, "See GeoServer's log.")
+        if status in (401, 403):
+            remedy = "Check GEOSERVER_USERNAME and GEOSERVER_PASSWORD; it must be an administrator."
+        said = " ".join(re.sub(r"(?s)<style.*?</style>|<[^>]*>", " ", said).split())[:200]
+        raise ServiceError(f"GeoServer answered {status} to {method} {path} ({said}). {remedy}")
+
+    def _get(self, path: str, root: str) -> Any:
+        answer = self._call("GET", f"{path}.json", (404,), params={"quietOnNotFound": "true"})
+        try:
+            return None if answer.status_code == 404 else answer.json()[root]
+        except (ValueError, KeyError, TypeError):
+            raise ServiceError(
+                f"{self._base} does not answer as GeoServer does. Correct geoserver.base-url."
+            ) from None
+
+    def _store(self, store: str) -> str:
+        return f"{self._path}/datastores/{_segment(store)}"
+
+    def _feature_type(self, store: str, name: str) -> str:
+        return f"{self._store(store)}/featuretypes/{_segment(name)}"
+
+    def has_workspace(self) -> bool:
+        return self._get(self._path, "workspace") is not None
+
+    def require_workspace(self) -> None:
+        if not self.has_workspace():
+            raise ServiceError(
+                f"GeoServer at {self._base} has no workspace {self.workspace!r} that this user "
+                "may see. Create it, or correct geoserver.workspace or geoserver.base-url."
+            )
+
+    def create_workspace(self) -> None:
+        self._call("POST", "/rest/workspaces", (409,), json={"workspace": {"name": self.workspace}})
+
+    def backing_of(self, layer: str) -> Backing | None:
+        found = self._get(f"{self._path}/layers/{_segment(layer)}", "layer")
+        if found is None:
+            return None
+        match = re.search(r"/datastores/([^/]+)/featuretypes/", found["resource"]["href"])
+        if match is None:
+            raise ServiceError(f"{self.workspace}:{layer} is not a vector layer. Use another name.")
+        store = unquote(match[1])
+        described = self._get(self._feature_type(store, layer), "featureType") or {}
+        return Backing(store, described.get("nativeName", layer))
+
+    def store_parameters(self, store: str) -> dict[str, str] | None:
+        found = self._get(self._store(store), "dataStore")
+        if found is None:
+            return None
+        entries = found.get("connectionParameters", {}).get("entry", [])
+        # A list of one is sent as that one.
+        listed = entries if isinstance(entries, list) else [entries]
+        return {entry["@key"]: str(entry.get("$", "")) for entry in listed}
+
+    def save_store(self, store: str, parameters: Mapping[str, str]) -> None:
+        self._secrets.append(parameters.get("passwd", ""))
+        present = self.store_parameters(store)
+        entries = [{"@key": k, "$": v} for k, v in {**(present or {}), **parameters}.items()]
+        body = {"name": store, "enabled": True, "connectionParameters": {"entry": entries}}
+        if present is None:
+            self._call("POST", f"{self._path}/datastores", json={"dataStore": body})
+        else:
+            self._call("PUT", f"{self._store(store)}.json", json={"dataStore": body})
+
+    def upload_shapefile(self, store: str, archive: Path) -> None:
+        """Configures no layer: GeoServer would name it itself, and renumber it without a word."""
+        with archive.open("rb") as body:
+            self._call(
+                "PUT",
+                f"{self._store(store)}/file.shp",
+                params={"configure": "none"},
+                headers={"Content-Type": "application/zip"},
+                data=body,
+            )
+
+    def publish(self, layer: str, backing: Backing, srs: str) -> None:
+        """Creates the layer or refreshes its columns, bounds and tiles, and confirms it."""
+        path = self._feature_type(backing.store, layer)
+        body = {"name": layer, "nativeName": backing.native_name, "srs": srs, "enabled": True}
+        if self.backing_of(layer) is None:
+            # A feature type whose layer was deleted would stand in the way of the new one.
+            self._call("DELETE", f"{path}.json", (404,), params={"recurse": "true"})
+            self._call("POST", path.rpartition("/")[0], json={"featureType": body})
+        # Servers before 2.22 lack this call, and forget the old columns at the next one.
+        self._call("POST", f"{path}/reset", (404, 405))
+        recalculate = {"recalculate": "nativebbox,latlonbbox"}
+        self._call("PUT", f"{path}.json", params=recalculate, json={"featureType": body})
+        if self.backing_of(layer) != backing:
+            raise ServiceError(
+                f"GeoServer took the data, but has no layer {self.workspace}:{layer} on store "
+                f"{backing.store!r}. See its log."
+            )
+        name = escape(f"{self.workspace}:{layer}")
+        self._call(
+            "POST",
+            "/gwc/rest/masstruncate",
+            # Its answer for a layer that is not cached.
+            (400,),
+            headers={"Content-Type": "text/xml"},
+            data=f"<truncateLayer><layerName>{name}</layerName></truncateLayer>".encode(),
+        )

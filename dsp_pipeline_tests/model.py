@@ -58,7 +58,7 @@ class Model:
         return {str(path.relative_to(self.folder)): path.read_bytes() for path in paths}
 
     def rows(self, name):
-        return readers.read(self.folder / name)
+        return readers.read((self.folder / name).resolve())
 
     def numbers(self, name):
         return [UUID(row["chnDtctId"]).int for row, _ in self.rows(name)]

@@ -292,6 +292,7 @@ class World:
             patch.dict(os.environ, self.process_environment()),
             patch.object(sys, "argv", ["dsp", *map(str, arguments)]),
             patch("signal.signal"),
+            patch.object(sys, "meta_path", list(sys.meta_path)),
             patch("dsp_pipeline.cli.exporter._UNWANTED", ()),
             chdir(self.folder),
             redirect_stdout(output),

@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from importlib.abc import MetaPathFinder
 from pathlib import Path
 
 from dsp_pipeline.cli.ending import ending_cleanly
@@ -18,6 +19,12 @@ _EXAMPLES = """Any setting works as --key=value, and beats the environment and t
 Settings come from application.yml in the working folder or in config/, overlaid by
 application-PROFILE.yml (default profile: prod). The database is spring.datasource.url.
 Exit codes: 0 done, 1 failed, 2 bad settings or usage."""
+
+
+class _Unwanted(MetaPathFinder):
+    def find_spec(self, name: str, *_: object, **__: object) -> None:
+        if name in _UNWANTED:
+            raise ModuleNotFoundError(name, name=name)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -49,8 +56,7 @@ def main() -> None:
         arguments.append((key, value))
     if (options.layer and not options.upload_shp) or (options.upload_shp and options.batch):
         parser.error("use either --batch, or --upload-shp FILE with --layer NAME.")
-    for module in _UNWANTED:
-        sys.modules.setdefault(module, None)  # type: ignore[arg-type]
+    sys.meta_path.insert(0, _Unwanted())
     with ending_cleanly():
         from dsp_pipeline.cli import exporting
 

@@ -4,7 +4,7 @@ import gc
 
 import typer
 
-from dsp_pipeline.cli import demo, reports, run, stack
+from dsp_pipeline.cli import demo, reports, run, stack, start
 from dsp_pipeline.cli.ending import ending_cleanly
 
 app = typer.Typer(
@@ -15,8 +15,12 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(demo.demo)
+app.command("import")(start.import_)
+app.command()(start.init)
+app.command()(reports.check)
 app.command()(run.run)
 app.command()(run.serve)
+app.command()(reports.status)
 app.command()(reports.verify)
 app.command()(reports.rejects)
 app.command()(reports.history)

@@ -1,10 +1,24 @@
-"""The commands that only read: `dsp verify`, `dsp rejects` and `dsp history`."""
+"""The commands that only read."""
 
 from typing import Annotated
 
 import typer
 
 from dsp_pipeline.cli.options import Config, Json
+
+
+def check(as_json: Json = False, config: Config = None) -> None:
+    """Test the settings, connections, privileges, bucket and GeoServer. Writes nothing."""
+    from dsp_pipeline.cli.health import report_checks
+
+    raise typer.Exit(report_checks(config, as_json))
+
+
+def status(as_json: Json = False, config: Config = None) -> None:
+    """Show watermarks, lag, rejects, pending territories and the last runs."""
+    from dsp_pipeline.cli.health import report_status
+
+    report_status(config, as_json)
 
 
 def verify(

@@ -50,3 +50,9 @@ def describe(error: ValidationError) -> list[str]:
         }.get(item["type"], item["msg"].removeprefix("Value error, "))
         lines.append(f"{key_path(item['loc'])}: {message.rstrip('.')}.".removeprefix(": "))
     return lines
+
+
+def epsg_code(crs: str) -> int:
+    if not (match := re.fullmatch(r"(?i)(?:EPSG: ?)?([1-9][0-9]{0,5})", crs.strip())):
+        raise ValueError("must be an EPSG code, such as EPSG:5186")
+    return int(match[1])

@@ -4,7 +4,7 @@ from typing import Annotated, ClassVar, Self
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from psycopg import ProgrammingError
-from psycopg.conninfo import conninfo_to_dict
+from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from pydantic import AfterValidator, SecretStr, field_validator, model_validator
 
 from dsp_pipeline.config.base import Block, Text
@@ -72,6 +72,12 @@ class Datasource(Block):
         if self.password:
             parameters["password"] = self.password.get_secret_value()
         return parameters
+
+    def without_password(self) -> dict[str, str]:
+        """The block as it may be written to a file."""
+        hidden = ("password", "sslpassword", "search_path")
+        shown = {key: value for key, value in self.parameters().items() if key not in hidden}
+        return {"url": make_conninfo("", **shown)}
 
 
 class Datasources(Block):

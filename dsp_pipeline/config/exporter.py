@@ -16,7 +16,7 @@ from pydantic import (
     model_validator,
 )
 
-from dsp_pipeline.config.base import Block, Text
+from dsp_pipeline.config.base import Block, Text, epsg_code
 from dsp_pipeline.config.connections import Datasource
 from dsp_pipeline.config.files import read_settings
 from dsp_pipeline.config.geoserver import GeoServerSettings, Name
@@ -107,9 +107,7 @@ class Converter(Block):
     @field_validator("crs")
     @classmethod
     def _is_an_epsg_code(cls, crs: str) -> str:
-        if not (match := re.fullmatch(r"(?i)(?:EPSG: ?)?([0-9]{1,6})", crs)):
-            raise ValueError("must be an EPSG code, such as EPSG:5186")
-        return f"EPSG:{match[1]}"
+        return f"EPSG:{epsg_code(crs)}"
 
     @field_validator("fields")
     @classmethod
@@ -120,7 +118,7 @@ class Converter(Block):
 
     @property
     def srid(self) -> int:
-        return int(self.crs.partition(":")[2])
+        return epsg_code(self.crs)
 
 
 class _Datasource(Datasource):

@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo
 
+from croniter import croniter
 from pydantic import AfterValidator, BeforeValidator, model_validator
 
 from dsp_pipeline.config.base import Block, Text
@@ -15,8 +16,10 @@ _Lowered = BeforeValidator(lambda value: str(value).strip().lower().replace("_",
 def _five_fields(cron: str) -> str:
     # Docker's env files keep the quotes that a shell would take off.
     fields = cron.strip("\"'").split()
-    if len(fields) != 5:
-        raise ValueError("needs five fields: minute, hour, day, month and weekday, as 0 3 * * *")
+    if len(fields) != 5 or not croniter.is_valid(" ".join(fields), strict=True):
+        raise ValueError(
+            "needs five valid fields: minute, hour, day, month and weekday, as 0 3 * * *"
+        )
     return " ".join(fields)
 
 

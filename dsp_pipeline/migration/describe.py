@@ -69,6 +69,7 @@ class _Reader:
         dsp: Connection,
     ) -> None:
         self.name, self.key, self.block = entry.name, entry.key, entry.block
+        self.sync_key = entry.sync_key
         self.zone = entry.block.source_timezone or settings.batch.source_timezone
         self.source, self.geo = source, geo
         self.problems: list[str] = []
@@ -112,7 +113,7 @@ class _Reader:
         default_type = ["MultiPolygon" if self.name in LEVELS else "Geometry"]
         return Table(
             name=self.name,
-            sync_key=getattr(block, "sync_key", None) or contract.sync_key(self.name),
+            sync_key=self.sync_key,
             origin=Origin(
                 block.source_table,
                 relation,

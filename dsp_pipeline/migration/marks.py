@@ -112,7 +112,7 @@ def survey(source: Source, dsp: Connection, table: Table, lookback: timedelta) -
 def next_mark(source: Source, table: Table, seen: Survey, lookback: timedelta) -> Mark:
     """What to store once the rows from `seen.start` on are copied. Take it before reading them."""
     stored = seen.stored or Mark(signature="")
-    latest = _latest_date(source, table.origin, seen.start, seen.clock) or seen.start
+    latest = latest_date(source, table.origin, seen.start, seen.clock) or seen.start
     fingerprint = stored.fingerprint
     if seen.reason or latest != stored.latest:
         fingerprint = _fingerprint(source, table, window_start(latest, lookback))
@@ -154,7 +154,7 @@ def _observe(source: Source, patient: bool) -> tuple[datetime, list[str]]:
     return clock, transactions
 
 
-def _latest_date(
+def latest_date(
     source: Source, origin: Origin, start: datetime | None, clock: datetime
 ) -> datetime | None:
     zone, found = ZoneInfo(origin.zone), []

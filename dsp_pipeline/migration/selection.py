@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from dsp_pipeline.config.settings import Settings
 from dsp_pipeline.config.tables import AreaOfInterest, Layer, Territory, layer_table
+from dsp_pipeline.migration import contract
 from dsp_pipeline.migration.table import MIRRORED, PROPERTIES
 from dsp_pipeline.services.catalogue import dsp_table, table_exists
 from dsp_pipeline.services.postgres import Connection
@@ -18,6 +19,10 @@ class Selected:
     name: str
     key: str
     block: Territory | AreaOfInterest | Layer
+
+    @property
+    def sync_key(self) -> str:
+        return getattr(self.block, "sync_key", None) or contract.sync_key(self.name)
 
 
 def _fixed(settings: Settings) -> list[tuple[str, str, bool, Territory | AreaOfInterest | None]]:
@@ -35,7 +40,7 @@ def _fixed(settings: Settings) -> list[tuple[str, str, bool, Territory | AreaOfI
     ]
 
 
-def _name_problem(name: str) -> str | None:
+def name_problem(name: str) -> str | None:
     if name in _RESERVED:
         return f"the name {name!r} is taken by the pipeline itself"
     if not re.fullmatch(r"\w+", name) or len(name.encode()) > 63:
@@ -53,7 +58,7 @@ def _layers(settings: Settings) -> list[Selected]:
 
 def selected_layers(settings: Settings) -> list[Selected]:
     """The enabled layers, less those whose name `check_selection` objects to."""
-    usable = {entry.name: entry for entry in _layers(settings) if not _name_problem(entry.name)}
+    usable = {entry.name: entry for entry in _layers(settings) if not name_problem(entry.name)}
     return list(usable.values())
 
 
@@ -75,7 +80,7 @@ def check_selection(settings: Settings, geo: Connection) -> list[str]:
             problems.append(f"batch.{key}.target-table: the portal reads dsp.{name}. Use that.")
     seen = set()
     for entry in _layers(settings):
-        cause = _name_problem(entry.name)
+        cause = name_problem(entry.name)
         if cause or entry.name in seen:
             cause = cause or f"another layer has the table {entry.name!r}"
             problems.append(f"{entry.key}.layer-name: {cause}. Choose another layer-name.")

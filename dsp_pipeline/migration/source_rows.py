@@ -119,14 +119,18 @@ def with_twins(origin: Origin, condition: Composable) -> Composable:
 
 
 def with_ids(origin: Origin, ids: Sequence[str]) -> Composable:
-    """The empty id stands for the rows with no key."""
-    key = Identifier(origin.key.name)
-    if origin.key.base in ("int2", "int4", "int8"):
+    return key_among(origin.key, ids)
+
+
+def key_among(column: Column, ids: Sequence[str]) -> Composable:
+    """In the column's own type, so that its index serves. The empty id stands for NULL."""
+    key = Identifier(column.name)
+    if column.base in ("int2", "int4", "int8"):
         whole = [int(id) for id in ids if re.fullmatch(r"-?[0-9]{1,19}", id)]
         match = fragment("{} = ANY ({}::int8[])", key, [n for n in whole if -(2**63) <= n < 2**63])
-    elif origin.key.base in _KEY_PATTERNS:
-        fitting = [id for id in ids if re.fullmatch(_KEY_PATTERNS[origin.key.base], id)]
-        match = fragment("{} = ANY ({}::{}[])", key, fitting, SQL(origin.key.base))
+    elif column.base in _KEY_PATTERNS:
+        fitting = [id for id in ids if re.fullmatch(_KEY_PATTERNS[column.base], id)]
+        match = fragment("{} = ANY ({}::{}[])", key, fitting, SQL(column.base))
     else:
         match = fragment("{}::text = ANY ({}::text[])", key, list(ids))
     return fragment("({} OR {} IS NULL)", match, key) if "" in ids else match

@@ -71,9 +71,10 @@ def inference_files(config: InferenceOptions, export: dg.ResourceParam[Export]) 
 
 
 def _after(deps: list[str], kind: str, **more: Any) -> Callable[[Any], dg.AssetsDefinition]:
-    return dg.asset(
+    decorator: Callable[[Any], dg.AssetsDefinition] = dg.asset(
         deps=deps, group_name="inference", partitions_def=INFERENCE, kinds={kind}, **more
     )
+    return decorator
 
 
 @_after(list(_FILES), "s3")

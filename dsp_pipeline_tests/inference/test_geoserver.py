@@ -105,7 +105,7 @@ def test_database_store_of_the_same_name_is_left_alone(wired, geoserver):
     ("argument", "message"),
     [
         ("--geoserver.workspace=absent", "has no workspace 'absent'"),
-        (f"--geoserver.password=not{PASSWORD}", "answered 401"),
+        ("--geoserver.password=wrong", "answered 401"),
         ("--geoserver.username=", "Set GEOSERVER_USERNAME"),
     ],
 )

@@ -92,7 +92,8 @@ def test_modes(model, arguments, expected):
 def test_table_fields_crs_and_bounds_are_settings(model):
     model.world.add_property("p1", owner="Inês")
     model.database.execute(
-        'CREATE VIEW src."Found" AS SELECT code, 7 AS "Run", municipality, owner, shape FROM src.property'
+        'CREATE VIEW src."Found" AS '
+        'SELECT code, 7 AS "Run", municipality, owner, shape FROM src.property'
     )
     model.world.environment["SPRING_DATASOURCE_USERNAME"] = "reader"
     model.converter |= {

@@ -1,37 +1,12 @@
 """The shipped workspace.yaml and dagster.yaml, with a real daemon."""
 
 import shutil
-import signal
-import subprocess
-import sys
-from contextlib import contextmanager
-from pathlib import Path
 
 import dagster as dg
 
-from dsp_pipeline_tests import waiting
+from dsp_pipeline_tests.processes import PROJECT, running, wait_for
 
-PROJECT = Path(__file__).parents[2]
 KEY = "csv/level-3/sao-paulo_ribeirao-preto_properties.csv"
-
-
-@contextmanager
-def daemon(world):
-    command = [Path(sys.executable).parent / "dagster-daemon", "run"]
-    with (
-        (world.folder / "daemon.log").open("w") as log,
-        subprocess.Popen(
-            command, env=world.process_environment(), cwd=world.folder, stdout=log, stderr=log
-        ) as process,
-    ):
-        try:
-            yield
-        finally:
-            process.send_signal(signal.SIGINT)
-
-
-def wait_for(world, condition):
-    waiting.wait_for(condition, explain=lambda: (world.folder / "daemon.log").read_text()[-4000:])
 
 
 def test_launched_jobs_run_and_an_edit_reaches_the_bucket_unaided(world):
@@ -51,7 +26,10 @@ def test_launched_jobs_run_and_an_edit_reaches_the_bucket_unaided(world):
 
     # On a fresh instance, which knows no partition yet.
     launch()
-    with daemon(world), dg.DagsterInstance.from_config(str(world.folder)) as instance:
+    with (
+        running(world, "daemon", ["dagster-daemon", "run"], patience=30),
+        dg.DagsterInstance.from_config(str(world.folder)) as instance,
+    ):
         wait_for(world, lambda: owners() == ["first"])
 
         world.edit("property", "p1", owner="second")

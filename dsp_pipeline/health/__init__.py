@@ -1,0 +1,1 @@
+"""Looks at an installation and writes nothing: `dsp check` and `dsp status`."""

@@ -1,0 +1,185 @@
+"""Tries everything that a run depends on, and goes on after a failure."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal
+
+from psycopg.sql import Identifier
+
+from dsp_pipeline.config.exporter import ExporterSettings, load_exporter_settings
+from dsp_pipeline.config.geoserver import GeoServerSettings
+from dsp_pipeline.config.settings import Settings, load_settings
+from dsp_pipeline.config.themes import load_themes
+from dsp_pipeline.downloads.offers import read_catalogue
+from dsp_pipeline.errors import ConfigError, PipelineError, ServiceError
+from dsp_pipeline.inference.hook import check_hook
+from dsp_pipeline.inference.results import describe_results, results_server
+from dsp_pipeline.migration.cycle import inspect_cycle
+from dsp_pipeline.migration.selection import selected_tables
+from dsp_pipeline.migration.table import Table
+from dsp_pipeline.services.catalogue import dsp_table, table_exists
+from dsp_pipeline.services.failures import explained
+from dsp_pipeline.services.geoserver import GeoServer
+from dsp_pipeline.services.postgres import Connection, Databases, first_line, one, value, values
+from dsp_pipeline.services.progress import Progress
+from dsp_pipeline.services.sql import fragment, statement
+from dsp_pipeline.services.storage import STORAGE_ERRORS, Bucket
+
+Status = Literal["ok", "warning", "failed", "skipped"]
+Lines = Iterator[tuple[Status, str]]
+_SCHEMAS = {
+    "target": ["dsp", "dsp_pipeline", "data_migration"],
+    "geo-target": ["dsp", "dsp_pipeline"],
+}
+#: A smaller territory table is read as quickly with no index.
+_FEW_ROWS = 10_000
+
+
+@dataclass(frozen=True)
+class Checked:
+    subject: str
+    status: Status
+    detail: str
+    exit_code: int = 0
+
+
+def _attempt(subject: str, check: Callable[[], Lines]) -> list[Checked]:
+    done: list[Checked] = []
+    try:
+        with explained():
+            done.extend(Checked(subject, *line, line[0] == "failed") for line in check())
+    except PipelineError as error:
+        lines = error.problems if isinstance(error, ConfigError) else [str(error)]
+        done += [Checked(subject, "failed", line, error.exit_code) for line in lines]
+    return done
+
+
+def run_checks(config: str | None) -> Iterator[Checked]:
+    exporter = None
+    with suppress(ConfigError):
+        exporter = load_exporter_settings(config)
+    exporting = exporter if exporter and exporter.spring.datasource else None
+    try:
+        settings = load_settings(config)
+    except ConfigError as error:
+        # An installation that only exports model results has neither target.
+        if not exporting or not all("is required" in line for line in error.problems):
+            yield from (Checked("settings", "failed", line, 2) for line in error.problems)
+            return
+    else:
+        yield Checked("settings", "ok", "read")
+        yield from (Checked("settings", "warning", line) for line in settings.warnings)
+        yield from _check_pipeline(settings)
+    if exporting:
+        yield from _attempt("exporter", partial(_exporter, exporting))
+
+
+def _check_pipeline(settings: Settings) -> Iterator[Checked]:
+    reachable = True
+    for name in ("source", *_SCHEMAS):
+        found = _attempt(name, partial(_database, settings, name))
+        reachable &= found[0].status == "ok"
+        yield from found
+    if reachable:
+        yield from _attempt("tables", partial(_tables, settings))
+    else:
+        yield Checked("tables", "skipped", "they need all three databases")
+    if settings.publishes_downloads:
+        yield from _attempt("themes", partial(_themes, settings))
+        yield from _attempt("bucket", partial(_bucket, settings))
+    else:
+        yield Checked("bucket", "skipped", "no object storage is set, or its job is off")
+    if settings.geoserver.portal.enabled:
+        yield from _attempt("geoserver", partial(_portal, settings.geoserver))
+    else:
+        yield Checked("geoserver", "skipped", "geoserver.portal.enabled is not true")
+
+
+def _database(settings: Settings, name: str) -> Lines:
+    with closing(Databases(settings).server(name).connect()) as connection:
+        server = one(connection, statement("health/select_versions"))
+        yield "ok", f"PostgreSQL {server.postgres}, PostGIS {server.postgis or 'missing'}"
+        if name in _SCHEMAS:
+            lacking = statement("health/select_missing_privileges", schemas=_SCHEMAS[name])
+            yield from (("failed", line) for line in values(connection, lacking))
+        elif server.is_replica:
+            yield (
+                "warning",
+                "A replica does not show the primary's open transactions. Set "
+                "pipeline.lookback-seconds above the longest of them.",
+            )
+
+
+def _tables(settings: Settings) -> Lines:
+    with inspect_cycle(settings, Progress()) as cycle, cycle.source.snapshot() as source:
+        yield "ok", ", ".join(cycle.tables)
+        for table in cycle.tables.values():
+            yield from (("warning", line) for line in _index_advice(source, table))
+
+
+def _index_advice(source: Connection, table: Table) -> Iterator[str]:
+    origin = table.origin
+    if not isinstance(origin.relation, Identifier):
+        return
+    found = one(source, statement("health/select_indexable", table=origin.relation.as_string()))
+    if found is None or (table.is_territory and found.rows < _FEW_ROWS):
+        return
+    link = table.link_field and table.link_field.source
+    reasons = {date.name: "every run and sensor tick" for date in origin.dates}
+    reasons |= {link.name: "a run for one state"} if link else {}
+    reasons[origin.key.name] = "each chunk of a load"
+    for column, work in reasons.items():
+        if column not in found.indexed:
+            name = value(source, fragment("SELECT quote_ident({})", column))
+            yield (
+                f"With no index on {column}, {work} reads the whole table. Add it at the source: "
+                f"CREATE INDEX {found.how}ON {found.name} ({name});"
+            )
+
+
+def _themes(settings: Settings) -> Lines:
+    themes = load_themes(settings.themes_file)
+    coming = {entry.name for entry in selected_tables(settings)}
+    with closing(Databases(settings).geo()) as geo:
+        catalogue = read_catalogue(settings, geo)
+        later = [
+            t for t in themes if t.table in coming and not table_exists(geo, dsp_table(t.table))
+        ]
+    excused = tuple(f"Theme {theme.code}: " for theme in later)
+    if problems := [line for line in catalogue.problems if not line.startswith(excused)]:
+        raise ConfigError(*problems)
+    yield "ok", ", ".join(theme.code for theme in themes)
+    yield from (("warning", line) for line in catalogue.warnings)
+
+
+def _bucket(settings: Settings | ExporterSettings) -> Lines:
+    assert settings.dsp.object_storage
+    bucket = Bucket(settings.dsp.object_storage, settings.pipeline.network_timeout_seconds)
+    bucket.require()
+    try:
+        next(bucket.list("manifest.json"), None)
+    except STORAGE_ERRORS as error:
+        raise ServiceError(f"{first_line(error)}. Let the key list the bucket.") from None
+    yield "ok", f"{bucket.name} can be listed; writing was not tried"
+
+
+def _portal(settings: GeoServerSettings) -> Lines:
+    server = GeoServer(settings, settings.portal.workspace)
+    fate = "exists" if server.has_workspace() else "will be created"
+    yield "ok", f"workspace {server.workspace} {fate}"
+
+
+def _exporter(settings: ExporterSettings) -> Lines:
+    converter = settings.converter
+    with closing(results_server(settings).session()) as connection:
+        describe_results(connection, converter)
+    if converter.post_export_sql:
+        check_hook(settings)
+    yield "ok", f"{converter.table} has all its columns"
+    if settings.dsp.object_storage:
+        yield from _bucket(settings)
+    if settings.geoserver.enabled:
+        GeoServer(settings.geoserver, settings.geoserver.workspace).require_workspace()
+        yield "ok", f"GeoServer has the workspace {settings.geoserver.workspace}"

@@ -1,0 +1,1 @@
+"""Getting started with one's own data: `dsp import` and `dsp init`."""

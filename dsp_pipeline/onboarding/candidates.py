@@ -1,0 +1,156 @@
+"""A source's spatial tables, and how their values link them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from psycopg.sql import Identifier
+
+from dsp_pipeline.errors import ConfigError
+from dsp_pipeline.migration.source_rows import key_among
+from dsp_pipeline.onboarding import names
+from dsp_pipeline.onboarding.names import suggests
+from dsp_pipeline.services import catalogue
+from dsp_pipeline.services.catalogue import Column, Columns
+from dsp_pipeline.services.postgres import Connection, one, run, values
+from dsp_pipeline.services.sql import fragment, listed, statement
+
+_MAX_TABLES = 100
+_SAMPLE_ROWS = 1000
+
+
+@dataclass(frozen=True)
+class Link:
+    column: str
+    parent: "Candidate"
+    #: The parent's column that it names.
+    key: str
+    #: Of its sampled values, the share that the parent has.
+    share: float
+
+
+@dataclass(eq=False)
+class Candidate:
+    name: str
+    relation: Identifier
+    #: As in SQL and in the settings.
+    written: str
+    columns: Columns
+    geometry: str
+    primary_key: str | None
+    rows: int
+    srid: int | None
+    polygons: bool
+    size: float
+    foreign_keys: set[tuple[str, str]]
+    #: The first rows' values of each column that might be a key.
+    samples: dict[str, list[str]]
+    links: list[Link] = field(default_factory=list)
+
+    @property
+    def keys(self) -> list[str]:
+        """The columns that might identify a row, the likeliest first."""
+        nearly_unique = [
+            name
+            for name, sample in self.samples.items()
+            if suggests(name, "key") or suggests(name, "row number")
+            if sample and len(set(sample)) >= 0.95 * min(self.rows, _SAMPLE_ROWS)
+        ]
+        found = dict.fromkeys(filter(None, [self.primary_key, *nearly_unique]))
+        return sorted(found, key=lambda name: name == names.KEY)
+
+    def named(self, meaning: str, types: Sequence[str] = ()) -> list[str]:
+        return [
+            name
+            for name, column in self.columns.items()
+            if suggests(name, meaning)
+            and (column.base in types or (not types and _is_plain(column)))
+        ]
+
+    def link_to(self, parent: "Candidate") -> Link | None:
+        links = [link for link in self.links if link.parent is parent]
+        return max(links, key=lambda link: link.share, default=None)
+
+
+def _is_plain(column: Column) -> bool:
+    return column.is_text or column.base in ("int2", "int4", "int8", "numeric", "uuid")
+
+
+def find_candidates(source: Connection, schemas: list[str] | None) -> list[Candidate]:
+    rows = run(source, statement("onboarding/select_spatial_tables", schemas=schemas)).fetchall()
+    if not rows:
+        raise ConfigError(
+            f"The source has no table with a geometry that this role may read"
+            f"{' in ' + ', '.join(schemas) if schemas else ''}. Grant it SELECT, or load files "
+            "with `dsp import`."
+        )
+    if len(rows) > _MAX_TABLES:
+        raise ConfigError(
+            f"The source has {len(rows)} spatial tables, and at most {_MAX_TABLES} are compared. "
+            "Narrow them down with --schema."
+        )
+    tables = []
+    for row in rows:
+        relation = Identifier(row.schema, row.name)
+        columns = catalogue.query_columns(source, relation)
+        geometry = next(c for c in columns.values() if c.base in ("geometry", "geography"))
+        parts = {"table": relation, "geometry": Identifier(geometry.name), "limit": 100_000}
+        shapes = one(source, statement("onboarding/summarise_shapes", **parts))
+        key = catalogue.primary_key(source, relation)
+        tables.append(
+            Candidate(
+                *(row.name, relation, row.written, columns, geometry.name),
+                primary_key=key[0] if len(key) == 1 else None,
+                rows=max(shapes.rows, row.estimate) if shapes.rows == 100_000 else shapes.rows,
+                srid=geometry.srid or shapes.srid,
+                polygons=shapes.polygons,
+                size=shapes.size,
+                foreign_keys={(column, parent) for column, parent in row.foreign_keys},
+                samples=_sample(source, relation, columns),
+            )
+        )
+    for parent in tables:
+        for key_name in parent.keys:
+            _find_links(source, tables, parent, key_name)
+    return tables
+
+
+def _sample(source: Connection, relation: Identifier, columns: Columns) -> dict[str, list[str]]:
+    plain = [name for name, column in columns.items() if _is_plain(column)]
+    texts = listed(fragment("left({}::text, 255)", Identifier(name)) for name in plain)
+    query = fragment("SELECT ARRAY[{}]::text[] FROM {} LIMIT {}", texts, relation, _SAMPLE_ROWS)
+    rows = values(source, query)
+    return {name: [row[i] for row in rows if row[i]] for i, name in enumerate(plain)}
+
+
+def _may_link(child: Candidate, column: str, parent: Candidate, key: str) -> bool:
+    """Small numbers are in every table, so they count only when a name says so too."""
+    if (column, parent.written) in child.foreign_keys:
+        return True
+    if suggests(column, "generic key"):
+        return False
+    sample = child.samples[column]
+    return (
+        column.lower() == key.lower()
+        or parent.name.lower().removesuffix("s") in column.lower()
+        or "parent" in column.lower()
+        or all(len(value) >= 6 for value in sample)
+    )
+
+
+def _find_links(source: Connection, tables: list[Candidate], parent: Candidate, key: str) -> None:
+    asking = {
+        (child, column): set(sample)
+        for child in tables
+        for column, sample in child.samples.items()
+        if child is not parent and _may_link(child, column, parent, key)
+    }
+    if not asking:
+        return
+    wanted = key_among(parent.columns[key], sorted(set().union(*asking.values())))
+    query = fragment("SELECT {}::text FROM {} WHERE {}", Identifier(key), parent.relation, wanted)
+    present = set(values(source, query))
+    for (child, column), sample in asking.items():
+        declared = (column, parent.written) in child.foreign_keys and key == parent.primary_key
+        share = len(sample & present) / len(sample) if sample else float(declared)
+        if share >= 0.5:
+            child.links.append(Link(column, parent, key, share))

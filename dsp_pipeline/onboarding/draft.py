@@ -1,0 +1,285 @@
+"""Writes the settings that fit a source's tables, with every guess marked."""
+
+import json
+import re
+import textwrap
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from psycopg.sql import SQL, Composable, Identifier
+
+from dsp_pipeline.downloads.keys import slug
+from dsp_pipeline.migration.selection import name_problem
+from dsp_pipeline.onboarding import names
+from dsp_pipeline.onboarding.candidates import Candidate
+from dsp_pipeline.onboarding.names import suggests
+from dsp_pipeline.onboarding.roles import Roles
+from dsp_pipeline.services.sql import fragment, listed, statement
+
+THEMES_FILE = "downloadThemesConfig.json"
+_DATES = ("timestamptz", "timestamp", "date")
+_TAKEN = (
+    *("id", "created_at", "updated_at", "area", "label", "geom", "area_of_interest_id"),
+    *("territory_level_3_id", "boundary_box", "centroid_coordinates"),
+    *(names.KEY, names.FILE, names.CREATED, names.UPDATED),
+)
+_PARENT, _CREATED = "dsp_parent", "dsp_created"
+
+
+@dataclass(frozen=True)
+class Noted:
+    """A value with a comment above its key."""
+
+    value: Any
+    note: str
+
+
+def guess(value: Any, reason: str) -> Noted:
+    return Noted(value, f"GUESS: {reason}.")
+
+
+@dataclass
+class Draft:
+    roles: Roles
+    #: The source's own time zone.
+    zone: str
+    #: Columns that the settings add to a table through a subquery.
+    _added: dict[Candidate, dict[str, Composable]] = field(default_factory=dict)
+
+    @property
+    def _srid(self) -> Noted:
+        if srid := self.roles.properties.srid:
+            return guess(srid, "that of the properties")
+        return guess(4326, "the properties have no SRID, so their numbers are taken to be in this")
+
+    def _dates(self, table: Candidate) -> tuple[str, str | None]:
+        if names.CREATED in table.columns:
+            return names.CREATED, names.UPDATED
+        dates = [name for name, column in table.columns.items() if column.base in _DATES]
+        updated = table.named("updated", _DATES)
+        created = [name for name in table.named("created", _DATES) + dates if name not in updated]
+        if not dates:
+            self._added.setdefault(table, {})[_CREATED] = SQL("'2000-01-01Z'::timestamptz")
+        first = [*created, *updated, _CREATED][0]
+        return first, next((name for name in updated if name != first), None)
+
+    def _key(self, table: Candidate, children: list[Candidate]) -> Noted:
+        for child in children:
+            if (link := child.link_to(table)) and link.key != table.primary_key:
+                return guess(link.key, f"{child.written} refers to it")
+        key = table.keys[0] if table not in self.roles.layers else table.primary_key
+        if key and key == table.primary_key:
+            return Noted(key, "")
+        return guess(table.keys[0], "its values look unique")
+
+    def _source(self, table: Candidate) -> str:
+        if not (added := self._added.get(table)):
+            return table.written
+        columns = listed(fragment("{} AS {}", sql, SQL(name)) for name, sql in added.items())
+        return fragment("(SELECT *, {} FROM {}) AS t", columns, SQL(table.written)).as_string()
+
+    def _block(self, table: Candidate, role: str, key: Noted) -> dict[str, Any]:
+        created, updated = self._dates(table)
+        sure = created == names.CREATED
+        reason = "by its name and type"
+        if created == _CREATED:
+            reason = "the table has no dates, so only the reconciliation will find its edits"
+        return {
+            "source-table": guess(self._source(table), f"these {table.rows:,} rows are {role}"),
+            "primary-key": key,
+            "geometry-column": table.geometry,
+            "creation-date-column": created if sure else guess(created, reason),
+            "updated-at-column": updated if sure or not updated else guess(updated, reason),
+            "srid": self._srid,
+        }
+
+    def _link(self, child: Candidate, parent: Candidate, key: str) -> Noted | None:
+        link = next((it for it in child.links if (it.parent, it.key) == (parent, key)), None)
+        if link is None:
+            return None
+        return guess(link.column, f"{link.share:.0%} of its values are in {parent.written}")
+
+    def _public(self, table: Candidate, block: dict[str, Any]) -> Noted:
+        used = [value.value if isinstance(value, Noted) else value for value in block.values()]
+        free = [
+            name
+            for name, column in table.columns.items()
+            if name not in used and name.lower() not in _TAKEN
+            if column.base not in ("geometry", "geography", "bytea")
+        ]
+        private = [name for name in free if suggests(name, "personal")]
+        left_out = f". Left out, as they may be personal: {', '.join(private)}" if private else ""
+        return guess([n for n in free if n not in private], f"these become PUBLIC{left_out}")
+
+    def _territories(self) -> dict[str, Any]:
+        """Levels with no table are made from the columns of the table below them."""
+        chain, levels = [self.roles.properties, *self.roles.territories], {}
+        top, missing = chain[-1], range(1, 5 - len(chain))
+        if missing:
+            self._added.setdefault(top, {})[_PARENT] = _territory_id(top, missing[-1])
+        for level in missing:
+            levels[level] = self._derived(top, level)
+        for depth, table in enumerate(self.roles.territories, 1):
+            key = self._key(table, [chain[depth - 1]])
+            block = self._block(table, f"level {4 - depth}", key)
+            name = min(table.named("name"), key=lambda column: _other_level(column, 4 - depth))
+            mapping = {key.value: "id", name: "name"}
+            if table is not top:
+                parent = chain[depth + 1]
+                link = self._link(table, parent, self._key(parent, [table]).value)
+                mapping |= {link.value: "parent_id"} if link else {}
+            elif missing:
+                mapping[_PARENT] = "parent_id"
+            levels[4 - depth] = block | {
+                "target-table": f"dsp.territory_level_{4 - depth}",
+                "persist-columns": list(mapping),
+                "column-mapping": guess(mapping, "by their names and values"),
+            }
+        return {f"level-{level}": levels[level] for level in sorted(levels)}
+
+    def _derived(self, table: Candidate, level: int) -> dict[str, Any]:
+        created, updated = self._dates(table)
+        columns = table.named(f"level {level}")
+        titles = [name for name in columns if suggests(name, "name")] or columns
+        query = statement(
+            "onboarding/derive_territories",
+            id=_territory_id(table, level),
+            name=Identifier(titles[0]) if titles else "All",
+            parent=_territory_id(table, level - 1),
+            geometry=Identifier(table.geometry),
+            srid=self._srid.value,
+            created=Identifier(created),
+            updated=Identifier(updated or created),
+            rows=SQL(self._source(table)),
+        )
+        text = " ".join(re.sub(r"(?m)^--.*", "", query.as_string()).split())
+        made = f"a box for each {columns[0]}" if columns else "one box for everything"
+        return {
+            "source-table": guess(text, f"there is no table for this level, so it has {made}"),
+            "target-table": f"dsp.territory_level_{level}",
+            "primary-key": "id",
+            "geometry-column": "geom",
+            "creation-date-column": "created_at",
+            "updated-at-column": "updated_at",
+            "srid": self._srid,
+            "persist-columns": ["id", "name", *["parent_id"] * (level > 1)],
+        }
+
+    def _properties(self) -> dict[str, Any]:
+        table, territories = self.roles.properties, self.roles.territories
+        block = self._block(table, "the properties", self._key(table, self.roles.layers))
+        link: Noted | str | None = _PARENT
+        if territories:
+            link = self._link(table, territories[0], self._key(territories[0], [table]).value)
+        block["territory-level-3-column"] = link or guess(None, "none, so it is found by location")
+        return block | {"additional-columns": self._public(table, block)}
+
+    @property
+    def layers(self) -> dict[str, Candidate]:
+        """By layer name."""
+        named: dict[str, Candidate] = {}
+        for number, table in enumerate(self.roles.layers, 1):
+            name = slug(table.name)[:50]
+            taken = name in named or name_problem(name.replace("-", "_"))
+            named[f"layer-{number}" if taken else name] = table
+        return named
+
+    def _layer(self, name: str, table: Candidate) -> dict[str, Any]:
+        properties = self.roles.properties
+        key = self._key(properties, self.roles.layers).value
+        own = table.link_to(properties)
+        block = {"layer-name": name} | self._block(table, "a theme", self._key(table, []))
+        block["area-of-interest-id-column"] = self._link(table, properties, key) or guess(
+            own and own.column, f"it does not refer to {key}, so correct one of the two"
+        )
+        return block | {"additional-columns": self._public(table, block)}
+
+    def settings(self, source: dict[str, str]) -> str:
+        measured = [name for name, table in self.layers.items() if table.polygons]
+        jobs = [f"admin-unit-level-{level}-geoserver-job" for level in (1, 2, 3)]
+        jobs += ["area-of-interest-geoserver-job", "layer-jobs", "kpi-job"]
+        imported = names.FILE in self.roles.properties.columns
+        addresses = (
+            "Each of source, target (dsp-db) and geo-target takes url, username and password, here "
+            "or as SPRING_DATASOURCE_SOURCE_URL and the like, which `dsp stack env` prints."
+        )
+        tree = {
+            "spring": Noted({"datasource": {"source": source or None}}, addresses),
+            "batch": {
+                "source-timezone": guess(self.zone, "the server's, for dates that have no zone"),
+                "admin-unit": self._territories(),
+                "area-of-interest": self._properties(),
+                "layers": [self._layer(name, table) for name, table in self.layers.items()],
+            },
+            "execution-jobs": dict.fromkeys(jobs, True)
+            | {"reconciliation-jobs": Noted(imported, "true: every run looks for deleted rows.")},
+            "kpis": {
+                "area-unit-of-measurement": guess("ha", "or m², km², ft²"),
+                "theme-count": len(measured),
+                "themes": [{"layer-name": n, "unit-of-measurement": "ha"} for n in measured],
+            },
+            "dsp": {"download-themes-file": THEMES_FILE},
+        }
+        lines = ["# Drafted by `dsp init`. Read each GUESS, and then run `dsp check`."]
+        if unused := ", ".join(table.written for table in self.roles.unused):
+            lines += _comment(f"Not used, as no link to the properties was found: {unused}.")
+        return "\n".join([*lines, *_yaml(tree), ""])
+
+    def themes(self) -> str:
+        direct = {"strategy": "direct", "level3Field": "territory_level_3_id"}
+        linked = {"strategy": "aoi_linked", "aoiLinkField": "area_of_interest_id"}
+        themes = [
+            {
+                "code": name.replace("-", "_"),
+                "name": table.name,
+                "enabled": True,
+                "typeName": f"dsp:{name}",
+                "formats": ["csv", "gpkg"],
+                "territoryFilter": direct if table is self.roles.properties else linked,
+            }
+            for name, table in ({"area-of-interest": self.roles.properties} | self.layers).items()
+        ]
+        return json.dumps({"themes": themes}, indent=2, ensure_ascii=False) + "\n"
+
+
+def _other_level(column: str, level: int) -> bool:
+    return any(suggests(column, f"level {other}") for other in range(1, level))
+
+
+def _territory_id(table: Candidate, level: int) -> Composable:
+    """Towns of different states share names, so a level 3 id holds its state's too."""
+    levels = (2, 3) if level == 3 else (level,) if level else ()
+    columns = [found[0] for number in levels if (found := table.named(f"level {number}"))]
+    parts = [fragment("nullif(trim({}::text), '')", Identifier(name)) for name in columns]
+    if not parts:
+        return SQL("'whole'::text")
+    return fragment("coalesce({}, 'unknown')", SQL(" || '-' || ").join(parts))
+
+
+def _comment(text: str) -> list[str]:
+    return textwrap.wrap(" ".join(text.split()), 92, initial_indent="# ", subsequent_indent="# ")
+
+
+def _scalar(value: Any) -> str:
+    plain = isinstance(value, str) and re.fullmatch(r"(?!null$|Null$|NULL$)\w[\w./-]*", value)
+    if isinstance(value, list):
+        return f"[{', '.join(map(_scalar, value))}]"
+    return value if plain else json.dumps(value, ensure_ascii=False)
+
+
+def _yaml(tree: dict[str, Any]) -> Iterator[str]:
+    """PyYAML writes no comments."""
+    for key, item in tree.items():
+        value, note = (item.value, item.note) if isinstance(item, Noted) else (item, "")
+        if note:
+            yield from _comment(note)
+        if isinstance(value, dict):
+            yield f"{_scalar(key)}:"
+            yield from (f"  {line}" for line in _yaml(value))
+        elif isinstance(value, list) and value and isinstance(value[0], dict):
+            yield f"{_scalar(key)}:"
+            for entry in value:
+                yield from (f"  {' ' if i else '-'} {line}" for i, line in enumerate(_yaml(entry)))
+        else:
+            yield f"{_scalar(key)}:" + ("" if value is None else f" {_scalar(value)}")

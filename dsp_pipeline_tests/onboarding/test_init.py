@@ -1,0 +1,117 @@
+"""A draft must run as it stands."""
+
+import pytest
+
+from dsp_pipeline.embedded import registry
+from dsp_pipeline_tests.onboarding.files import ring, write_shapefile
+from dsp_pipeline_tests.world import PASSWORD, square
+
+
+@pytest.fixture
+def draft(world):
+    """Drafts settings, and makes them the world's."""
+
+    def draft(*arguments):
+        folder = world.folder / "drafted"
+        code, _, errors = world.call("init", "--output", folder, *arguments)
+        assert code == 0, errors
+        world.environment["DSP_CONFIG"] = str(folder / "application.yaml")
+        world.environment.pop("DSP_DOWNLOAD_THEMES_FILE", None)
+        assert world.settings().warnings == []
+        return (folder / "application.yaml").read_text()
+
+    return draft
+
+
+def parents(world):
+    return [
+        world.geo.rows(f"SELECT id, name, parent_id FROM dsp.territory_level_{level} ORDER BY 1")
+        for level in (2, 3)
+    ]
+
+
+def test_keys_parents_dates_and_srid_are_guessed_and_personal_columns_left_out(world, draft):
+    world.add_property("p1", "A1", owner="Inês")
+    world.add_property("p2", "B1")
+    world.add_reserve(1, "p1")
+
+    text = draft()
+    world.migrate()
+
+    assert parents(world) == [
+        [("A", "São Paulo", "R"), ("B", "Minas Gerais", "R")],
+        [("A1", "Ribeirão Preto", "A"), ("A2", "Jaú", "A"), ("B1", "Frutal", "B")],
+    ]
+    block = world.settings().batch.area_of_interest
+    assert (block.creation_date_column, block.updated_at_column) == ("created", "updated")
+    assert (block.srid, block.territory_level_3_column) == (4674, "municipality")
+    assert block.additional_columns == []
+    assert list(world.measures()) == ["p1"]
+    assert "may be personal: owner" in text and text.count("# GUESS") > 15
+    assert PASSWORD not in text
+    assert "exists. Use --force" in world.call("init", "--output", "drafted")[2]
+
+
+def test_generated_registry_is_drafted_as_its_own_settings_have_it(world, draft):
+    registry.generate(world.source.connection, registry.Size(2, 4, 200))
+
+    text = draft("--schema", "registry", "--database", world.source.url)
+    world.migrate()
+
+    batch = world.settings().batch
+    assert batch.admin_unit.level_3.column_mapping == {
+        "cd_mun": "id",
+        "nm_mun": "name",
+        "cd_uf": "parent_id",
+    }
+    assert [(it.table, it.primary_key, it.area_of_interest_id_column) for it in batch.layers] == [
+        ("reserva_legal", "id_reserva", "cod_imovel"),
+        ("vegetacao_nativa", "id_vegetacao", "cod_imovel"),
+    ]
+    assert (len(world.dsp.ids()), world.verify()) == (200, [])
+    assert world.postgres.password not in text
+
+
+def test_territories_are_made_from_the_columns_of_a_lone_file(world, draft):
+    places = [("SP", "Bonito"), ("MS", "Bonito"), ("MS", "Bonito"), ("MS", "")]
+    rows = [
+        {"COD_IMOVEL": f"p{n}", "COD_ESTADO": state, "NOM_MUNICI": town, "shape": ring(-50 - n)}
+        for n, (state, town) in enumerate(places)
+    ]
+    path = write_shapefile(world.folder / "AREA_IMOVEL.shp", rows)
+    assert world.call("import", path, "--database", world.source.url)[0] == 0
+
+    draft("--schema", "imported")
+    world.migrate()
+    world.export()
+
+    assert {key: ids for key, ids in world.served().items() if "bonito" in key} == {
+        "level-3/sp_bonito_area_of_interest": ["p0"],
+        "level-3/ms_bonito_area_of_interest": ["p1", "p2"],
+    }
+    assert world.served()["level-2/ms_area_of_interest"] == ["p1", "p2", "p3"]
+
+    assert (
+        world.call("import", write_shapefile(path, rows[1:]), "--database", world.source.url)[0]
+        == 0
+    )
+    world.migrate()
+    world.export()
+    assert not [key for key in world.keys() if "/sp_" in key]
+    assert world.verify(bucket=True) == []
+
+
+def test_table_with_no_dates_no_territories_and_awkward_names_still_runs(world, draft):
+    world.source.execute(
+        'CREATE SCHEMA "My data"; CREATE TABLE "My data"."Lots: #1" '
+        '("Lot ID" int, "null" text, "Form" geometry)'
+    )
+    world.source.execute("""INSERT INTO "My data"."Lots: #1" VALUES (7, 'x', %s)""", square(-50))
+
+    assert "only the reconciliation will find its edits" in draft("--schema", "My data")
+    world.migrate()
+
+    assert world.geo.rows('SELECT id, "null", territory_level_3_id FROM dsp.area_of_interest') == [
+        ("7", "x", "whole")
+    ]
+    assert "has no table with a geometry" in world.call("init", "--force", "--schema", "no")[2]

@@ -1,0 +1,11 @@
+-- A table for imported rows. Each geometry keeps its file's SRID. table; columns; key.
+CREATE TABLE {table} (
+    {columns},
+    geom geometry,
+    import_file text NOT NULL,
+    import_created_at timestamptz NOT NULL DEFAULT now(),
+    import_updated_at timestamptz,
+    PRIMARY KEY ({key})
+);
+CREATE INDEX ON {table} (import_created_at);
+CREATE INDEX ON {table} (import_updated_at)

@@ -1,0 +1,7 @@
+-- A staged value that keeps a column from being the key, if there is one. key.
+SELECT nullif(trim({key}::text), '') AS id, count(*) AS rows
+FROM staged
+GROUP BY 1
+HAVING count(*) > 1 OR nullif(trim({key}::text), '') IS NULL
+ORDER BY 1
+LIMIT 1

@@ -1,6 +1,8 @@
 # Dagster instance settings. Copy this file into $DAGSTER_HOME.
 telemetry:
   enabled: false
+nux:
+  enabled: false
 
 concurrency:
   runs:

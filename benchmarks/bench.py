@@ -1,18 +1,20 @@
 """What the benchmarks share: three separate servers, a generated registry, and a stopwatch."""
 
+import json
 import os
 import subprocess
 import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import psycopg
 
-from dsp_pipeline.embedded import programs, registry
+from dsp_pipeline.embedded import registry
 from dsp_pipeline.embedded.postgres import Postgres
 from dsp_pipeline.embedded.seaweedfs import SeaweedFS
 from dsp_pipeline.embedded.stack import BUCKET, scratch_folder
@@ -44,10 +46,18 @@ class Bench:
             cursor = connection.execute(text)
             return cursor.fetchall() if cursor.description else []
 
-    def ogr_source(self, name: str) -> str:
-        """For ogr2ogr, which finds the password in the file that PGPASSFILE names."""
+    def dsp(self, *arguments: str, **variables: str) -> "Cost":
+        return measure(self.environment | variables, [*DSP, *arguments])
+
+    def settle(self) -> None:
+        """So that no run pays for the writes of the one before."""
+        for name in self.servers:
+            self.query(name, "CHECKPOINT")
+
+    def address(self, name: str) -> str:
+        """For the peers, which find the password in the file that PGPASSFILE names."""
         server = self.servers[name]
-        return f"PG:host=127.0.0.1 port={server.port} dbname={DATABASE} user={server.user}"
+        return f"host=127.0.0.1 port={server.port} dbname={DATABASE} user={server.user}"
 
 
 @contextmanager
@@ -88,7 +98,10 @@ def open_bench(size: registry.Size, storage: bool = False) -> Iterator[Bench]:
 @dataclass(frozen=True)
 class Cost:
     seconds: float
-    peak_mb: float
+    peak_mb: float = 0
+
+    def __add__(self, other: "Cost") -> "Cost":
+        return Cost(self.seconds + other.seconds, max(self.peak_mb, other.peak_mb))
 
 
 def measure(environment: dict[str, str], *commands: Sequence[str | Path]) -> Cost:
@@ -108,6 +121,34 @@ def measure(environment: dict[str, str], *commands: Sequence[str | Path]) -> Cos
     return Cost(time.perf_counter() - started, peak * unit / 1e6)
 
 
-def ogr2ogr() -> Path:
-    """The peer, from conda-forge."""
-    return programs.installed(("libgdal-pg", "sqlite >=3.50")) / "bin" / "ogr2ogr"
+class Results:
+    """Costs by name. The file gathers them, so that parts may be run on different days."""
+
+    def __init__(self, file: Path) -> None:
+        self._file, self._fresh = file, set[str]()
+        saved = json.loads(file.read_text()) if file.exists() else {}
+        self.costs = {name: [Cost(*pair) for pair in runs] for name, runs in saved.items()}
+
+    def add(self, name: str, cost: Cost) -> None:
+        if name not in self._fresh:
+            self._fresh.add(name)
+            self.costs[name] = []
+        self.costs[name].append(cost)
+        print(f"{name:40} {cost.seconds:8.2f} s {cost.peak_mb:5.0f} MB", flush=True)
+        pairs = {name: list(map(astuple, runs)) for name, runs in self.costs.items()}
+        self._file.write_text(json.dumps(pairs))
+
+    def wants(self, name: str) -> bool:
+        """A peer that takes over two minutes is run once."""
+        return name not in self._fresh or self.costs[name][0].seconds < 120
+
+    def seconds(self, name: str) -> float:
+        return median(cost.seconds for cost in self.costs[name])
+
+    def peak_mb(self, name: str) -> float:
+        return max(cost.peak_mb for cost in self.costs[name])
+
+
+def require(agreed: object, what: str) -> None:
+    if not agreed:
+        raise SystemExit(f"The outputs differ: {what}")

@@ -27,12 +27,12 @@ _ROWS_ON_SCREEN = 200
 _REJECT_FIELDS = ("table", "id", "status", "reason", "detail", "since")
 
 
-def report_verification(config: str | None, deep: bool, as_json: bool) -> bool:
+def report_verification(config: str | None, deep: bool, rows_only: bool, as_json: bool) -> bool:
     settings, found, files = load_settings(config), Differences(), None
     with explained(), terminal.showing_progress() as progress:
         with inspect_cycle(settings, progress) as cycle:
-            tables = verify_rows(cycle, found)
-        if settings.publishes_downloads:
+            tables = verify_rows(cycle, found, measure=not rows_only)
+        if settings.publishes_downloads and not rows_only:
             with open_site(settings, progress, writing=False) as site:
                 files = verify_bucket(site, found, deep)
     groups = found.groups()

@@ -25,13 +25,18 @@ def verify(
     deep: Annotated[
         bool, typer.Option("--deep", help="Download every file and check its SHA-256.")
     ] = False,
+    rows_only: Annotated[
+        bool, typer.Option("--rows-only", help="Leave out the areas, the KPIs and the bucket.")
+    ] = False,
     as_json: Json = False,
     config: Config = None,
 ) -> None:
     """Compare the source, both databases and the bucket. Exits with 1 on any difference."""
     from dsp_pipeline.cli.reporting import report_verification
 
-    if not report_verification(config, deep, as_json):
+    if deep and rows_only:
+        raise typer.BadParameter("use --deep or --rows-only, not both")
+    if not report_verification(config, deep, rows_only, as_json):
         raise typer.Exit(1)
 
 

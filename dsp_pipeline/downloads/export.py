@@ -97,7 +97,10 @@ class StateExport:
             for done, territory in enumerate(due, 1):
                 work = _Underway(territory, failed=bool(site.catalogue.problems))
                 for offer, held in contents:
-                    cut = Cut(self._snapshot, offer.layer, offer.within(level_3_ids[territory]))
+                    within = offer.within(level_3_ids[territory])
+                    cut = Cut(
+                        self._snapshot, offer.layer, within, expected_rows=held[territory].rows
+                    )
                     for format in known_formats(offer.theme):
                         key = territory.key(format, offer.theme.code)
                         try:

@@ -2,12 +2,14 @@
 
 import csv
 import io
+from contextlib import closing
 from pathlib import Path
 
 from psycopg.sql import Composable, Identifier
 
 from dsp_pipeline.formats import values
 from dsp_pipeline.formats.cut import Cut, Layer, Written
+from dsp_pipeline.formats.halves import Lines, in_halves
 from dsp_pipeline.services.catalogue import Column
 from dsp_pipeline.services.postgres import copy_out
 from dsp_pipeline.services.sql import fragment, statement
@@ -16,15 +18,19 @@ from dsp_pipeline.services.sql import fragment, statement
 def write_csv(cut: Cut, path: Path) -> Written:
     layer, written, header = cut.layer, Written(), io.StringIO()
     csv.writer(header).writerow(["FID", *(column.name for column in layer.columns)])
-    query = cut.select([layer.feature_id, *(_cell(layer, column) for column in layer.columns)])
-    copy = fragment("COPY ({}) TO STDOUT (FORMAT csv)", query)
-    with path.open("wb") as file:
+    with path.open("wb") as file, closing(in_halves(cut, _lines, path.parent)) as batches:
         file.write(header.getvalue().encode())
-        for rows in copy_out(cut.snapshot.connection, copy):
+        for rows in batches:
             # COPY ends a row with LF. Only that one becomes CRLF, never one inside a value.
             file.write(b"\r\n".join([*(row[:-1] for row in rows), b""]))
             written.rows += len(rows)
     return written
+
+
+def _lines(cut: Cut) -> Lines:
+    layer = cut.layer
+    query = cut.select([layer.feature_id, *(_cell(layer, column) for column in layer.columns)])
+    return copy_out(cut.snapshot.connection, fragment("COPY ({}) TO STDOUT (FORMAT csv)", query))
 
 
 def _cell(layer: Layer, column: Column) -> Composable:

@@ -8,7 +8,7 @@ from psycopg.sql import SQL, Composable, Identifier
 
 from dsp_pipeline.services.catalogue import Column, Crs
 from dsp_pipeline.services.snapshot import Snapshot
-from dsp_pipeline.services.sql import column_list, fragment, listed
+from dsp_pipeline.services.sql import column_list, fragment, listed, statement
 
 
 @dataclass(frozen=True)
@@ -58,18 +58,34 @@ class Cut:
     snapshot: Snapshot
     layer: Layer
     condition: Composable
-    #: Columns that sort before the key.
+    #: Columns of a subquery that sort before the key.
     grouped_by: tuple[str, ...] = ()
+    #: Where it is known, a writer may share a large cut among connections.
+    expected_rows: int = 0
 
     def select(self, what: list[Composable], also: Composable | None = None) -> Composable:
         """In key order, so that the same rows give the same bytes."""
-        query, order = self.aggregate(what, also), (*self.grouped_by, *self.layer.key)
-        return fragment("{} ORDER BY {}", query, column_list(order, "t"))
+        layer = self.layer
+        if not isinstance(layer.table, Identifier):
+            order = column_list((*self.grouped_by, *layer.key), "t")
+            return fragment("{} ORDER BY {}", self.aggregate(what, also), order)
+        key = [Identifier("t", name) for name in layer.key]
+        return statement(
+            "formats/select_in_key_order",
+            what=_named(what),
+            keys=self.aggregate(list(key), also),
+            table=layer.table,
+            key=listed(key),
+            sorted_key=column_list((f"c{i}" for i in range(len(key))), "k"),
+        )
 
     def aggregate(self, what: list[Composable], also: Composable | None = None) -> Composable:
-        named = (fragment("{} AS {}", part, Identifier(f"c{i}")) for i, part in enumerate(what))
         query = "SELECT {} FROM {} AS t WHERE {} AND {}"
-        return fragment(query, listed(named), self.layer.table, self.condition, also or SQL("true"))
+        return fragment(query, _named(what), self.layer.table, self.condition, also or SQL("true"))
+
+
+def _named(what: list[Composable]) -> Composable:
+    return listed(fragment("{} AS {}", part, Identifier(f"c{i}")) for i, part in enumerate(what))
 
 
 @dataclass

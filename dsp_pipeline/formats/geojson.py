@@ -1,7 +1,7 @@
 """GeoJSON as RFC 7946 has it, one feature per line. PostgreSQL writes the text."""
 
-from collections.abc import Callable, Generator, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from psycopg.sql import Composable, Identifier
@@ -9,6 +9,7 @@ from psycopg.sql import Composable, Identifier
 from dsp_pipeline.errors import PipelineError
 from dsp_pipeline.formats import values
 from dsp_pipeline.formats.cut import Cut, Written
+from dsp_pipeline.formats.halves import Lines, in_halves
 from dsp_pipeline.services.catalogue import Column
 from dsp_pipeline.services.postgres import copy_out
 from dsp_pipeline.services.sql import fragment, listed, statement
@@ -17,11 +18,11 @@ WGS_84 = 4326
 
 
 def write_geojson(cut: Cut, path: Path) -> Written:
-    with collection(path) as append:
-        return Written(sum(map(append, features(cut))))
+    with collection(path) as append, closing(in_halves(cut, features, path.parent)) as batches:
+        return Written(sum(map(append, batches)))
 
 
-def features(cut: Cut, srid: int = WGS_84) -> Generator[list[memoryview], None, None]:
+def features(cut: Cut, srid: int = WGS_84) -> Lines:
     """Batches of lines."""
     layer = cut.layer
     if not layer.crs.srid:
@@ -62,4 +63,8 @@ def collection(path: Path, srid: int = WGS_84) -> Iterator[Callable[[list[memory
 def _property(column: Column) -> Composable:
     if column.base in (*values.GEOMETRIES, *values.TIMESTAMPS):
         return values.as_text(column)
+    if column.base in ("json", "_json") or not column.builtin:
+        # json keeps the line breaks that it was typed with.
+        one_line = r"translate(to_json({})::text, E'\r\n', '  ')::json"
+        return fragment(one_line, Identifier(column.name))
     return Identifier(column.name)

@@ -1,16 +1,14 @@
 """GeoPackage in the layout of the Java download job."""
 
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import pyarrow as pa
-from psycopg.sql import Identifier
 
 from dsp_pipeline.formats import arrow, values
 from dsp_pipeline.formats.cut import Cut, Written
 from dsp_pipeline.formats.names import unique_names
 from dsp_pipeline.services.catalogue import Column
-from dsp_pipeline.services.postgres import value
-from dsp_pipeline.services.sql import fragment
 
 _OWN_COLUMNS = ("fid", "the_geom")
 
@@ -20,10 +18,9 @@ def write_geopackage(cut: Cut, path: Path) -> Written:
     names = [c.name + "_attr" * (c.name.lower() in _OWN_COLUMNS) for c in layer.attributes]
     outputs = list(map(_output, layer.attributes, unique_names(names, taken=_OWN_COLUMNS)))
     outputs.append(arrow.wkb("the_geom", layer.geometry))
-    drawn = fragment("{} IS NOT NULL", Identifier(layer.geometry_column.name))
     table = layer.name.replace("-", "_")
-    written.notes += arrow.write_with_gdal(
-        arrow.batches(cut, outputs, written, drawn),
+    warnings = arrow.write_with_gdal(
+        _drawn(arrow.batches(cut, outputs, written), written),
         arrow.schema_of(outputs),
         path,
         driver="GPKG",
@@ -38,10 +35,19 @@ def write_geopackage(cut: Cut, path: Path) -> Written:
         # GDAL before 3.7 warns of any later version, which adds nothing that is used here.
         dataset_options={"VERSION": "1.2"},
     )
-    undrawn = cut.aggregate([fragment("count(*)")], fragment("NOT {}", drawn))
-    if skipped := value(cut.snapshot.connection, undrawn):
-        written.notes.append(arrow.counted("no geometry, left out", skipped))
+    written.notes += warnings
     return written
+
+
+def _drawn(batches: Iterable[pa.RecordBatch], written: Written) -> Iterator[pa.RecordBatch]:
+    skipped = 0
+    for batch in batches:
+        shapes = batch["the_geom"]
+        skipped += shapes.null_count
+        yield batch.filter(shapes.is_valid()) if shapes.null_count else batch
+    if skipped:
+        written.rows -= skipped
+        written.notes.append(arrow.counted("no geometry, left out", skipped))
 
 
 def _output(column: Column, name: str) -> arrow.Output:

@@ -120,7 +120,7 @@ def measures_against_dsp(cycle: Cycle, scope: Scope, careful: bool) -> Differenc
     """Measures every property and feature in scope again."""
 
     def among(condition: Composable) -> Composable:
-        return fragment("IN (SELECT id FROM dsp.area_of_interest WHERE {})", condition)
+        return fragment("id IN (SELECT id FROM dsp.area_of_interest WHERE {})", condition)
 
     def digests(measures: Composable, value: str) -> Composable:
         # OFFSET keeps the planner from measuring each row twice.
@@ -129,9 +129,7 @@ def measures_against_dsp(cycle: Cycle, scope: Scope, careful: bool) -> Differenc
         return _without(refused, fragment(query, digest, measures))
 
     refused = _refused(cycle, PROPERTIES, "dsp_db")
-    measured = SQL("\nUNION ALL\n").join(
-        kpis.measures(cycle.settings.kpis, among(scope.geo), careful)
-    )
+    measured = kpis.measures(cycle.settings.kpis, among(scope.geo), careful)
     stored = statement("reconciliation/select_stored_measures", among=among(scope.dsp))
     return differences(
         _target(cycle.geo, digests(measured, "round(value, 3)")),

@@ -111,9 +111,8 @@ def _copy(
 ) -> Copied:
     geo = cycle.geo
     staged = listed(fragment("{} {}", Identifier(f.name), SQL(f.staged_type)) for f in table.fields)
-    create = 'CREATE TEMP TABLE staged ({}, geom geometry, "stamp " timestamptz) ON COMMIT DROP'
     with geo.transaction():
-        run(geo, fragment(create, staged))
+        run(geo, statement("migration/create_staged", columns=staged))
         with cycle.source.snapshot() as source:
             read = pipe(
                 source, source_rows.shaped_rows(table, condition), geo, Identifier("staged")

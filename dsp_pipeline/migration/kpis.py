@@ -1,7 +1,11 @@
 """Geodesic areas of properties and of their themes, computed on geo-target, stored on dsp-db."""
 
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
 from typing import TypeVar
 
 from psycopg.sql import SQL, Composable, Identifier
@@ -10,12 +14,26 @@ from dsp_pipeline.config.tables import Kpis, layer_table, square_metres
 from dsp_pipeline.migration import findings, journal, mirror
 from dsp_pipeline.migration.cycle import Cycle
 from dsp_pipeline.migration.table import PROPERTIES
+from dsp_pipeline.services.batches import spooled
 from dsp_pipeline.services.catalogue import dsp_table
-from dsp_pipeline.services.postgres import ROW_ERRORS, one, pipe, run, value
+from dsp_pipeline.services.postgres import (
+    ROW_ERRORS,
+    binary_rows,
+    copy_in,
+    one,
+    pipe,
+    run,
+    stream_ids,
+    value,
+    values,
+)
 from dsp_pipeline.services.sql import fragment, statement
 from dsp_pipeline.services.state import signature
+from dsp_pipeline.services.workers import share_out
 
 T = TypeVar("T")
+#: A chunk's measures wait in memory for their turn on dsp-db.
+_MAX_CHUNK_ROWS = 20_000
 _DUE = SQL("'kpis' = ANY (awaits) AND 'dsp_db' <> ALL (awaits)")
 
 
@@ -37,10 +55,10 @@ def settings_changed(cycle: Cycle) -> bool:
     return bool(value(cycle.dsp, stored) != _signature(cycle))
 
 
-def measures(kpis: Kpis, among: Composable, careful: bool) -> list[Composable]:
-    """Queries for id, KPI name and unrounded value: the areas, then each theme.
+def measures(kpis: Kpis, among: Composable, careful: bool) -> Composable:
+    """A query for id, KPI name and unrounded value: the areas, then each theme.
 
-    `among` ends a test of the property's id. `careful` gives NULL where PostGIS would fail.
+    `among` is a condition on the property's `id`. `careful` gives NULL where PostGIS would fail.
     """
     area = Identifier("dsp_pipeline", "area_m2_or_null" if careful else "area_m2")
     unit = square_metres(kpis.area_unit_of_measurement)
@@ -55,7 +73,8 @@ def measures(kpis: Kpis, among: Composable, careful: bool) -> list[Composable]:
         )
         for name, theme_unit in kpis.units.items()
     ]
-    return [statement("kpis/measure_properties", area=area, unit=unit, among=among), *themes]
+    areas = statement("kpis/measure_properties", area=area, unit=unit, among=among)
+    return SQL("\nUNION ALL\n").join([areas, *themes])
 
 
 def carefully(attempt: Callable[[bool], T]) -> T:
@@ -77,36 +96,64 @@ def update_kpis(cycle: Cycle) -> Measured:
         everything = settings_changed(cycle) or journal.is_waiting(cycle.geo, whole)
         if everything or journal.is_waiting(cycle.geo, due):
             ids = statement("kpis/select_due_properties", layers=tables[1:])
-            among = SQL("IS NOT NULL") if everything else fragment("= ANY (ARRAY({}))", ids)
-            result = carefully(lambda careful: _measure(cycle, among, everything, careful))
+            result = carefully(partial(_measure, cycle, None if everything else ids))
     # Saved while the job is off too, so that turning it on measures what was passed over.
     run(cycle.dsp, statement("save_signature", subject="kpis", signature=_signature(cycle)))
     journal.finish(cycle.geo, cycle.dsp, "kpis", _DUE)
     return result
 
 
-def _measure(cycle: Cycle, among: Composable, everything: bool, careful: bool) -> Measured:
-    geo, dsp, kpis = cycle.geo, cycle.dsp, cycle.settings.kpis
-    queries = measures(kpis, among, careful)
+@contextmanager
+def _chunks(cycle: Cycle, ids: Composable | None) -> Iterator[Iterator[Composable]]:
+    """Conditions that together take in the ids of a query, or every id."""
+    size = min(cycle.settings.pipeline.chunk_rows, _MAX_CHUNK_ROWS)
+    if ids:
+        with spooled(stream_ids(cycle.geo, ids), size) as batches:
+            yield (fragment("id = ANY ({}::text[])", batch) for batch in batches)
+        return
+    parts = {"key": Identifier("id"), "rows": dsp_table(PROPERTIES), "condition": True}
+    bounds = [
+        "",
+        *values(cycle.geo, statement("migration/select_chunk_bounds", size=size, **parts)),
+    ]
+    closed = [fragment("id >= {} AND id < {}", *pair) for pair in pairwise(bounds)]
+    yield iter([*closed, fragment("id >= {}", bounds[-1])])
+
+
+def _measure(cycle: Cycle, ids: Composable | None, careful: bool) -> Measured:
+    """While one chunk is saved on dsp-db, geo-target measures the next ones."""
+    kpis, saving = cycle.settings.kpis, threading.Lock()
+
+    def measure(worker: Cycle, among: Composable) -> tuple[int, ...]:
+        with worker.geo.transaction():
+            worker.geo.execute("SET LOCAL max_parallel_workers_per_gather = 0")
+            rows = list(binary_rows(worker.geo, measures(kpis, among, careful)))
+        with saving:
+            return _save(cycle, among, rows)
+
+    cycle.progress.advance("kpi_measure", 0, 1)
     # One transaction: the portal reads the old totals or the new, and is never blocked.
-    with dsp.transaction():
-        dsp.execute(
-            "CREATE TEMP TABLE measured (id text, kpi_name text, value numeric) ON COMMIT DROP"
-        )
-        for done, query in enumerate(queries):
-            cycle.progress.advance("kpi_measure", done, len(queries))
-            pipe(geo, query, dsp, Identifier("measured"))
-        dsp.execute("SET LOCAL work_mem = '64MB'")
-        result = Measured(*one(dsp, statement("kpis/save_measures", everything=everything)))
-        doubts = statement(
-            "kpis/select_doubtful_measures",
-            names=list(kpis.units),
-            units=[square_metres(unit) for unit in kpis.units.values()],
-            area_unit=square_metres(kpis.area_unit_of_measurement),
-        )
-        with geo.transaction():
-            findings.begin(geo)
-            pipe(dsp, doubts, geo, Identifier("found"))
-            findings.save(geo, PROPERTIES, "kpis", fragment("row_id {}", among))
-        run(dsp, statement("save_signature", subject="kpis", signature=_signature(cycle)))
-    return result
+    with _chunks(cycle, ids) as chunks, cycle.dsp.transaction():
+        run(cycle.dsp, statement("kpis/begin_saving"))
+        counts = share_out(chunks, measure, cycle, cycle.worker, cycle.settings.pipeline.workers)
+        run(cycle.dsp, statement("save_signature", subject="kpis", signature=_signature(cycle)))
+    return Measured(*map(sum, zip(*counts, strict=True)))
+
+
+def _save(cycle: Cycle, among: Composable, rows: list[bytes]) -> tuple[int, ...]:
+    geo, dsp, kpis = cycle.geo, cycle.dsp, cycle.settings.kpis
+    dsp.execute("TRUNCATE measured")
+    copy_in(dsp, Identifier("measured"), rows)
+    counts = one(dsp, statement("kpis/save_measures"))
+    doubts = statement(
+        "kpis/select_doubtful_measures",
+        names=list(kpis.units),
+        units=[square_metres(unit) for unit in kpis.units.values()],
+        area_unit=square_metres(kpis.area_unit_of_measurement),
+    )
+    with geo.transaction():
+        findings.begin(geo)
+        pipe(dsp, doubts, geo, Identifier("found"))
+        examined = fragment("EXISTS (SELECT FROM (SELECT row_id) AS r (id) WHERE {})", among)
+        findings.save(geo, PROPERTIES, "kpis", examined)
+    return tuple(counts)

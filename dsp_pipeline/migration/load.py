@@ -1,10 +1,10 @@
 """Loads what has changed in one table: in key-range chunks, in parallel, and resumably."""
 
-import threading
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
+from itertools import count
 from typing import Any
 
 from psycopg.sql import SQL, Composable, Identifier
@@ -18,6 +18,7 @@ from dsp_pipeline.migration.table import Table
 from dsp_pipeline.services.catalogue import has_rows
 from dsp_pipeline.services.postgres import run, stream_ids, value, values
 from dsp_pipeline.services.sql import fragment, statement
+from dsp_pipeline.services.workers import share_out
 
 
 class _Plan(BaseModel, frozen=True):
@@ -185,40 +186,19 @@ def _finish_chunk(table: Table, number: int, rows: int) -> Composable:
 
 
 def _copy_chunks(cycle: Cycle, table: Table, plan: _Plan) -> Copied:
-    chunks = "SELECT * FROM dsp_pipeline.load_chunk WHERE table_name = {} ORDER BY number DESC"
-    waiting = run(cycle.geo, fragment(chunks, table.name)).fetchall()
-    count, results, guard = len(waiting), list[Copied](), threading.Lock()
+    query = "SELECT * FROM dsp_pipeline.load_chunk WHERE table_name = {} ORDER BY number"
+    chunks, finished = run(cycle.geo, fragment(query, table.name)).fetchall(), count(1)
 
-    def work(worker: Cycle) -> None:
-        while True:
-            with guard:
-                if not waiting:
-                    return
-                chunk = waiting.pop()
-            done = partial(_finish_chunk, table, chunk.number)
-            condition = _condition(table, plan, chunk)
-            results.append(copier.copy_rows(worker, table, condition, done, plan.into_empty))
-            cycle.progress.advance(table.name, len(results), count)
-
-    def work_apart() -> None:
-        with cycle.worker() as worker:
-            work(worker)
+    def copy(worker: Cycle, chunk: Any) -> Copied:
+        done = partial(_finish_chunk, table, chunk.number)
+        condition = _condition(table, plan, chunk)
+        copied = copier.copy_rows(worker, table, condition, done, plan.into_empty)
+        cycle.progress.advance(table.name, next(finished), len(chunks))
+        return copied
 
     # Territories go one chunk at a time, since each may move the properties under it.
-    threads = 1 if table.is_territory else min(count, cycle.settings.pipeline.workers)
-    if threads <= 1:
-        work(cycle)
-    else:
-        with ThreadPoolExecutor(threads) as pool:
-            try:
-                futures = [pool.submit(work_apart) for _ in range(threads)]
-                wait(futures, return_when=FIRST_EXCEPTION)
-            finally:
-                with guard:
-                    waiting.clear()
-        for future in futures:
-            future.result()
+    threads = 1 if table.is_territory else cycle.settings.pipeline.workers
     total = Copied()
-    for copied in results:
+    for copied in share_out(chunks, copy, cycle, cycle.worker, threads):
         total.add(copied)
     return total

@@ -97,7 +97,11 @@ def _conform(
 ) -> None:
     existing = catalogue.table_columns(connection, table.target)
     if not existing:
-        create = "CREATE TABLE {} ({}, PRIMARY KEY (id)) WITH (fillfactor = {})"
+        # Coordinates do not compress, so an outline stays in its row while that fits a page.
+        create = (
+            "CREATE TABLE {} ({}, PRIMARY KEY (id)) "
+            "WITH (fillfactor = {}, toast_tuple_target = 8160)"
+        )
         columns = listed(map(_definition, layout.columns))
         run(connection, fragment(create, table.target, columns, fillfactor))
     elif changes := _changes(existing, layout.columns):

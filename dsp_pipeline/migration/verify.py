@@ -24,8 +24,8 @@ class Verified:
     rejects: int
 
 
-def verify_rows(cycle: Cycle, found: Differences) -> list[Verified]:
-    """Adds to `found`, and gives the size of what was compared."""
+def verify_rows(cycle: Cycle, found: Differences, measure: bool = True) -> list[Verified]:
+    """Adds to `found`, and gives the size of what was compared. `measure` takes in the KPIs."""
     if not is_set_up(cycle):
         raise ServiceError("The targets have not been loaded with these settings. Run `dsp run`.")
 
@@ -51,7 +51,7 @@ def verify_rows(cycle: Cycle, found: Differences) -> list[Verified]:
             note("dsp-db", name, comparisons.geo_rows_against_dsp(cycle, table, everything))
         rows = value(cycle.geo, fragment("SELECT count(*) FROM {}", table.target))
         checked.append(Verified(name, rows, findings.counts(cycle.geo, name).rejects))
-    if cycle.measuring:
+    if cycle.measuring and measure:
         kpis.carefully(
             lambda careful: note(
                 "dsp-db KPIs",

@@ -18,8 +18,12 @@ def serve_ui(environment: Mapping[str, str], port: int) -> None:
     if not (home / "dagster.yaml").exists():
         shutil.copy(shipped("dagster.yaml"), home)
     print(f"Dagster's UI will be at http://127.0.0.1:{port}. Ctrl+C stops it.", flush=True)
-    command = [sys.executable, "-m", "dagster", "dev", "-m", "dsp_pipeline.definitions"]
+    # Its successor, `dg dev`, is another package.
+    command = [sys.executable, "-W", "ignore:Function `dev_command` is superseded"]
+    command += ["-m", "dagster", "dev", "-m", "dsp_pipeline.definitions"]
     command += ["--host", "127.0.0.1", "--port", str(port), "--log-level", "warning"]
+    # A shell's background job ignores SIGINT. Dagster would inherit that, and never stop.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with subprocess.Popen(command, env=environment, start_new_session=True) as server:
         try:
             code = server.wait()

@@ -2,8 +2,8 @@
 
 import select
 import time
-from collections.abc import Callable, Generator, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing, contextmanager
 from typing import Any
 
 import psycopg
@@ -183,16 +183,19 @@ def copy_out(connection: Connection, copy: Composable) -> Generator[list[memoryv
             select.select([], [libpq.socket], [])
         if _next_result(connection) == pq.ExecStatus.COPY_OUT:
             batch: list[memoryview] = []
-            size = 0
+            size, is_long = 0, False
             while (received := libpq.get_copy_data(1))[0] >= 0:
                 if not received[0]:
+                    if is_long and not select.select([libpq.socket], [], [], 0)[0]:
+                        # The server sends 8 kB at a time, and would pay to wake us for each.
+                        time.sleep(0.001)
                     _receive(libpq)
                     continue
                 batch.append(received[1])
                 size += received[0]
                 if size >= _BLOCK_BYTES:
                     yield batch
-                    batch, size = [], 0
+                    batch, size, is_long = [], 0, True
             while _next_result(connection) is not None:
                 pass
             yield batch
@@ -223,22 +226,31 @@ def _next_result(connection: Connection) -> int | None:
     return result.status if result else None
 
 
+def binary_rows(connection: Connection, query: Composable) -> Generator[bytes, None, None]:
+    """A query's result as blocks for `copy_in`."""
+    copy = fragment("COPY ({}\n) TO STDOUT (FORMAT binary)", query)
+    with closing(copy_out(connection, copy)) as batches:
+        yield from map(b"".join, batches)
+
+
+def copy_in(connection: Connection, into: Composable, blocks: Iterable[bytes]) -> int:
+    """Counts the rows."""
+    command = fragment("COPY {} FROM STDIN (FORMAT binary)", into).as_bytes(connection)
+    with connection.cursor() as cursor:
+        with cursor.copy(command) as copy:
+            for block in blocks:
+                copy.write(block)
+                # libpq would otherwise buffer all that a slow destination has not taken.
+                while connection.pgconn.flush():
+                    select.select([], [connection.pgconn.socket], [], 1)
+                    connection.pgconn.consume_input()
+        return cursor.rowcount
+
+
 def pipe(origin: Connection, query: Composable, destination: Connection, into: Composable) -> int:
     """Streams a query's rows into a table of another database as binary COPY; counts them."""
-    rows = copy_out(origin, fragment("COPY ({}\n) TO STDOUT (FORMAT binary)", query))
-    copy_in = fragment("COPY {} FROM STDIN (FORMAT binary)", into).as_bytes(destination)
-    try:
-        with destination.cursor() as cursor:
-            with cursor.copy(copy_in) as copy:
-                for batch in rows:
-                    copy.write(b"".join(batch))
-                    # libpq would otherwise buffer all that a slow destination has not taken.
-                    while destination.pgconn.flush():
-                        select.select([], [destination.pgconn.socket], [], 1)
-                        destination.pgconn.consume_input()
-            return cursor.rowcount
-    finally:
-        rows.close()
+    with closing(binary_rows(origin, query)) as blocks:
+        return copy_in(destination, into, blocks)
 
 
 def _lock_key(name: str) -> Composable:

@@ -29,18 +29,20 @@ class Snapshot:
     @cached_property
     def _arrow_connection(self) -> Any:
         """The Arrow driver has a connection of its own, which joins this snapshot."""
-        import adbc_driver_postgresql.dbapi
+        # Not its DB-API layer, which loads 30 MB more of Arrow and prepares each query first.
+        import adbc_driver_postgresql
+        from adbc_driver_manager import AdbcConnection, AdbcStatement
 
-        connection = adbc_driver_postgresql.dbapi.connect(self._server.conninfo, autocommit=True)
-        self._stack.callback(connection.close)
-        with connection.cursor() as cursor:
+        database = self._stack.enter_context(adbc_driver_postgresql.connect(self._server.conninfo))
+        connection = self._stack.enter_context(AdbcConnection(database))
+        with AdbcStatement(connection) as statement:
             for command in (
                 self._server.session_settings(),
                 fragment("BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY"),
                 fragment("SET TRANSACTION SNAPSHOT {}", self._name),
             ):
-                cursor.adbc_statement.set_sql_query(command.as_string(self.connection))
-                cursor.adbc_statement.execute_update()
+                statement.set_sql_query(command.as_string(self.connection))
+                statement.execute_update()
         return connection
 
     def arrow(self, query: Composable) -> Iterator[Any]:
@@ -49,11 +51,12 @@ class Snapshot:
 
         finished = False
         try:
-            with self._arrow_connection.cursor() as cursor:
+            with adbc_driver_manager.AdbcStatement(self._arrow_connection) as statement:
                 hint = {"adbc.postgresql.batch_size_hint_bytes": str(_BATCH_BYTES)}
-                cursor.adbc_statement.set_options(**hint)
-                cursor.execute(query.as_string(self.connection))
-                yield from cursor.fetch_record_batch()
+                statement.set_options(**hint)
+                statement.set_sql_query(query.as_string(self.connection))
+                with pyarrow.RecordBatchReader.from_stream(statement.execute_query()[0]) as reader:
+                    yield from reader
             finished = True
         except (adbc_driver_manager.Error, pyarrow.ArrowException, OSError) as error:
             raise psycopg.DatabaseError(str(error)) from None

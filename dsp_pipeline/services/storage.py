@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import boto3
 from boto3.exceptions import Boto3Error
@@ -93,11 +93,15 @@ class Bucket:
     ) -> Stored:
         """Replaces the object whole or not at all. The caller must be the key's only writer."""
         size = path.stat().st_size
-        extra = {"ContentType": content_type, "Metadata": dict(metadata)}
-        if size >= _TRANSFER.multipart_threshold:
-            self._abort_uploads(key)
+        extra: dict[str, Any] = {"ContentType": content_type, "Metadata": dict(metadata)}
         for _ in range(3):
-            self._client.upload_file(str(path), self.name, key, ExtraArgs=extra, Config=_TRANSFER)
+            if size >= _TRANSFER.multipart_threshold:
+                self._abort_uploads(key)
+                self._client.upload_file(str(path), self.name, key, extra, Config=_TRANSFER)
+            else:
+                # upload_file would start and end a pool of threads for each file.
+                with path.open("rb") as body:
+                    self._client.put_object(Bucket=self.name, Key=key, Body=body, **extra)
             stored = self.head(key)
             if stored and stored.bytes == size:
                 return stored

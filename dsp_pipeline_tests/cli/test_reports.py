@@ -28,6 +28,11 @@ def test_verify_exits_with_1_on_a_difference_and_writes_nothing(world):
         "No differences between the source, geo-target, dsp-db and the bucket's 4 files.",
     )
 
+    area = world.areas()["p1"]
+    world.dsp.execute("UPDATE dsp.area_of_interest SET area = 0")
+    assert (world.call("verify")[0], world.call("verify", "--rows-only")[0]) == (1, 0)
+    world.dsp.execute("UPDATE dsp.area_of_interest SET area = %s", area)
+
     world.source.execute("UPDATE src.property SET owner = 'silent' WHERE code = 'p1'")
     next_transaction = "SELECT pg_snapshot_xmax(pg_current_snapshot())"
     before = world.geo.value(next_transaction)

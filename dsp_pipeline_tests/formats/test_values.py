@@ -173,3 +173,19 @@ def test_formulas_are_made_inert_in_csv_alone_unless_turned_off(sample):
     sample.world.config["pipeline"]["escape-csv-formulas"] = False
     sample.world.export()
     assert notes("csv") == formulas + plain
+
+
+def test_file_written_in_halves_has_the_same_bytes(sample, monkeypatch):
+    sample.create("part int, note json", key="part, id")
+    for part, id in (10, "a"), (9, "b"), (9, "a"), (-1, "ç'"), (10, "Z"):
+        sample.add(id=id, part=part, note='{"a":\n1}')
+    sample.publish(["csv", "geojson"])
+    whole = [sample.path(format).read_bytes() for format in ("csv", "geojson")]
+    sample.world.dsp.execute("TRUNCATE dsp_pipeline.published_file")
+    monkeypatch.setattr(halves, "LARGE_ROWS", 2)
+
+    sample.publish(["csv", "geojson"])
+
+    assert [sample.path(format).read_bytes() for format in ("csv", "geojson")] == whole
+    rows = sample.world.read_csv(sample.key("csv"))
+    assert [row["part"] + row["id"] for row in rows] == ["-1ç'", "9a", "9b", "10Z", "10a"]

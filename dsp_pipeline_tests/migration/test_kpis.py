@@ -103,3 +103,14 @@ def test_outline_that_cannot_be_measured_stops_no_other(korea):
     assert (korea.areas()["far"], korea.areas()["near"]) == (None, 1)
     assert korea.findings(rejected=False) == {("area_of_interest", "far", "not_measurable")}
     assert korea.verify() == []
+
+
+def test_chunks_on_several_connections_measure_each_property_once(korea):
+    korea.config["pipeline"]["chunk-rows"] = 1
+    korea.config["kpis"]["themes"][0]["unit-of-measurement"] = "m2"
+    assert korea.migrate()["kpis"].properties == 3
+    assert korea.measures() == pytest.approx({"p1": 10_000, "p2": 40_000}, abs=0.01)
+
+    korea.edit("reserve", 1, property="p3")
+    assert korea.migrate()["kpis"].properties == 2
+    assert korea.measures() == pytest.approx({"p3": 10_000, "p2": 40_000}, abs=0.01)

@@ -15,7 +15,8 @@ def definitions(world, monkeypatch):
     """Loads the code location as the world's settings now stand."""
 
     def load():
-        for variable, value in world.process_environment().items():
+        world.write_files()
+        for variable, value in world.environment.items():
             monkeypatch.setenv(variable, value)
         return build_definitions()
 

@@ -3,7 +3,7 @@
 concat(
     '{{"type":"Feature","id":', to_json({id}),
     ',"properties":',
-    (SELECT translate(to_json(p.*)::text, E'\r\n', '  ') FROM (SELECT {properties}) AS p),
+    (SELECT to_json(p.*) FROM (SELECT {properties}) AS p),
     ',"geometry":',
     coalesce(
         ST_AsGeoJSON(ST_ForcePolygonCCW(ST_Transform(ST_CurveToLine({geometry}), {srid})), 17, 0),

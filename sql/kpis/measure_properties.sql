@@ -2,4 +2,4 @@
 SELECT id::text, NULL::text AS kpi_name,
        nullif({area}(geom), 'NaN')::numeric / {unit}::numeric AS value
 FROM dsp.area_of_interest
-WHERE id {among}
+WHERE {among}

@@ -4,9 +4,8 @@
 -- if a feature cannot be measured (NaN exceeds any number), or if kpi_measure cannot hold it.
 SELECT id, {name}::text, CASE WHEN round(total, 3) < 1e15 THEN total END
 FROM (
-    SELECT area_of_interest_id::text AS id,
-           sum(coalesce({area}(geom)::numeric, 'NaN')) / {unit}::numeric AS total
-    FROM {table}
-    WHERE area_of_interest_id {among}
-    GROUP BY area_of_interest_id
+    SELECT id::text, sum(coalesce({area}(geom)::numeric, 'NaN')) / {unit}::numeric AS total
+    FROM (SELECT area_of_interest_id AS id, geom FROM {table}) AS feature
+    WHERE {among}
+    GROUP BY feature.id
 ) AS summed

@@ -5,7 +5,9 @@ FROM measured
 WHERE value IS NULL OR (value > 0 AND value < 0.0005)
 UNION ALL
 SELECT m.id, false, 'theme_exceeds_property', m.kpi_name, NULL
-FROM measured AS m
+FROM (
+    SELECT *, max(value) FILTER (WHERE kpi_name IS NULL) OVER (PARTITION BY id COLLATE "C") AS area
+    FROM measured
+) AS m
 JOIN unnest({names}::text[], {units}::numeric[]) AS theme (name, unit) ON theme.name = m.kpi_name
-JOIN measured AS property ON property.id = m.id AND property.kpi_name IS NULL
-WHERE m.value * theme.unit > property.value * {area_unit}::numeric * 1.01
+WHERE m.value * theme.unit > m.area * {area_unit}::numeric * 1.01

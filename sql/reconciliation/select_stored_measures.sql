@@ -1,4 +1,5 @@
--- dsp-db's areas, with a NULL name, and its theme KPIs. among: ends a test of the property's id.
-SELECT id::text, NULL::text, area FROM dsp.area_of_interest WHERE id {among}
+-- dsp-db's areas, with a NULL name, and its theme KPIs. among: a condition on the property's id.
+SELECT id::text, NULL::text, area FROM dsp.area_of_interest WHERE {among}
 UNION ALL
-SELECT area_of_interest_id, kpi_name, value FROM dsp.kpi_measure WHERE area_of_interest_id {among}
+SELECT * FROM (SELECT area_of_interest_id AS id, kpi_name, value FROM dsp.kpi_measure) AS k
+WHERE {among}

@@ -126,10 +126,12 @@ $$;
 CREATE FUNCTION dsp_pipeline.area_m2(outline geometry) RETURNS float8
 LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE COST 20000 AS $$
 BEGIN
-    IF ST_HasArc(outline) THEN
-        outline := ST_CurveToLine(outline);
+    -- Most rows, in one step. SIRGAS 2000 has the same coordinates as WGS 84.
+    IF ST_SRID(outline) IN (4326, 4674) AND GeometryType(outline) IN ('POLYGON', 'MULTIPOLYGON')
+       AND NOT dsp_pipeline.crosses_antimeridian(outline) AND ST_IsValid(outline, 0) THEN
+        RETURN ST_Area(ST_SetSRID(outline, 4326)::geography);
     END IF;
-    outline := ST_Transform(outline, 4326);
+    outline := ST_Transform(ST_CurveToLine(outline), 4326);
     IF dsp_pipeline.crosses_antimeridian(outline) THEN
         outline := ST_ShiftLongitude(outline);
     END IF;

@@ -1,0 +1,67 @@
+"""Runs the pipeline and its peers on a generated registry, and prints the ratios."""
+
+import argparse
+from pathlib import Path
+
+from benchmarks import files, inference, migration, report
+from benchmarks.bench import Results, open_bench
+from dsp_pipeline.embedded.registry import Size
+
+_PARTS = ("migration", "formats", "job", "state", "exporter")
+_STATES, _MUNICIPALITIES = 27, 5570
+
+
+def _registry(results: Results, rows: int, repeats: int, parts: set[str], at: str) -> None:
+    with open_bench(Size(_STATES, _MUNICIPALITIES, rows), storage="job" in parts) as bench:
+        migration.create_tables(bench)
+        if parts & {"migration", "job"}:
+            for _ in range(repeats):
+                migration.run_round(bench, results, at, with_peers=at == "full")
+        else:
+            bench.dsp("run", "migration", EXECUTION_JOBS_KPI_JOB="false")
+        for _ in range(repeats if "formats" in parts else 0):
+            files.large_files(bench, results, rows)
+        if "job" in parts:
+            files.whole_job(bench, results)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    parser.add_argument("--properties", type=int, default=1_000_000)
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument(
+        "--only",
+        nargs="*",
+        choices=[*_PARTS, "national"],
+        default=_PARTS,
+        help="national is one migration with no layers and no peer; with no part, only report",
+    )
+    parser.add_argument("--results", type=Path, default=Path("benchmark-results.json"))
+    parser.add_argument("--chart", type=Path, help="an SVG file to write")
+    options = parser.parse_args()
+    results, parts = Results(options.results), set(options.only)
+    sizes = {"tenth": options.properties // 10, "full": options.properties}
+    if "exporter" in parts:
+        with open_bench(Size(1, 1, 0)) as bench:
+            for at, rows in sizes.items():
+                inference.generate(bench, rows)
+                for _ in range(options.repeats):
+                    inference.run_round(bench, results, at, with_peer=at == "full")
+    for at, rows in sizes.items() if "state" in parts else ():
+        with open_bench(Size(1, 20, rows, layers=False), storage=True) as bench:
+            files.large_state(bench, results, rows, at)
+    if "migration" in parts:
+        _registry(results, sizes["tenth"], options.repeats, {"migration"}, "tenth")
+    if parts & {"migration", "formats", "job"}:
+        _registry(results, sizes["full"], options.repeats, parts, "full")
+    if "national" in parts:
+        with open_bench(Size(_STATES, _MUNICIPALITIES, sizes["full"], layers=False)) as bench:
+            migration.national(bench, results)
+    measured = list(report.rows(results))
+    print(report.table(measured))
+    if options.chart:
+        options.chart.write_text(report.chart(measured), encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,50 @@
+"""Shares a list of tasks among threads that each hold their own connections."""
+
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from contextlib import AbstractContextManager
+from itertools import chain, islice
+from typing import TypeVar
+
+T = TypeVar("T")
+W = TypeVar("W")
+R = TypeVar("R")
+
+
+def share_out(
+    tasks: Iterable[T],
+    work: Callable[[W, T], R],
+    own: W,
+    another: Callable[[], AbstractContextManager[W]],
+    threads: int,
+) -> list[R]:
+    """Gives the results in the order of their ends. After a failure no further task begins.
+
+    With one thread or one task, the work is done here, on `own`.
+    """
+    rest = iter(tasks)
+    first = list(islice(rest, threads))
+    waiting, results = chain(first, rest), list[R]()
+    if len(first) <= 1:
+        return [work(own, task) for task in waiting]
+    taking, stop = threading.Lock(), threading.Event()
+
+    def take() -> T | None:
+        with taking:
+            return None if stop.is_set() else next(waiting, None)
+
+    def serve() -> None:
+        with another() as worker:
+            while (task := take()) is not None:
+                results.append(work(worker, task))
+
+    with ThreadPoolExecutor(threads) as pool:
+        try:
+            futures = [pool.submit(serve) for _ in first]
+            wait(futures, return_when=FIRST_EXCEPTION)
+        finally:
+            stop.set()
+    for future in futures:
+        future.result()
+    return results

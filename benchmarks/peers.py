@@ -137,7 +137,8 @@ def measure_with_psql(bench: Bench) -> Cost:
         *(bench, "GEO_TARGET", f"SELECT id, {area} FROM dsp.area_of_interest", "TARGET"),
         "CREATE TEMP TABLE m (id text, area float8)",
         "COPY m FROM STDIN (FORMAT binary)",
-        "UPDATE dsp.area_of_interest a SET area = round(m.area::numeric, 3) FROM m WHERE m.id = a.id",
+        "UPDATE dsp.area_of_interest a SET area = round(m.area::numeric, 3) "
+        "FROM m WHERE m.id = a.id",
     )
     copy = "COPY dsp.kpi_measure (area_of_interest_id, kpi_name, value) FROM STDIN (FORMAT binary)"
     return measure(bench.environment, areas, _pipe(bench, "GEO_TARGET", themes, "TARGET", copy))

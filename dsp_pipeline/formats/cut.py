@@ -1,6 +1,6 @@
 """What a writer is given, and what it gives back."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -73,18 +73,18 @@ class Cut:
         return statement(
             "formats/select_in_key_order",
             what=_named(what),
-            keys=self.aggregate(list(key), also),
+            keys=self.aggregate(key, also),
             table=layer.table,
             key=listed(key),
             sorted_key=column_list((f"c{i}" for i in range(len(key))), "k"),
         )
 
-    def aggregate(self, what: list[Composable], also: Composable | None = None) -> Composable:
+    def aggregate(self, what: Sequence[Composable], also: Composable | None = None) -> Composable:
         query = "SELECT {} FROM {} AS t WHERE {} AND {}"
         return fragment(query, _named(what), self.layer.table, self.condition, also or SQL("true"))
 
 
-def _named(what: list[Composable]) -> Composable:
+def _named(what: Sequence[Composable]) -> Composable:
     return listed(fragment("{} AS {}", part, Identifier(f"c{i}")) for i, part in enumerate(what))
 
 

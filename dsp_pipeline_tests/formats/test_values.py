@@ -7,6 +7,8 @@ from decimal import Decimal
 
 import pytest
 
+from dsp_pipeline.formats import halves
+
 INSTANT = datetime(2024, 3, 2, 2, 30, tzinfo=UTC)
 NAIVE = datetime(2024, 3, 1, 10, 0, 0, 250_000, tzinfo=UTC)
 BIG, UUID = 9_223_372_036_854_775_807, "0e37df36-f698-11e6-8dd4-cb9ced3df976"

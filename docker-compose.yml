@@ -3,22 +3,25 @@
 name: dsp-pipeline
 
 x-healthy: &healthy {condition: service_healthy}
+x-rotated: &rotated {driver: local}
 x-patience: &patience {interval: 15s, timeout: 15s, retries: 8, start_period: 60s}
 
 x-postgis: &postgis
   image: postgis/postgis:18-3.6
   restart: unless-stopped
+  logging: *rotated
   # Parallel queries share memory, and Docker's default is 64 MB.
   shm_size: 1gb
   command: [postgres, -c, shared_buffers=1GB, -c, max_wal_size=8GB]
   healthcheck: &postgres-ready
     <<: *patience
     # Over TCP, which stays closed while the image sets the database up.
-    test: [CMD, pg_isready, -h, 127.0.0.1]
+    test: [CMD-SHELL, "pg_isready -h 127.0.0.1 -U $$POSTGRES_USER -d $$POSTGRES_DB"]
 
 x-pipeline: &pipeline
   build: .
   restart: unless-stopped
+  logging: *rotated
   init: true
   env_file: [{path: .env, required: false}]
   environment:
@@ -73,6 +76,7 @@ services:
   seaweedfs:
     image: chrislusf/seaweedfs:4.09
     restart: unless-stopped
+    logging: *rotated
     # Only S3 leaves the container: the other ports have no authentication.
     command:
       - server
@@ -83,6 +87,7 @@ services:
       - -s3.port.iceberg=0
       - -master.telemetry=false
       - -master.volumeSizeLimitMB=1024
+      - -master.volumePreallocate=false
       - -volume.max=10000
     environment:
       AWS_ACCESS_KEY_ID: ${DSP_OBJECT_STORAGE_ACCESS_KEY}
@@ -103,6 +108,7 @@ services:
   dagster-postgres:
     image: postgres:17.6-bookworm
     restart: unless-stopped
+    logging: *rotated
     environment:
       POSTGRES_DB: dagster
       POSTGRES_USER: dagster
@@ -170,6 +176,7 @@ services:
     image: kartoza/geoserver:2.27.1
     profiles: [geoserver]
     restart: unless-stopped
+    logging: *rotated
     environment:
       GEOSERVER_ADMIN_USER: admin
       GEOSERVER_ADMIN_PASSWORD: ${GEOSERVER_PASSWORD}
@@ -183,6 +190,7 @@ services:
     image: valkey/valkey:8.1.3
     profiles: [celery]
     restart: unless-stopped
+    logging: *rotated
     # Nothing in it needs keeping: the pending work is in the databases.
     command: [valkey-server, --save, "", --requirepass, "${BROKER_PASSWORD}"]
     environment:

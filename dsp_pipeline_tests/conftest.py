@@ -31,6 +31,12 @@ for name in list(os.environ):
         del os.environ[name]
 
 
+def pytest_collection_modifyitems(items):
+    """The longest files start first, so that neither worker is left with one at the end."""
+    longest = ("test_deployment", "test_browser", "test_real_data", "test_daemon")
+    items.sort(key=lambda item: item.path.stem not in longest)
+
+
 @pytest.fixture(scope="session")
 def postgres():
     settings = {"fsync": "off", "max_prepared_transactions": "4", "autovacuum": "off"}

@@ -28,7 +28,10 @@ def import_(
         str | None, typer.Option(metavar="NAME", help="Of the shapefiles' text, such as cp1252.")
     ] = None,
     replace: Annotated[
-        bool, typer.Option("--replace", help="Also delete the rows that other files brought.")
+        bool,
+        typer.Option(
+            "--replace", help="These are newer copies, under other names, of earlier files."
+        ),
     ] = False,
     database: Annotated[
         str | None, typer.Option(metavar="URL", help=f"{_URL} Default: that of `dsp stack up`.")

@@ -91,7 +91,10 @@ def load_themes(path: Path) -> list[Theme]:
     try:
         themes = [theme for theme in _Catalogue.model_validate(json.loads(text)).themes if theme]
     except json.JSONDecodeError as error:
-        raise ConfigError(f"{path}, line {error.lineno}: {error.msg}. Mend the JSON.") from None
+        raise ConfigError(
+            f"{path}, line {error.lineno}: {error.msg}. Mend the JSON: it is one {{...}} block, "
+            "with no comments, and no comma before a closing bracket."
+        ) from None
     except RecursionError:
         raise ConfigError(f"{path} nests too deeply to be a themes file.") from None
     except ValidationError as error:

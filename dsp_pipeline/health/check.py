@@ -1,7 +1,8 @@
 """Tries everything that a run depends on, and goes on after a failure."""
 
+import os
 from collections.abc import Callable, Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from typing import Literal
@@ -9,6 +10,7 @@ from typing import Literal
 from psycopg.sql import Identifier
 
 from dsp_pipeline.config.exporter import ExporterSettings, load_exporter_settings
+from dsp_pipeline.config.files import read_settings
 from dsp_pipeline.config.geoserver import GeoServerSettings
 from dsp_pipeline.config.settings import Settings, load_settings
 from dsp_pipeline.config.themes import load_themes
@@ -57,23 +59,21 @@ def _attempt(subject: str, check: Callable[[], Lines]) -> list[Checked]:
 
 
 def run_checks(config: str | None) -> Iterator[Checked]:
-    exporter = None
-    with suppress(ConfigError):
-        exporter = load_exporter_settings(config)
-    exporting = exporter if exporter and exporter.spring.datasource else None
+    """An installation may migrate, export model results, or do both."""
     try:
-        settings = load_settings(config)
+        pipeline = read_settings(Settings, config, os.environ).tree
+        exporter = read_settings(ExporterSettings, config, os.environ, default_profile="prod").tree
+        exporting = "converter" in exporter or "datasource" in exporter.get("spring", {})
+        if not exporting or "batch" in pipeline or pipeline.get("spring"):
+            settings = load_settings(config)
+            yield Checked("settings", "ok", "read")
+            yield from (Checked("settings", "warning", line) for line in settings.warnings)
+            yield from _check_pipeline(settings)
     except ConfigError as error:
-        # An installation that only exports model results has neither target.
-        if not exporting or not all("is required" in line for line in error.problems):
-            yield from (Checked("settings", "failed", line, 2) for line in error.problems)
-            return
-    else:
-        yield Checked("settings", "ok", "read")
-        yield from (Checked("settings", "warning", line) for line in settings.warnings)
-        yield from _check_pipeline(settings)
+        yield from (Checked("settings", "failed", line, 2) for line in error.problems)
+        return
     if exporting:
-        yield from _attempt("exporter", partial(_exporter, exporting))
+        yield from _attempt("exporter", partial(_exporter, config))
 
 
 def _check_pipeline(settings: Settings) -> Iterator[Checked]:
@@ -121,10 +121,16 @@ def _tables(settings: Settings) -> Lines:
 
 def _index_advice(source: Connection, table: Table) -> Iterator[str]:
     origin = table.origin
-    if not isinstance(origin.relation, Identifier):
+    found = isinstance(origin.relation, Identifier) and one(
+        source, statement("health/select_indexable", table=origin.relation.as_string())
+    )
+    if not found:
+        yield (
+            f"{table.name} is a view or subquery, so its indexes are not checked. Each sensor tick "
+            "runs it: on a large table, see that its dates are indexed columns."
+        )
         return
-    found = one(source, statement("health/select_indexable", table=origin.relation.as_string()))
-    if found is None or (table.is_territory and found.rows < _FEW_ROWS):
+    if table.is_territory and found.rows < _FEW_ROWS:
         return
     link = table.link_field and table.link_field.source
     reasons = {date.name: "every run and sensor tick" for date in origin.dates}
@@ -171,7 +177,8 @@ def _portal(settings: GeoServerSettings) -> Lines:
     yield "ok", f"workspace {server.workspace} {fate}"
 
 
-def _exporter(settings: ExporterSettings) -> Lines:
+def _exporter(config: str | None) -> Lines:
+    settings = load_exporter_settings(config)
     converter = settings.converter
     with closing(results_server(settings).session()) as connection:
         describe_results(connection, converter)

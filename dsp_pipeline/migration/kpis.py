@@ -32,6 +32,8 @@ from dsp_pipeline.services.state import signature
 from dsp_pipeline.services.workers import share_out
 
 T = TypeVar("T")
+#: From a column of property ids, the condition that picks some of them.
+_Chunk = Callable[[Composable], Composable]
 #: A chunk's measures wait in memory for their turn on dsp-db.
 _MAX_CHUNK_ROWS = 20_000
 _DUE = SQL("'kpis' = ANY (awaits) AND 'dsp_db' <> ALL (awaits)")
@@ -104,32 +106,32 @@ def update_kpis(cycle: Cycle) -> Measured:
 
 
 @contextmanager
-def _chunks(cycle: Cycle, ids: Composable | None) -> Iterator[Iterator[Composable]]:
+def _chunks(cycle: Cycle, ids: Composable | None) -> Iterator[Iterator[_Chunk]]:
     """Conditions that together take in the ids of a query, or every id."""
     size = min(cycle.settings.pipeline.chunk_rows, _MAX_CHUNK_ROWS)
     if ids:
         with spooled(stream_ids(cycle.geo, ids), size) as batches:
-            yield (fragment("id = ANY ({}::text[])", batch) for batch in batches)
+            yield (partial(fragment, "{} = ANY ({ids}::text[])", ids=batch) for batch in batches)
         return
     parts = {"key": Identifier("id"), "rows": dsp_table(PROPERTIES), "condition": True}
     bounds = [
         "",
         *values(cycle.geo, statement("migration/select_chunk_bounds", size=size, **parts)),
     ]
-    closed = [fragment("id >= {} AND id < {}", *pair) for pair in pairwise(bounds)]
-    yield iter([*closed, fragment("id >= {}", bounds[-1])])
+    closed = [partial(fragment, "{0} >= {a} AND {0} < {b}", a=a, b=b) for a, b in pairwise(bounds)]
+    yield iter([*closed, partial(fragment, "{} >= {a}", a=bounds[-1])])
 
 
 def _measure(cycle: Cycle, ids: Composable | None, careful: bool) -> Measured:
     """While one chunk is saved on dsp-db, geo-target measures the next ones."""
     kpis, saving = cycle.settings.kpis, threading.Lock()
 
-    def measure(worker: Cycle, among: Composable) -> tuple[int, ...]:
+    def measure(worker: Cycle, chunk: _Chunk) -> tuple[int, ...]:
         with worker.geo.transaction():
             worker.geo.execute("SET LOCAL max_parallel_workers_per_gather = 0")
-            rows = list(binary_rows(worker.geo, measures(kpis, among, careful)))
+            rows = list(binary_rows(worker.geo, measures(kpis, chunk(Identifier("id")), careful)))
         with saving:
-            return _save(cycle, among, rows)
+            return _save(cycle, chunk, rows)
 
     cycle.progress.advance("kpi_measure", 0, 1)
     # One transaction: the portal reads the old totals or the new, and is never blocked.
@@ -140,7 +142,7 @@ def _measure(cycle: Cycle, ids: Composable | None, careful: bool) -> Measured:
     return Measured(*map(sum, zip(*counts, strict=True)))
 
 
-def _save(cycle: Cycle, among: Composable, rows: list[bytes]) -> tuple[int, ...]:
+def _save(cycle: Cycle, chunk: _Chunk, rows: list[bytes]) -> tuple[int, ...]:
     geo, dsp, kpis = cycle.geo, cycle.dsp, cycle.settings.kpis
     dsp.execute("TRUNCATE measured")
     copy_in(dsp, Identifier("measured"), rows)
@@ -154,6 +156,5 @@ def _save(cycle: Cycle, among: Composable, rows: list[bytes]) -> tuple[int, ...]
     with geo.transaction():
         findings.begin(geo)
         pipe(dsp, doubts, geo, Identifier("found"))
-        examined = fragment("EXISTS (SELECT FROM (SELECT row_id) AS r (id) WHERE {})", among)
-        findings.save(geo, PROPERTIES, "kpis", examined)
+        findings.save(geo, PROPERTIES, "kpis", chunk(Identifier("row_id")))
     return tuple(counts)

@@ -9,7 +9,7 @@ from dsp_pipeline.migration import contract, indexes, journal, marks
 from dsp_pipeline.migration.table import LEVELS, PROPERTIES, Table, link_of
 from dsp_pipeline.services import catalogue
 from dsp_pipeline.services.catalogue import Column, Index, dsp_table, table_exists
-from dsp_pipeline.services.postgres import Connection, first_line, run, value
+from dsp_pipeline.services.postgres import Connection, alter, first_line, run, value
 from dsp_pipeline.services.progress import Progress
 from dsp_pipeline.services.sql import fragment, listed, statement
 
@@ -108,7 +108,7 @@ def _conform(
         progress.info(f"dsp.{table.name} has a new column or SRID; all its rows are read again.")
         # First, so that a crash in between cannot leave a new column empty for good.
         backfill()
-        run(connection, fragment("ALTER TABLE {} {}", table.target, listed(changes)))
+        alter(connection, fragment("ALTER TABLE {} {}", table.target, listed(changes)))
     wanted = {column.name for column in layout.columns}
     if "geom" in wanted and (extra := [c for c in existing if c not in {*wanted, "updated_at"}]):
         progress.warn(

@@ -60,7 +60,7 @@ class Draft:
         updated = table.named("updated", _DATES)
         created = [name for name in table.named("created", _DATES) + dates if name not in updated]
         if not dates:
-            self._added.setdefault(table, {})[_CREATED] = SQL("'2000-01-01Z'::timestamptz")
+            self._added.setdefault(table, {})[_CREATED] = SQL("'2000-01-01'::date")
         first = [*created, *updated, _CREATED][0]
         return first, next((name for name in updated if name != first), None)
 
@@ -84,7 +84,7 @@ class Draft:
         sure = created == names.CREATED
         reason = "by its name and type"
         if created == _CREATED:
-            reason = "the table has no dates, so only the reconciliation will find its edits"
+            reason = "the table has no dates, so every run and sensor tick reads all of it"
         return {
             "source-table": guess(self._source(table), f"these {table.rows:,} rows are {role}"),
             "primary-key": key,
@@ -139,7 +139,6 @@ class Draft:
         return {f"level-{level}": levels[level] for level in sorted(levels)}
 
     def _derived(self, table: Candidate, level: int) -> dict[str, Any]:
-        created, updated = self._dates(table)
         columns = table.named(f"level {level}")
         titles = [name for name in columns if suggests(name, "name")] or columns
         query = statement(
@@ -149,9 +148,7 @@ class Draft:
             parent=_territory_id(table, level - 1),
             geometry=Identifier(table.geometry),
             srid=self._srid.value,
-            created=Identifier(created),
-            updated=Identifier(updated or created),
-            rows=SQL(self._source(table)),
+            rows=SQL(table.written),
         )
         text = " ".join(re.sub(r"(?m)^--.*", "", query.as_string()).split())
         made = f"a box for each {columns[0]}" if columns else "one box for everything"
@@ -161,7 +158,6 @@ class Draft:
             "primary-key": "id",
             "geometry-column": "geom",
             "creation-date-column": "created_at",
-            "updated-at-column": "updated_at",
             "srid": self._srid,
             "persist-columns": ["id", "name", *["parent_id"] * (level > 1)],
         }

@@ -11,7 +11,8 @@ import zlib
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from mmap import ACCESS_READ, mmap
 from pathlib import Path
 from typing import Any
 
@@ -21,10 +22,12 @@ import pyproj
 from pyogrio.errors import DataLayerError, DataSourceError
 
 from dsp_pipeline.errors import ConfigError
+from dsp_pipeline.onboarding.names import suggests
 
 _SUFFIXES = (".shp", ".gpkg", ".geojson", ".zip")
 _DRIVERS = ("ESRI Shapefile", "GPKG", "GeoJSON")
 _MAX_ZIP_DEPTH = 3
+_GARBLED = re.compile("\ufffd|[ÃÂ][\x80-\xbf]")
 _TYPES = (
     (pa.types.is_integer, "bigint"),
     (pa.types.is_floating, "double precision"),
@@ -135,6 +138,17 @@ def _require_whole(file: GisFile) -> None:
             )
 
 
+def _require_features(file: GisFile, features: int) -> None:
+    """GDAL passes over a GeoJSON feature whose type is misspelt."""
+    with file.path.open("rb") as opened, mmap(opened.fileno(), 0, access=ACCESS_READ) as content:
+        present = sum(1 for _ in re.finditer(rb'(?<!\\)"geometry"\s*:', content))
+    if present > features:
+        raise ConfigError(
+            f"{file.origin} has {present:,} geometries, but {features:,} features. Give each "
+            'exactly "type": "Feature", and one key "geometry".'
+        )
+
+
 def layer_names(file: GisFile) -> list[str]:
     """Those that have geometries."""
     if file.path.suffix.lower() == ".shp":
@@ -152,8 +166,15 @@ class GisLayer:
     encoding: str | None
     #: PostgreSQL's type by the field's name in the file.
     types: dict[str, str] = field(default_factory=dict)
-    #: Values with a replacement character, by field.
+    #: Whether the features' own numbers are data, and so a field.
+    numbered: bool = False
+    #: Values with a replacement character, or with UTF-8 read as Latin-1, by field.
     garbled: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def origin(self) -> str:
+        several = self.file.path.suffix.lower() == ".gpkg"
+        return f"{self.file.origin}, layer {self.name}" if several else self.file.origin
 
     @contextmanager
     def open(self) -> Iterator[tuple[str, pa.RecordBatchReader]]:
@@ -166,6 +187,9 @@ class GisLayer:
                 encoding=self.encoding if self.file.path.suffix.lower() == ".shp" else None,
                 use_pyarrow=True,
                 batch_size=2000,
+                return_fids=self.numbered,
+                # GDAL would take the code 15/03/21 for a date.
+                **({"DATE_AS_STRING": "YES"} if "json" in self.file.path.suffix.lower() else {}),
             ) as (meta, reader),
         ):
             yield meta["geometry_name"] or "wkb_geometry", reader
@@ -184,7 +208,13 @@ class GisLayer:
         if self.types[name] == "jsonb":
             return [None if item is None else json.dumps(item) for item in column.to_pylist()]
         if not pa.types.is_string(column.type):
-            return list(column.to_pylist())
+            try:
+                return list(column.to_pylist())
+            except (OverflowError, ValueError):
+                raise ConfigError(
+                    f"{self.origin}: {name} has a date outside the years 1 to 9999, after row "
+                    f"{done}. Mend or empty it."
+                ) from None
         texts, errors = [], "replace" if self.encoding else "strict"
         for row, raw in enumerate(column.view(pa.binary()).to_pylist(), done + 1):
             try:
@@ -195,29 +225,42 @@ class GisLayer:
                     "encoding, as --encoding cp1252. If it is UTF-8 that was cut short, --encoding "
                     "utf-8 marks the cuts with \ufffd."
                 ) from None
-        self.garbled[name] += sum("\ufffd" in text for text in texts if text)
+        self.garbled[name] += sum(bool(_GARBLED.search(text)) for text in texts if text)
         return texts
 
 
 def open_layer(file: GisFile, name: str, srid: int | None, encoding: str | None) -> GisLayer:
     """`srid` serves only where the file has no usable CRS of its own."""
+    with _reading(file):
+        known = {"encoding": encoding} if file.path.suffix.lower() == ".shp" else {}
+        info = pyogrio.read_info(file.path, layer=name, force_total_bounds=True, **known)
+    if info["driver"] not in _DRIVERS:
+        raise ConfigError(f"{file.origin} is {info['driver']}. Convert it to a GeoPackage.")
     layer = GisLayer(file, name, 0, encoding)
+    layer.numbered = _has_own_numbers(layer, info)
     with layer.open() as (geometry, reader):
         layer.types = {
             column.name: next((sql for test, sql in _TYPES if test(column.type)), "text")
             for column in reader.schema
             if column.name != geometry
         }
-    with _reading(file):
-        known = {"encoding": encoding} if file.path.suffix.lower() == ".shp" else {}
-        info = pyogrio.read_info(file.path, layer=name, force_total_bounds=True, **known)
-    if info["driver"] not in _DRIVERS:
-        raise ConfigError(f"{file.origin} is {info['driver']}. Convert it to a GeoPackage.")
+    if info["driver"] == "GeoJSON" and "geometry" not in layer.types:
+        _require_features(file, info["features"])
     code, problem = _own_srid(info)
     layer.srid = code or srid or 0
     if not layer.srid:
         raise ConfigError(f"{file.origin} {problem}. Name its CRS, as --crs EPSG:4674.")
     return layer
+
+
+def _has_own_numbers(layer: GisLayer, info: dict[str, Any]) -> bool:
+    """GDAL takes a GeoPackage's key, or a GeoJSON feature's integer id, for the row's number."""
+    column = info["fid_column"]
+    if column or info["driver"] != "GeoJSON":
+        return bool(column) and column not in info["fields"] and not suggests(column, "row number")
+    with replace(layer, numbered=True).open() as (_, reader):
+        numbers: list[int] = next((batch[0].to_pylist() for batch in reader), [])
+    return numbers != list(range(len(numbers)))
 
 
 def _own_srid(info: dict[str, Any]) -> tuple[int | None, str]:

@@ -38,7 +38,7 @@ class Options:
     key: str | None = None
     srid: int | None = None
     encoding: str | None = None
-    #: Whether rows that came from other files go too.
+    #: Whether the files take the place of those that they share keys with.
     replace: bool = False
 
 
@@ -122,7 +122,7 @@ def _import_table(
     types = _common_types(layers, stored)
     own = {"geom": "geometry", names.FILE: "text"}
     run(source, statement("onboarding/create_staged", columns=listed(_definitions(types | own))))
-    filled = [layer.file.origin for layer in layers if _stage(source, layer, shown, progress)]
+    filled = [layer.origin for layer in layers if _stage(source, layer, shown, types, progress)]
     if not filled:
         return None
     key = _choose_key(source, table, shown, types, options)
@@ -131,46 +131,73 @@ def _import_table(
         _hash_rows(source, types)
     _prepare(source, table, key, types, stored)
     copied = [*types, "geom"]
-    merge = statement(
-        "onboarding/merge_rows",
-        table=table,
-        key=Identifier(key),
-        columns=column_list(copied),
-        old=column_list(copied, "t"),
-        new=column_list(copied, "s"),
-        files=filled,
-        replace=options.replace,
-    )
+    parts = {
+        "table": table,
+        "key": Identifier(key),
+        "old": column_list(copied, "t"),
+        "new": column_list(copied, "s"),
+    }
+    source.execute("ANALYZE staged")
+    shared = run(
+        source, statement("onboarding/select_shared_keys", files=filled, **parts)
+    ).fetchall()
+    if options.replace:
+        filled += [other.file for other in shared]
+    elif shared and shared[0].rows:
+        raise ConfigError(
+            f"{shown} has {shared[0].rows:,} different rows with the same {key}, from "
+            f"{shared[0].file}. If this is a newer copy of that file, add --replace. If not, "
+            f"import both into a new --table with --key {names.KEY}."
+        )
+    merge = statement("onboarding/merge_rows", columns=column_list(copied), files=filled, **parts)
     counts = one(source, merge)
     run(source, fragment("ANALYZE {}", table))
     if counts.others:
-        progress.info(f"{shown} keeps {counts.others:,} rows of other files; --replace drops them.")
+        progress.info(f"{shown} keeps {counts.others:,} rows of other files.")
     if counts.undrawn:
         progress.warn(f"{shown}: {counts.undrawn:,} rows have no geometry.")
     return Imported(shown, key, counts.rows, counts.new, counts.edited, counts.deleted)
 
 
-def _stage(source: Connection, layer: GisLayer, shown: str, progress: Progress) -> int:
-    origin, rows = layer.file.origin, 0
+def _holds(stored: str, given: str) -> bool:
+    """PostgreSQL would take 007 for 7, or a time for its date, without a word."""
+    return stored in (given, "text") or (given in _NUMBERS and stored in _NUMBERS - {"bigint"})
+
+
+def _stage(
+    source: Connection, layer: GisLayer, shown: str, types: dict[str, str], progress: Progress
+) -> int:
+    origin, rows, given = layer.origin, 0, _columns_of(layer)
+    unfit = {i: name for i, name in enumerate(given) if not _holds(types[name], given[name])}
     if not catalogue.find_crs(source, layer.srid):
         raise ConfigError(f"{origin}: the database does not know EPSG:{layer.srid}. Correct --crs.")
-    columns = column_list([*_columns_of(layer), "geom", names.FILE])
+    columns = column_list([*given, "geom", names.FILE])
     into = fragment("COPY staged ({}) FROM STDIN", columns).as_bytes(source)
     try:
         with source.cursor().copy(into) as copy:
             for *fields, shape in layer.rows():
                 rows += 1
+                if name := next((unfit[i] for i in unfit if fields[i] is not None), None):
+                    raise ConfigError(
+                        f"{origin}, row {rows}, column {name}: is {given[name]}, but {types[name]} "
+                        f"in {shown}. Mend the file, change the type there, or use --table."
+                    )
                 copy.write_row([*fields, shape and f"SRID={layer.srid};{shape}", origin])
     except (psycopg.DataError, psycopg.InternalError) as error:
         where = (error.diag.context or f"line {rows}").removeprefix("COPY staged, ")
         raise ConfigError(
             f"{origin}, {where.partition(':')[0].replace('line', 'row', 1)}: {first_line(error)}. "
-            f"Mend the file, change the column's type in {shown}, or use --table."
+            "Mend the file."
         ) from None
     if not rows:
         progress.warn(f"{origin}: layer {layer.name} has no rows, and is passed over.")
+    elif absent := ", ".join(name for name in types if name not in (*given, names.KEY)):
+        progress.warn(f"{origin} lacks columns of {shown}, which are NULL in its rows: {absent}.")
     for field, count in (+layer.garbled).items():
-        progress.warn(f"{origin}: {count:,} values of {field} have a damaged character, \ufffd.")
+        progress.warn(
+            f"{origin}: {count:,} values of {field} have a damaged character. If the file has them "
+            "right, give its --encoding."
+        )
     return rows
 
 

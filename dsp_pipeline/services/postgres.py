@@ -3,7 +3,7 @@
 import select
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from typing import Any
 
 import psycopg
@@ -141,6 +141,16 @@ def run(connection: Connection, query: Composable) -> psycopg.Cursor[Any]:
     while cursor.nextset():
         pass
     return cursor
+
+
+def alter(connection: Connection, ddl: Composable) -> None:
+    """Waits for a table's readers without queueing, since later readers would wait behind it."""
+    while True:
+        with suppress(psycopg.errors.LockNotAvailable), connection.transaction():
+            connection.execute("SET LOCAL lock_timeout = '500ms'")
+            run(connection, ddl)
+            return
+        time.sleep(2)
 
 
 def one(connection: Connection, query: Composable) -> Any:

@@ -12,6 +12,8 @@ from dsp_pipeline.services.postgres import Connection, Server, run, snapshot, va
 from dsp_pipeline.services.sql import fragment
 
 _BATCH_BYTES = 2 << 20
+# Someone's ALTER TABLE may be waiting for the first connection, which waits for the one that joins.
+_PATIENCE = fragment("SET LOCAL lock_timeout = '60s'")
 
 
 class Snapshot:
@@ -40,6 +42,7 @@ class Snapshot:
                 self._server.session_settings(),
                 fragment("BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY"),
                 fragment("SET TRANSACTION SNAPSHOT {}", self._name),
+                _PATIENCE,
             ):
                 statement.set_sql_query(command.as_string(self.connection))
                 statement.execute_update()
@@ -71,4 +74,5 @@ def open_snapshot(server: Server, name: str | None = None) -> Iterator[Snapshot]
     with closing(server.session()) as connection, snapshot(connection), ExitStack() as stack:
         if name:
             run(connection, fragment("SET TRANSACTION SNAPSHOT {}", name))
+            run(connection, _PATIENCE)
         yield Snapshot(connection, server, stack)

@@ -2,8 +2,8 @@
 
 import threading
 from collections.abc import Callable, Iterable
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
-from contextlib import AbstractContextManager
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import AbstractContextManager, ExitStack
 from itertools import chain, islice
 from typing import TypeVar
 
@@ -28,23 +28,28 @@ def share_out(
     waiting, results = chain(first, rest), list[R]()
     if len(first) <= 1:
         return [work(own, task) for task in waiting]
-    taking, stop = threading.Lock(), threading.Event()
+    taking, stop, failures = threading.Lock(), threading.Event(), list[BaseException]()
 
     def take() -> T | None:
         with taking:
             return None if stop.is_set() else next(waiting, None)
 
     def serve() -> None:
-        with another() as worker:
-            while (task := take()) is not None:
-                results.append(work(worker, task))
+        with ExitStack() as stack:
+            try:
+                worker = stack.enter_context(another())
+                while (task := take()) is not None:
+                    results.append(work(worker, task))
+            except BaseException as error:
+                failures.append(error)
+                stop.set()
 
     with ThreadPoolExecutor(threads) as pool:
         try:
-            futures = [pool.submit(serve) for _ in first]
-            wait(futures, return_when=FIRST_EXCEPTION)
+            wait([pool.submit(serve) for _ in first])
         finally:
             stop.set()
-    for future in futures:
-        future.result()
+    if failures:
+        # The later ones may only be its consequences.
+        raise failures[0]
     return results

@@ -66,7 +66,8 @@ def test_every_failure_is_reported_in_one_go(world, geoserver_double):
 
 
 def test_exporter_alone_is_checked(model):
-    for name in [name for name in model.world.environment if "TARGET" in name]:
+    model.world.config = {"converter": model.converter}
+    for name in [name for name in model.world.environment if re.search("TARGET|_SOURCE_", name)]:
         del model.world.environment[name]
 
     code, output, _ = model.world.call("check")
@@ -107,3 +108,15 @@ def test_status_shows_lag_rejects_pending_and_runs_even_with_the_source_down(wor
     code, output, _ = world.call("status")
     assert code == 0
     assert "The lag is unknown" in output and "Bucket absent" in output
+
+
+def test_shared_file_hides_the_mistakes_of_neither_job(model):
+    model.converter["crs"] = "banana"
+    code, found = check(model.world)
+    assert (code, found[-1][0]) == (2, "exporter")
+
+    del model.converter["crs"], model.world.config["batch"]["layers"][0]["primary-key"]
+    assert check(model.world) == (
+        2,
+        [("settings", "batch.layers[0].primary-key: is required. Add this key.")],
+    )

@@ -1,8 +1,11 @@
 """Settings and source columns that change between runs, and those that never fitted."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from dsp_pipeline.errors import ConfigError
+from dsp_pipeline_tests.waiting import wait_for
 from dsp_pipeline_tests.world import square, table_block
 
 
@@ -181,3 +184,21 @@ def test_changed_table_settings_call_for_a_migration(world):
     world.properties_block["where-clause"] = "owner IS NOT NULL"
 
     assert world.reason_to_migrate() == "area_of_interest: its settings or its target have changed"
+
+
+def test_new_column_waits_for_a_long_reader_and_blocks_no_other(world):
+    world.add_property("p1", owner="Inês")
+    world.properties_block["additional-columns"] = []
+    world.migrate()
+    world.properties_block["additional-columns"] = ["owner"]
+    queued = "SELECT count(*) FROM pg_locks WHERE NOT granted AND mode = 'AccessExclusiveLock'"
+
+    with ThreadPoolExecutor(1) as pool, world.geo.connect() as export:
+        export.execute("SELECT FROM dsp.area_of_interest")
+        migration = pool.submit(world.migrate)
+        wait_for(lambda: world.geo.value(queued))
+        world.geo.execute("SET lock_timeout = '60s'")
+        assert world.geo.ids() == {"p1"}
+
+    migration.result()
+    assert world.owners() == {"p1": "Inês"}

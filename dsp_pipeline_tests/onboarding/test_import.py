@@ -1,6 +1,8 @@
 import json
 
+import geopandas
 import pytest
+from shapely import box
 
 from dsp_pipeline_tests.onboarding.files import ring, write_geojson, write_shapefile, zip_up
 
@@ -59,7 +61,48 @@ def test_second_import_writes_only_what_changed_and_spares_other_files(world, lo
     assert {id for id, *_ in before & after} == {"SP-A", "SP-D"}
     assert {(id, fresh) for id, _, fresh in after - before} == {("SP-B", False), ("SP-E", True)}
     assert "keeps 1 rows of other files" in load.errors
-    assert load(shp, "--replace")[0][2:] == ["3", "0", "0", "1"]
+
+
+def test_file_overwrites_another_only_when_told_to_replace_it(world, load):
+    load(write_shapefile(world.folder / "a/plots.shp", plots("Ana", "Bia")))
+    load(write_shapefile(world.folder / "b/plots.shp", plots("Davi")))
+    newer = write_shapefile(world.folder / "c/plots.shp", plots("Abel"))
+
+    assert "1 different rows with the same cod_imovel" in load(newer, code=2)
+    load(newer, "--replace")
+
+    assert world.source.column("SELECT nom FROM imported.plots ORDER BY 1") == ["Abel", "Davi"]
+
+
+def test_layers_of_a_geopackage_keep_their_keys_and_each_others_rows(world, load):
+    path = world.folder / "all.gpkg"
+    for layer, id in ("north", 501), ("south", 777):
+        frame = geopandas.GeoDataFrame({"parcel_id": [id]}, geometry=[box(0, 0, 1, 1)], crs=4326)
+        frame.to_file(path, layer=layer, layer_options={"FID": "parcel_id"})
+        load(path, "--layer", layer, "--table", "plots")
+
+    assert world.source.column("SELECT parcel_id FROM imported.plots ORDER BY 1") == [501, 777]
+
+
+def test_geojson_ids_and_codes_that_look_like_dates_are_kept(world, load):
+    path = write_geojson(world.folder / "plots.geojson", [{"deed": "15/03/21", "shape": ring(-49)}])
+    path.write_text(path.read_text().replace('"Feature",', '"Feature", "id": 501,'))
+
+    load(path)
+
+    assert world.source.rows("SELECT ogc_fid, deed FROM imported.plots") == [(501, "15/03/21")]
+
+
+def test_lost_column_and_misread_text_are_warned_of(world, load):
+    path = write_shapefile(world.folder / "plots.shp", plots("Ana"))
+    load(path)
+    write_shapefile(path, [{"COD_IMOVEL": "SP-A", "NOM": "São", "shape": ring(-49)}])
+    path.with_suffix(".cpg").write_text("ISO-8859-1")
+
+    load(path)
+
+    assert "NULL in its rows: area." in load.errors
+    assert "1 values of NOM have a damaged character" in load.errors
 
 
 def test_rows_with_no_key_are_told_apart_by_contents_in_any_order(world, load):
@@ -89,6 +132,13 @@ def test_geojson_keeps_its_types_and_awkward_names(world, load):
     query = "SELECT código, geom_2, xmin_2, tags, ok, a_b, a_b_2, geom FROM imported.área_úmida"
     assert world.source.rows(query) == [(2**40, "x", 0.1, ["a"], True, "", None, None)]
     assert "1 rows have no geometry" in load.errors
+
+
+def test_geojson_feature_that_gdal_would_pass_over_is_refused(world, load):
+    path = write_geojson(world.folder / "plots.geojson", plots("Ana", "Bia"))
+    path.write_text(path.read_text().replace('"Feature"', '"feature"', 1))
+
+    assert "has 2 geometries, but 1 features" in load(path, code=2)
 
 
 def test_missing_crs_is_a_message_and_the_option_serves_only_there(world, load):
@@ -133,7 +183,7 @@ def test_text_in_another_encoding_is_named_and_then_read(world, load):
         (lambda shp: shp.with_suffix(".gpkg").write_text("<html>"), "cannot be read"),
         (lambda shp: write_shapefile(shp, plots("Ana", "Abel")), "2 rows have the value 'SP-A'"),
         (
-            lambda shp: write_shapefile(shp, [plots("Ana")[0] | {"AREA": "large"}]),
+            lambda shp: write_shapefile(shp, [plots("Ana")[0] | {"AREA": "007"}]),
             "row 1, column area",
         ),
     ],

@@ -108,10 +108,13 @@ def test_table_with_no_dates_no_territories_and_awkward_names_still_runs(world, 
     )
     world.source.execute("""INSERT INTO "My data"."Lots: #1" VALUES (7, 'x', %s)""", square(-50))
 
-    assert "only the reconciliation will find its edits" in draft("--schema", "My data")
+    assert "reads all of it" in draft("--schema", "My data")
     world.migrate()
 
     assert world.geo.rows('SELECT id, "null", territory_level_3_id FROM dsp.area_of_interest') == [
         ("7", "x", "whole")
     ]
+    world.source.execute("""UPDATE "My data"."Lots: #1" SET "null" = 'y'""")
+    world.migrate()
+    assert world.verify() == []
     assert "has no table with a geometry" in world.call("init", "--force", "--schema", "no")[2]

@@ -71,7 +71,6 @@ def test_operator_materialises_the_migration_and_a_state(world, page):
         expect(page.get_by_text("unknown_parent").first).to_be_visible()
         assert PASSWORD not in page.content()
         page.goto(f"{address}/assets/territory_flags?view=partitions&partition=all")
-        page.get_by_text("[Show Markdown]").first.click()
         picture = page.get_by_alt_text("Changed territories")
         assert wait_for(world, lambda: picture.evaluate("image => image.naturalWidth")) > 100
 

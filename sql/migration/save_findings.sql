@@ -1,5 +1,7 @@
 -- Makes one step's findings on some rows equal to `found`, keeping those that still hold.
 -- table_name; step; examined: a condition on row_id.
+-- Statistics lag behind a first load, and would have many findings compared pair by pair.
+SELECT set_config('enable_nestloop', 'off', true) FROM (SELECT FROM found OFFSET 1000 LIMIT 1) AS many;
 DELETE FROM dsp_pipeline.finding AS old
 WHERE table_name = {table_name} AND step = {step} AND {examined}
   AND NOT EXISTS (
@@ -14,4 +16,5 @@ WHERE NOT EXISTS (
     SELECT FROM dsp_pipeline.finding AS old
     WHERE old.row_id = new.row_id AND old.table_name = {table_name} AND old.step = {step}
       AND old.reason = new.reason AND old.detail IS NOT DISTINCT FROM new.detail
-)
+);
+SET LOCAL enable_nestloop TO DEFAULT

@@ -1,8 +1,7 @@
 -- Makes a table's rows from some files equal to the staged ones, writing only what differs.
--- table; key; columns; old, new: the columns of t and of s; files; replace: whether all rows count.
-ANALYZE staged;
+-- table; key; columns; old, new: the columns of t and of s; files: whose other rows go.
 WITH absent AS (
-    SELECT {key} AS id, {replace} OR import_file = ANY ({files}::text[]) AS goes
+    SELECT {key} AS id, import_file = ANY ({files}::text[]) AS goes
     FROM {table} AS t
     WHERE NOT EXISTS (SELECT FROM staged AS s WHERE s.{key} = t.{key})
 ), deleted AS (

@@ -293,7 +293,7 @@ class World:
             patch.object(sys, "argv", ["dsp", *map(str, arguments)]),
             patch("signal.signal"),
             patch.object(sys, "meta_path", list(sys.meta_path)),
-            patch("dsp_pipeline.cli.exporter._UNWANTED", ()),
+            patch("dsp_pipeline.cli.lean._UNWANTED", ()),
             chdir(self.folder),
             redirect_stdout(output),
             redirect_stderr(errors),

@@ -1,14 +1,11 @@
 """`shp-exporter`, which takes its arguments as a Spring program does and never loads Dagster."""
 
 import argparse
-import sys
-from importlib.abc import MetaPathFinder
 from pathlib import Path
 
 from dsp_pipeline.cli.ending import ending_cleanly
+from dsp_pipeline.cli.lean import stay_lean
 
-# pyogrio loads these where it finds them, at a cost in memory and for nothing that is used here.
-_UNWANTED = ("pandas", "geopandas", "shapely")
 _EXAMPLES = """Any setting works as --key=value, and beats the environment and the files:
 
   shp-exporter --batch --converter.inference-id=D5E46F60 --converter.batch-ids[0]=252
@@ -19,12 +16,6 @@ _EXAMPLES = """Any setting works as --key=value, and beats the environment and t
 Settings come from application.yml in the working folder or in config/, overlaid by
 application-PROFILE.yml (default profile: prod). The database is spring.datasource.url.
 Exit codes: 0 done, 1 failed, 2 bad settings or usage."""
-
-
-class _Unwanted(MetaPathFinder):
-    def find_spec(self, name: str, *_: object, **__: object) -> None:
-        if name in _UNWANTED:
-            raise ModuleNotFoundError(name, name=name)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -56,7 +47,7 @@ def main() -> None:
         arguments.append((key, value))
     if (options.layer and not options.upload_shp) or (options.upload_shp and options.batch):
         parser.error("use either --batch, or --upload-shp FILE with --layer NAME.")
-    sys.meta_path.insert(0, _Unwanted())
+    stay_lean()
     with ending_cleanly():
         from dsp_pipeline.cli import exporting
 

@@ -6,6 +6,7 @@ import typer
 
 from dsp_pipeline.cli import demo, reports, run, stack, start
 from dsp_pipeline.cli.ending import ending_cleanly
+from dsp_pipeline.cli.lean import stay_lean
 
 app = typer.Typer(
     help="Keeps a land-registry portal in step with its source, and publishes its downloads.",
@@ -30,5 +31,6 @@ app.add_typer(stack.app, name="stack")
 def main() -> None:
     # Loading Dagster makes a million objects that stay, and the default would rescan them often.
     gc.set_threshold(50_000)
+    stay_lean()
     with ending_cleanly():
         app(prog_name="dsp")

@@ -71,6 +71,8 @@ def _execute(
     config = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}, "ops": options}
     try:
         result = job.execute_in_process(config, instance=instance, partition_key=partition)
+    except dg.DagsterExecutionInterruptedError:
+        raise KeyboardInterrupt from None
     except (dg.Failure, dg.DagsterError) as error:
         cause: BaseException | None = error
         while cause and not isinstance(cause, PipelineError):

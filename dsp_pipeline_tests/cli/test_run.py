@@ -8,6 +8,7 @@ from pathlib import Path
 
 from dsp_pipeline.embedded import registry
 from dsp_pipeline_tests import readers
+from dsp_pipeline_tests.processes import running, wait_for
 from dsp_pipeline_tests.world import PASSWORD
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -77,3 +78,19 @@ def test_expected_failures_are_messages_with_exit_codes(world):
     code, message = failure("migration")
     assert code == 1
     assert message.startswith("Error: Cannot connect to spring.datasource.source:")
+
+
+def test_stopped_run_ends_quietly_and_the_next_goes_on(world):
+    world.migrate()
+    world.add_property("p1")
+    blocked = "SELECT count(*) FROM pg_locks WHERE NOT granted"
+
+    with world.geo.connect() as holder, running(world, "run", ["dsp", "run"]) as process:
+        holder.execute("LOCK dsp.area_of_interest IN SHARE MODE")
+        wait_for(world, lambda: world.geo.value(blocked))
+        process.terminate()
+        assert process.wait(120) == 130
+
+    assert "Traceback" not in (world.folder / "run.log").read_text()
+    world.migrate()
+    assert world.dsp.ids() == {"p1"}

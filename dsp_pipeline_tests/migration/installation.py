@@ -102,7 +102,7 @@ class Installation(RuleBasedStateMachine):
             "municipality": {"title": key, "state": "B", "shape": square(-47, -21, 1)},
         }.get(table, {"shape": square(-48.5)})
         key_column = "id" if table == "reserve" else "code"
-        added = {key_column: key, "created": date or "2002-01-01Z"} | defaults | values
+        added = {key_column: key, "created": date or "2002-01-01Z"} | defaults | edited
         query = sql.SQL("INSERT INTO {} ({}) VALUES ({}) ON CONFLICT ({}) DO UPDATE SET {}").format(
             sql.Identifier("src", table),
             sql.SQL(", ").join(map(sql.Identifier, added)),

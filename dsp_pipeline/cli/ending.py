@@ -12,6 +12,8 @@ from dsp_pipeline.errors import PipelineError
 def ending_cleanly() -> Iterator[None]:
     # As an exit, so that servers are stopped and scratch files removed.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    # A shell's background job ignores SIGINT, and Dagster would then ignore SIGTERM too.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         yield
     except PipelineError as error:

@@ -15,6 +15,9 @@ from dsp_pipeline.formats.cut import Cut, Written
 from dsp_pipeline.services.catalogue import Column
 from dsp_pipeline.services.sql import fragment
 
+# Arrow's own allocator keeps tens of megabytes that it has freed.
+pa.set_memory_pool(pa.system_memory_pool())
+
 
 @dataclass(frozen=True)
 class Output:
@@ -66,6 +69,9 @@ def batches(
     tests = [fragment("coalesce({}, false)", test) for test in losses.values()]
     query = cut.select([*(output.expression for output in outputs), *tests], also)
     schema, lost = schema_of(outputs), Counter[str]()
+    if cut.expected_rows > 10_000:
+        # Gives back what the files before this one left scattered over the heap.
+        pa.default_memory_pool().release_unused()
     for batch in cut.snapshot.arrow(query):
         columns = batch.columns
         for note, flags in zip(losses, columns[len(outputs) :], strict=True):

@@ -15,7 +15,7 @@ from dsp_pipeline.services.catalogue import Column
 from dsp_pipeline.services.postgres import one
 from dsp_pipeline.services.sql import fragment
 
-_ROW_GROUP_BYTES = 16 << 20
+_ROW_GROUP_BYTES = 8 << 20
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 _BBOX = pa.struct([(corner, pa.float64()) for corner in _CORNERS])
 _PLAIN = {

@@ -22,8 +22,6 @@ def serve_ui(environment: Mapping[str, str], port: int) -> None:
     command = [sys.executable, "-W", "ignore:Function `dev_command` is superseded"]
     command += ["-m", "dagster", "dev", "-m", "dsp_pipeline.definitions"]
     command += ["--host", "127.0.0.1", "--port", str(port), "--log-level", "warning"]
-    # A shell's background job ignores SIGINT. Dagster would inherit that, and never stop.
-    signal.signal(signal.SIGINT, signal.default_int_handler)
     with subprocess.Popen(command, env=environment, start_new_session=True) as server:
         try:
             code = server.wait()

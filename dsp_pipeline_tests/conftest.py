@@ -1,4 +1,5 @@
 import os
+import signal
 from contextlib import closing
 from pathlib import Path
 
@@ -15,6 +16,8 @@ from dsp_pipeline_tests.model import Model
 from dsp_pipeline_tests.world import PASSWORD, World
 
 pytest.register_assert_rewrite("dsp_pipeline_tests.migration.installation")
+# A background job ignores SIGINT, and so would the servers that the tests have to stop.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 os.environ["DAGSTER_DISABLE_TELEMETRY"] = "true"
 # The tests must never reach an installation that this shell is set up for.

@@ -55,11 +55,12 @@ def _script(bench: Bench, folder: Path) -> list[peers.Command]:
         geojson = peers.export(bench, "SOURCE", cut, folder / f"{stem}.geojson")
         commands.append([*geojson, "-t_srs", "EPSG:4326"])
         commands.append(peers.export(bench, "SOURCE", cut, folder / f"{stem}.shp"))
-    # It follows the merged shapefile, at the same level of compression as ours.
+    # It follows the merged shapefile, and compresses as ours does.
     zipping = (
-        "import sys, pathlib, zipfile; merge = pathlib.Path(sys.argv[1]);"
-        "z = zipfile.ZipFile(merge / 'run.zip', 'w', 8, compresslevel=1);"
-        "[z.write(merge / f'run.{e}') for e in ('shp', 'shx', 'dbf', 'prj', 'cpg')]; z.close()"
+        "import sys, pathlib; from dsp_pipeline.formats.shapefile import zip_files;"
+        "merge = pathlib.Path(sys.argv[1]);"
+        "files = {f.name: f for f in merge.iterdir() if f.suffix != '.geojson'};"
+        "zip_files(files, merge / 'run.zip', reproducible=False)"
     )
     commands.insert(len(commands) // 2, [sys.executable, "-c", zipping, folder / "merge"])
     return commands

@@ -11,7 +11,7 @@ from dsp_pipeline.formats import values
 from dsp_pipeline.formats.cut import Cut, Written
 from dsp_pipeline.formats.halves import Lines, in_halves
 from dsp_pipeline.services.catalogue import Column
-from dsp_pipeline.services.postgres import copy_out
+from dsp_pipeline.services.postgres import texts
 from dsp_pipeline.services.sql import fragment, listed, statement
 
 WGS_84 = 4326
@@ -37,9 +37,7 @@ def features(cut: Cut, srid: int = WGS_84) -> Lines:
         geometry=layer.geometry,
         srid=srid,
     )
-    # JSON never holds these two control characters, so COPY has nothing to quote or escape.
-    copy = r"COPY ({}) TO STDOUT (FORMAT csv, QUOTE E'\x01', DELIMITER E'\x02')"
-    return copy_out(cut.snapshot.connection, fragment(copy, cut.select([feature])))
+    return texts(cut.snapshot.connection, cut.select([feature]))
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from itertools import groupby
 from pathlib import Path
 
 import pyarrow as pa
+from isal import isal_zlib
 from psycopg.sql import SQL, Composable
 
 from dsp_pipeline.formats import arrow, dbf
@@ -70,12 +71,18 @@ def write_zipped_shapefile(cut: Cut, path: Path) -> Written:
     return written
 
 
-def zip_files(members: Mapping[str, Path], path: Path) -> None:
-    """Opened by name, members have a fixed date, so the same files give the same bytes."""
+def zip_files(members: Mapping[str, Path], path: Path, reproducible: bool = True) -> None:
+    """Opened by name, members have a fixed date, so the same files give the same bytes.
+
+    ISA-L deflates several times as fast as zlib, but its bytes depend on the processor.
+    """
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for name, file in sorted(members.items()):
             large = file.stat().st_size > MAX_PART_BYTES
             with file.open("rb") as content, archive.open(name, "w", force_zip64=large) as member:
+                if not reproducible:
+                    # zipfile has no argument for this. Should the name change, zlib does the work.
+                    vars(member)["_compressor"] = isal_zlib.compressobj(1, wbits=-15)
                 shutil.copyfileobj(content, member, 1 << 20)
             archive.getinfo(name).external_attr = 0o100644 << 16
 
@@ -139,16 +146,20 @@ def write_parts(
         if number == 2:
             for file in stem.parent.glob(f"{stem.name}.*"):
                 file.rename(file.with_stem(f"{stem.name}_part1"))
+        path = stem.with_name(f"{stem.name}{f'_part{number}' if number > 1 else ''}.shp")
         notes += arrow.write_with_gdal(
             (batch for _, batch in group),
             arrow.schema_of(outputs),
-            stem.with_name(f"{stem.name}{f'_part{number}' if number > 1 else ''}.shp"),
+            path,
             driver="ESRI Shapefile",
             geometry_name=outputs[-1].name,
             encoding="UTF-8",
-            layer_options={"DBF_DATE_LAST_UPDATE": "2000-01-01"},
+            layer_options={"DBF_DATE_LAST_UPDATE": "2000-01-01", "DBF_EOF_CHAR": "NO"},
             **options,
         )
+        # GDAL would write the end mark after every record, and seek back over it for the next.
+        with path.with_suffix(".dbf").open("ab") as table:
+            table.write(b"\x1a")
     # Cut text has a note of its own, with a count.
     return [note for note in notes if "has been truncated to" not in note]
 

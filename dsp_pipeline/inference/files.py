@@ -147,7 +147,8 @@ class Files:
 
     def _zip(self) -> None:
         members = {f.name: f for f in self._merged.parent.iterdir() if f.suffix != ".geojson"}
-        shapefile.zip_files(members, self._merged.with_name(f"{self._merged.name}.zip"))
+        path = self._merged.with_name(f"{self._merged.name}.zip")
+        shapefile.zip_files(members, path, reproducible=False)
 
     def _write_ids(self) -> None:
         results, cut = self._results, self._cut

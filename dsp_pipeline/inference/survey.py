@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from dsp_pipeline.errors import GuardError
 from dsp_pipeline.formats import arrow, dbf
 from dsp_pipeline.inference.results import Request, Results
-from dsp_pipeline.services.postgres import Connection, stream
+from dsp_pipeline.services.postgres import Connection
 from dsp_pipeline.services.sql import listed, statement
 
 #: Past the skip limit, the export fails and lists this many more ids.
@@ -44,7 +44,8 @@ def survey_rows(connection: Connection, results: Results, request: Request) -> S
         **results.parts(request),
     )
     survey, batches, maps, dropped, deep = Survey([1] * len(fields)), set(), set(), 0, 0
-    for group in stream(connection, query):
+    # Not through a cursor, which would keep PostgreSQL from sharing the scan among processes.
+    for group in connection.cursor().stream(query.as_bytes(connection)):
         survey.rows += group.rows
         batches.add(group.batch)
         maps.add(group.map)

@@ -30,6 +30,7 @@ ROW_ERRORS = (
 )
 
 _BLOCK_BYTES = 1 << 18
+_COPY_HEADER_BYTES = 19
 
 
 class Server:
@@ -241,6 +242,17 @@ def binary_rows(connection: Connection, query: Composable) -> Generator[bytes, N
     copy = fragment("COPY ({}\n) TO STDOUT (FORMAT binary)", query)
     with closing(copy_out(connection, copy)) as batches:
         yield from map(b"".join, batches)
+
+
+def texts(connection: Connection, query: Composable) -> Generator[list[memoryview], None, None]:
+    """Batches of the one column, a text that is never NULL. Binary COPY scans none for quoting."""
+    copy = fragment("COPY ({}\n) TO STDOUT (FORMAT binary)", query)
+    start = _COPY_HEADER_BYTES
+    with closing(copy_out(connection, copy)) as batches:
+        for rows in filter(None, batches):
+            rows[0], start = rows[0][start:], 0
+            # A row begins with its count of fields and the field's length. The trailer is shorter.
+            yield [row[6:] for row in rows if len(row) >= 6]
 
 
 def copy_in(connection: Connection, into: Composable, blocks: Iterable[bytes]) -> int:

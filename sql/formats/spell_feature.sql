@@ -9,5 +9,5 @@ concat(
         ST_AsGeoJSON(ST_ForcePolygonCCW(ST_Transform(ST_CurveToLine({geometry}), {srid})), 17, 0),
         'null'
     ),
-    '}}'
+    E'}}\n'
 )

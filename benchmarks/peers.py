@@ -32,7 +32,15 @@ FORMAT_OPTIONS = {
     "csv": ["-lco", "GEOMETRY=AS_WKT"],
     "geojson": [],
     "gpkg": ["-lco", "SPATIAL_INDEX=NO"],
-    "shp": ["-lco", "ENCODING=UTF-8", "-lco", "DBF_EOF_CHAR=NO", "--config", "CPL_LOG", "/dev/null"],
+    "shp": [
+        "-lco",
+        "ENCODING=UTF-8",
+        "-lco",
+        "DBF_EOF_CHAR=NO",
+        "--config",
+        "CPL_LOG",
+        "/dev/null",
+    ],
 }
 
 

@@ -10,6 +10,7 @@ from dsp_pipeline.formats.names import unique_names
 from dsp_pipeline.services.catalogue import Column
 from dsp_pipeline.services.sql import fragment
 
+END_MARK = b"\x1a"
 _MAX_TEXT_BYTES = 254
 _WIDTH = "GDAL:OGR:width"
 

@@ -159,7 +159,7 @@ def write_parts(
         )
         # GDAL would write the end mark after every record, and seek back over it for the next.
         with path.with_suffix(".dbf").open("ab") as table:
-            table.write(b"\x1a")
+            table.write(dbf.END_MARK)
     # Cut text has a note of its own, with a count.
     return [note for note in notes if "has been truncated to" not in note]
 

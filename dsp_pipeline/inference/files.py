@@ -14,6 +14,7 @@ from psycopg.sql import SQL, Identifier
 from dsp_pipeline.errors import PipelineError
 from dsp_pipeline.formats import arrow, dbf, geojson, shapefile
 from dsp_pipeline.formats.cut import Cut, Written
+from dsp_pipeline.formats.shapefile_join import join
 from dsp_pipeline.inference.folder import EXPORTED_IDS, MERGE, map_name
 from dsp_pipeline.inference.results import MAP, Request, Results
 from dsp_pipeline.inference.survey import Survey
@@ -45,6 +46,11 @@ def _by_map(batches: Iterable[Any], counts: Iterable[int]) -> Iterator[Iterator[
         raise _changed()
 
 
+def _parts(folder: Path) -> list[Path]:
+    """In the order of their numbers."""
+    return sorted(folder.glob("*.shp"), key=lambda path: (len(path.name), path.name))
+
+
 def _changed() -> PipelineError:
     return PipelineError("converter.table gave other rows on a second read. Use a stable view.")
 
@@ -73,13 +79,14 @@ class Files:
         """Gives notes on what the shapefiles could not hold."""
         for stem in [self._merged] * self._request.merged + self._maps * self._request.per_map:
             stem.parent.mkdir()
-        with self._cut.snapshot.joined() as other, ThreadPoolExecutor(2) as pool:
+        with self._cut.snapshot.joined() as other, ThreadPoolExecutor(1) as pool:
             try:
-                jobs = [pool.submit(self._write_geojson, replace(self._cut, snapshot=other))]
-                notes = self._write_shapefiles(lambda: jobs.append(pool.submit(self._zip)))
+                spelling = pool.submit(self._write_geojson, replace(self._cut, snapshot=other))
+                notes = self._write_shapefiles()
+                if self._request.merged:
+                    self._zip()
                 self._write_ids()
-                for job in jobs:
-                    job.result()
+                spelling.result()
             finally:
                 self._stop.set()
         return list(dict.fromkeys(notes))
@@ -105,30 +112,18 @@ class Files:
                             append(lines)
                 self._progress.advance("maps", done, len(self._maps))
 
-    def _write_shapefiles(self, when_merged: Callable[[], None]) -> list[str]:
+    def _write_shapefiles(self) -> list[str]:
         written, notes = Written(), []
         batches = arrow.batches(self._cut, self._outputs, written)
-        spool = self._folder / ".spool"
-        if self._request.merged:
-            if self._request.per_map:
-                # GDAL pulls its rows, so it cannot be fed two files at once.
-                notes += self._write_shapefile(self._spooling(batches, spool), self._merged)
-                batches = pa.ipc.open_stream(pa.OSFile(str(spool)))
-                spool.unlink()
-            else:
-                notes += self._write_shapefile(batches, self._merged)
-            when_merged()
         if self._request.per_map:
             runs = _by_map(batches, self._survey.maps.values())
             for run, stem in zip(runs, self._maps, strict=True):
                 notes += self._write_shapefile(run, stem)
+            if self._request.merged:
+                join([part for stem in self._maps for part in _parts(stem.parent)], self._merged)
+        else:
+            notes += self._write_shapefile(batches, self._merged)
         return written.notes + notes
-
-    def _spooling(self, batches: Iterable[pa.RecordBatch], path: Path) -> Iterator[pa.RecordBatch]:
-        with pa.ipc.new_stream(str(path), arrow.schema_of(self._outputs)) as spool:
-            for batch in batches:
-                spool.write_batch(batch)
-                yield batch
 
     def _write_shapefile(self, batches: Iterable[pa.RecordBatch], stem: Path) -> list[str]:
         desk = self._folder / ".desk"

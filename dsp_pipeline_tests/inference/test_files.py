@@ -1,6 +1,7 @@
 """What the exporter writes, and what it leaves out."""
 
 import json
+import struct
 import zipfile
 
 import pyproj
@@ -171,15 +172,33 @@ def test_long_korean_text_is_cut_between_characters_and_reported(model):
 
 def test_shapefile_past_its_size_limit_is_split(model, monkeypatch):
     monkeypatch.setattr(shapefile, "MAX_PART_BYTES", 12_000)
-    for number in range(20):
+    for number in range(150):
         model.add(number)
 
     model.export()
 
     for folder in "merge", "m1":
-        parts = sorted((model.folder / folder).glob("*_part*.shp"))
+        parts = sorted((model.folder / folder).glob("*.shp"), key=lambda p: (len(p.name), p.name))
         assert len(parts) > 1
-        assert [n for part in parts for n in model.numbers(part)] == list(range(20))
+        assert [n for part in parts for n in model.numbers(part)] == list(range(150))
+        assert max(f.stat().st_size for f in (model.folder / folder).glob("*_part*")) <= 12_000
+
+
+def test_merged_shapefile_joined_from_the_maps_has_the_bytes_that_gdal_would_write(model):
+    for number in range(12):
+        shape = plot(200_000 + 70 * (number % 5), 500_000 - 90 * (number % 7))
+        text = {"before_c": "산림" * number**2, "after_c": "\x1a" * number or None}
+        model.add(number, f"m{number % 4}", geometry=shape, probability=-(10.0**number), **text)
+    model.export()
+    joined = model.files()
+
+    assert model.call("--converter.mode=MERGED")[0] == 0
+
+    for name in (f"merge/run1.{part}" for part in PARTS):
+        assert joined[name] == model.files()[name], name
+    table = joined["merge/run1.dbf"]
+    rows, header_bytes, record_bytes = struct.unpack_from("<IHH", table, 4)
+    assert (rows, table[header_bytes + rows * record_bytes :]) == (12, b"\x1a")
 
 
 def test_all_outputs_come_from_one_snapshot(model):

@@ -1,5 +1,6 @@
 """Creates indexes, and puts them off while an empty table is filled."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -9,6 +10,7 @@ from dsp_pipeline.services.catalogue import Index, dsp_table, plain_indexes, tab
 from dsp_pipeline.services.postgres import Connection, run, values
 from dsp_pipeline.services.sql import column_list, fragment, statement
 from dsp_pipeline.services.state import signature
+from dsp_pipeline.services.workers import share_out
 
 _MAX_NAME_BYTES = 63
 
@@ -54,21 +56,28 @@ def defer(connection: Connection, table: str) -> None:
 
 
 def deferred(connection: Connection, table: str) -> list[Any]:
-    query = "SELECT name, definition FROM dsp_pipeline.deferred_index WHERE table_name = {}"
+    """The spatial ones come first, as they take longest."""
+    query = (
+        "SELECT name, definition FROM dsp_pipeline.deferred_index WHERE table_name = {} "
+        "ORDER BY definition !~ 'USING gist', name"
+    )
     return run(connection, fragment(query, table)).fetchall()
 
 
-def rebuild(connection: Connection, table: str) -> None:
-    waiting = deferred(connection, table)
-    for name, definition in waiting:
-        with connection.transaction():
-            connection.execute("SET LOCAL maintenance_work_mem = '256MB'")
-            # A Java job that ran meanwhile may have made it again.
-            if not table_exists(connection, dsp_table(name)):
-                run(connection, SQL(definition))
-            run(
-                connection,
-                fragment("DELETE FROM dsp_pipeline.deferred_index WHERE name = {}", name),
-            )
-    if waiting:
+def rebuild(
+    connection: Connection, table: str, connect: Callable[[], Connection], threads: int
+) -> None:
+    """Several at a time, since PostgreSQL builds a spatial index on one core."""
+    if waiting := deferred(connection, table):
+        share_out(waiting, _build, connection, connect, threads)
         run(connection, fragment("ANALYZE {}", dsp_table(table)))
+
+
+def _build(connection: Connection, index: Any) -> None:
+    forget = "DELETE FROM dsp_pipeline.deferred_index WHERE name = {}"
+    with connection.transaction():
+        connection.execute("SET LOCAL maintenance_work_mem = '256MB'")
+        # A Java job that ran meanwhile may have made it again.
+        if not table_exists(connection, dsp_table(index.name)):
+            run(connection, SQL(index.definition))
+        run(connection, fragment(forget, index.name))

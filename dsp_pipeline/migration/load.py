@@ -16,7 +16,7 @@ from dsp_pipeline.migration.copier import Copied
 from dsp_pipeline.migration.cycle import Cycle
 from dsp_pipeline.migration.table import Table
 from dsp_pipeline.services.catalogue import has_rows
-from dsp_pipeline.services.postgres import run, stream_ids, value, values
+from dsp_pipeline.services.postgres import Databases, run, stream_ids, value, values
 from dsp_pipeline.services.sql import fragment, statement
 from dsp_pipeline.services.workers import share_out
 
@@ -166,8 +166,9 @@ def _index_and_mirror(cycle: Cycle, table: Table) -> None:
     if not indexes.deferred(cycle.geo, table.name):
         mirror.catch_up(cycle)
         return
+    connect, threads = Databases(cycle.settings).geo, cycle.settings.pipeline.workers
     with cycle.worker() as worker, ThreadPoolExecutor(1) as pool:
-        building = pool.submit(indexes.rebuild, worker.geo, table.name)
+        building = pool.submit(indexes.rebuild, worker.geo, table.name, connect, threads)
         mirror.catch_up(cycle)
         building.result()
 

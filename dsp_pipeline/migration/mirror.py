@@ -10,7 +10,7 @@ from dsp_pipeline.migration.cycle import Cycle
 from dsp_pipeline.migration.table import MIRRORED, PROPERTIES, Field, Table
 from dsp_pipeline.services.batches import isolate, spooled
 from dsp_pipeline.services.catalogue import dsp_table, has_rows, table_columns, table_exists
-from dsp_pipeline.services.postgres import ROW_ERRORS, pipe, run, stream_ids, values
+from dsp_pipeline.services.postgres import ROW_ERRORS, Databases, pipe, run, stream_ids, values
 from dsp_pipeline.services.sql import column_list, fragment, listed, statement
 
 SHAPES = ("boundary_box", "centroid_coordinates")
@@ -64,7 +64,8 @@ def _write(cycle: Cycle, table: Table) -> None:
     elif not _fill(cycle, table):
         ids = stream_ids(cycle.geo, fragment("SELECT id FROM {}", table.target))
         _apply(cycle, table.name, ids, _upsert)
-    indexes.rebuild(cycle.dsp, table.name)
+    connect, threads = Databases(cycle.settings).dsp, cycle.settings.pipeline.workers
+    indexes.rebuild(cycle.dsp, table.name, connect, threads)
 
 
 def _columns(cycle: Cycle, table: Table) -> list[str]:

@@ -46,12 +46,12 @@ def _length(column: Column) -> Composable:
 def field(column: Column, name: str, text_bytes: int | None) -> arrow.Output:
     """The type follows the table alone. Text is as wide as its longest value."""
     if _is_text(column):
-        cut = fragment("{} > {}", _length(column), _MAX_TEXT_BYTES)
-        return replace(
-            arrow.text(column, name),
-            losses={f"{column.name}: cut at {_MAX_TEXT_BYTES} bytes": cut},
-            metadata={_WIDTH: str(min(text_bytes or 1, _MAX_TEXT_BYTES))},
-        )
+        width = min(text_bytes or 1, _MAX_TEXT_BYTES)
+        output = replace(arrow.text(column, name), metadata={_WIDTH: str(width)})
+        if width < _MAX_TEXT_BYTES:
+            return output
+        cut = fragment("{} > {}", _length(column), width)
+        return replace(output, losses={f"{column.name}: cut at {width} bytes": cut})
     if column.base == "date":
         return arrow.date(column, name)
     if column.base == "bool":

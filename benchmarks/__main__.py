@@ -55,7 +55,8 @@ def main() -> None:
     if parts & {"migration", "formats", "job"}:
         _registry(results, sizes["full"], options.repeats, parts, "full")
     if "national" in parts:
-        with open_bench(Size(_STATES, _MUNICIPALITIES, sizes["full"], layers=False)) as bench:
+        size = Size(_STATES, _MUNICIPALITIES, sizes["full"], layers=False)
+        with open_bench(size, wal="4GB") as bench:
             migration.national(bench, results)
     measured = list(report.rows(results))
     print(report.table(measured))

@@ -28,7 +28,7 @@ _LAUNCHER = [
     "subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True);"
     "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)",
 ]
-_TUNING = {"shared_buffers": "1GB", "max_wal_size": "16GB", "checkpoint_timeout": "30min"}
+_TUNING = {"shared_buffers": "1GB", "checkpoint_timeout": "30min"}
 
 
 @dataclass
@@ -61,7 +61,8 @@ class Bench:
 
 
 @contextmanager
-def open_bench(size: registry.Size, storage: bool = False) -> Iterator[Bench]:
+def open_bench(size: registry.Size, storage: bool = False, wal: str = "16GB") -> Iterator[Bench]:
+    tuning = _TUNING | {"max_wal_size": wal}
     with ExitStack() as stack:
         folder = stack.enter_context(scratch_folder())
         passwords = folder / "pgpass"
@@ -75,7 +76,7 @@ def open_bench(size: registry.Size, storage: bool = False) -> Iterator[Bench]:
         environment["PGPASSFILE"] = str(passwords)
         servers = {}
         for name in ("SOURCE", "TARGET", "GEO_TARGET"):
-            server = servers[name] = stack.enter_context(Postgres(folder / name, _TUNING))
+            server = servers[name] = stack.enter_context(Postgres(folder / name, tuning))
             server.create_database(DATABASE)
             environment[f"SPRING_DATASOURCE_{name}_URL"] = server.url(DATABASE)
             with passwords.open("a") as file:

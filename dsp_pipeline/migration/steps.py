@@ -29,7 +29,7 @@ from dsp_pipeline.migration.reconcile.sweep import Sweep, possibly_gone
 from dsp_pipeline.migration.reconcile.withdraw import apply_decisions, delete_withdrawn
 from dsp_pipeline.migration.source import checkpoints, row_security
 from dsp_pipeline.migration.tables.table import Table
-from dsp_pipeline.migration.targets import indexes, leftover_columns
+from dsp_pipeline.migration.targets import indexes
 from dsp_pipeline.migration.targets.cycle import Cycle, open_cycle
 from dsp_pipeline.portal import signatures
 from dsp_pipeline.portal.first_load import announce_first_load
@@ -306,8 +306,6 @@ def _warn_of_gaps(cycle: Cycle, table: Table) -> None:
     """Of the ways in which the portal shows something other than the source has."""
     if hidden := row_security.notice_change(cycle.source, cycle.dsp, table):
         cycle.progress.warn(hidden)
-    for warning in leftover_columns.warnings(cycle.geo, cycle.dsp, table):
-        cycle.progress.warn(warning)
     refused = {"geo-target": rejects.refused_by_target(table.name)}
     refused["dsp-db"] = rejects.ids_where(table.name, SQL("step = 'dsp_db'"))
     for target, ids in refused.items():

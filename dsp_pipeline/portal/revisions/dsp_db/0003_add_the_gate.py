@@ -1,0 +1,12 @@
+from alembic import op
+
+from dsp_pipeline.db.sql import statement
+
+revision = "0003"
+down_revision = "0002"
+
+
+def upgrade() -> None:
+    connection = op.get_bind()
+    connection.exec_driver_sql(statement("portal/revisions/dsp_db_0003_guard").as_string())
+    connection.exec_driver_sql(statement("portal/revisions/dsp_db_0003_restores").as_string())

@@ -1,0 +1,2 @@
+-- Version 3 of the pipeline's state: restores.
+SELECT

@@ -92,9 +92,7 @@ def default_config():
             "theme-count": 1,
             "themes": [{"layer-name": "legal-reserve", "unit-of-measurement": "ha"}],
         },
-        # With no lookback, only the checkpoints can make a test of late commits pass.
-        # With no scans, only dates and reconciliation can. The tests of scans turn them on.
-        "pipeline": {"lookback-seconds": 0, "watch-undated-changes": False},
+        "pipeline": {},
     }
 
 

@@ -26,6 +26,8 @@ from dsp_pipeline.config.timetable import Cron, DownloadTimes, MigrationTimes
 from dsp_pipeline.errors import ConfigError
 
 Percent = Annotated[float, Field(ge=0, le=100)]
+#: A thousand years, which a date can still be counted back by.
+_NO_LIMIT_DAYS = 365_000
 _THEMES_FILE = "config/downloads/downloadThemesConfig.json"
 _JAVA_THEMES_FILE = Path("/config/downloadThemesConfig.json")
 
@@ -88,10 +90,10 @@ class PipelineSettings(Block):
     max_reject_rows: NonNegativeInt = 100
     max_delete_percent: Percent = 10
     max_delete_rows: NonNegativeInt = 100
-    max_change_percent: Percent | None = None
-    journal_retention_days: PositiveInt = 365
+    max_change_percent: Percent = 20
+    journal_retention_days: PositiveInt = _NO_LIMIT_DAYS
     reconciliation_cron: Cron = "0 3 * * *"
-    watch_undated_changes: bool | None = None
+    watch_undated_changes: bool = True
     key_check_seconds: PositiveInt = 900
     escape_csv_formulas: bool = True
     statistics: bool = False
@@ -136,9 +138,7 @@ class Settings(Block):
 
     @property
     def watches_undated_changes(self) -> bool:
-        """Unless it is set, wherever the daily reconciliation runs."""
-        wanted = self.pipeline.watch_undated_changes
-        return self.dsp.migration.repeats if wanted is None else wanted
+        return self.pipeline.watch_undated_changes
 
     @property
     def sweeps_in_every_cycle(self) -> bool:

@@ -3,8 +3,7 @@ import pytest
 
 @pytest.fixture
 def watched(world):
-    """Scans are on, and three properties and a reserve are loaded."""
-    del world.config["pipeline"]["watch-undated-changes"]
+    """Three properties and a reserve are loaded."""
     for code, municipality in {"p1": "A1", "p2": "A2", "p3": "B1"}.items():
         world.add_property(code, municipality, owner="first")
     world.add_reserve(1, "p1")

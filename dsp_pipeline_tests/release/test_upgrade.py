@@ -1,5 +1,6 @@
 """An installation that a release made opens whole. That release's own code makes it."""
 
+import csv
 import io
 import json
 import shutil
@@ -10,11 +11,12 @@ import tarfile
 import dagster as dg
 import pytest
 
+from dsp_pipeline_tests.consumer import Consumer, index_of, rows_of
 from dsp_pipeline_tests.processes import PROJECT
 from dsp_pipeline_tests.world import BOW_TIE, square, theme
 
 #: One commit for each version of the stored formats.
-RELEASES = ["ca6a0f4"]
+RELEASES = ["ca6a0f4", "c6e8600"]
 
 
 @pytest.fixture(scope="module", params=RELEASES)
@@ -38,11 +40,11 @@ def run_release(release, world):
     shutil.copy(release / "dagster.yaml", home)
     world.environment["DAGSTER_HOME"] = str(home)
     # The first release does not know this key, and its users get scans by default.
-    del world.config["pipeline"]["watch-undated-changes"]
+    world.config["pipeline"].pop("watch-undated-changes", None)
 
     def run(*arguments, code=0):
         # `-m` looks in the working folder before it looks at the installed package.
-        command = [sys.executable, "-m", "dsp_pipeline", "run", *arguments]
+        command = [sys.executable, "-m", "dsp_pipeline", *arguments]
         environment = world.process_environment()
         done = subprocess.run(command, cwd=release, env=environment, capture_output=True, text=True)
         assert done.returncode == code, done.stderr
@@ -78,9 +80,9 @@ def test_next_run_rewrites_nothing_and_every_report_answers(world, run_release):
     world.add_property("invalid", "A2", shape=BOW_TIE)
     world.add_property("orphan", "nowhere")
     world.add_reserve(1, "edited")
-    run_release("migration")
+    run_release("run", "migration")
     world.edit("property", "edited", owner="second")
-    run_release()
+    run_release("run")
     before = row_versions(world.geo), row_versions(world.dsp), object_versions(world)
     assert len(before[2]) == 29
 
@@ -114,7 +116,7 @@ def test_next_run_rewrites_nothing_and_every_report_answers(world, run_release):
 @pytest.mark.slow
 def test_load_that_was_cut_off_goes_on_where_it_stopped(world, run_release):
     world.config["pipeline"] |= {"chunk-rows": 5, "workers": 1}
-    run_release("migration")
+    run_release("run", "migration")
     ids = world.add_properties(20)
     world.geo.execute(
         "CREATE FUNCTION cut() RETURNS trigger LANGUAGE plpgsql"
@@ -122,7 +124,7 @@ def test_load_that_was_cut_off_goes_on_where_it_stopped(world, run_release):
         "CREATE TRIGGER cut BEFORE INSERT ON dsp.area_of_interest FOR EACH ROW"
         " WHEN (new.id = 'p00011') EXECUTE FUNCTION cut()"
     )
-    run_release("migration", code=1)
+    run_release("run", "migration", code=1)
     world.geo.execute("DROP FUNCTION cut CASCADE")
     assert len(world.geo.ids()) == 10
     landed = row_versions(world.geo)
@@ -134,3 +136,97 @@ def test_load_that_was_cut_off_goes_on_where_it_stopped(world, run_release):
     assert world.served()["level-2/sao-paulo_properties"] == sorted(ids)
     assert "load" in succeed(world, "history", "p00001")
     assert "No differences" in succeed(world, "verify", "--deep")
+
+
+def listed_downloads(world):
+    """Returns the time and the bytes of each file that the manifest lists, by its key."""
+    files = json.loads(world.read("manifest.json"))["files"]
+    return {file["key"]: (file["generated_at"], world.read(file["key"])) for file in files}
+
+
+def public_text(world):
+    """Returns all that the bucket and the portal's tables hold, to be searched for a value."""
+    texts = [world.read(key).decode("latin-1") for key in world.keys(manifest=True)]
+    for database in world.geo, world.dsp:
+        for table in database.column("SELECT tablename FROM pg_tables WHERE schemaname = 'dsp'"):
+            texts += database.column(f"SELECT t::text FROM dsp.{table} AS t")
+    return "\n".join(texts)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("release", RELEASES[1:], indirect=True)
+def test_versions_withdrawals_change_files_statistics_and_catalogue_go_on(world, run_release):
+    world.config["pipeline"] |= {"change-files": True, "statistics": True, "catalogue": True}
+    world.source.execute("ALTER TABLE src.property ADD phone text")
+    world.properties_block["additional-columns"] = ["owner", "phone"]
+    world.add_property("edited", "A1", owner="first", phone="secret-phone")
+    world.add_property("twin", "A1", owner="twin")
+    world.add_property("removed", "A2", owner="gone")
+    world.add_property("secret-id", "A2", owner="secret-owner")
+    world.add_property("elsewhere", "B1")
+    world.add_reserve(1, "edited")
+    world.add_reserve(2, "secret-id")
+    run_release("run")
+    assert "secret-phone" in public_text(world) and "secret-owner" in public_text(world)
+    world.properties_block["additional-columns"] = ["owner"]
+    run_release("withdraw", "secret-id", "--column", "area_of_interest.phone", "--reason", "Order")
+    consumer = Consumer(world)
+    consumer.take_copies()
+    oldest = index_of(world, "A")["oldest_sequence"]
+    past = world.geo.value("SELECT clock_timestamp()").isoformat()
+    world.edit("property", "edited", owner="second")
+    world.source.execute("DELETE FROM src.property WHERE code = 'removed'")
+    run_release("run")
+    consumer.take_copies()
+    downloads, keys = listed_downloads(world), world.keys()
+    totals = world.read("statistics/level-3.csv")
+    rows = row_versions(world.geo), row_versions(world.dsp)
+    sequence = index_of(world, "A")["sequence"]
+    assert sequence > oldest and {"index.html", "csv/level-2/sao-paulo_properties.csv"} <= keys
+
+    for job in ["run"], ["run", "reconciliation"]:
+        succeed(world, *job)
+        assert listed_downloads(world) == downloads
+        assert (row_versions(world.geo), row_versions(world.dsp)) == rows
+    assert keys <= world.keys()
+    assert world.read("statistics/level-3.csv") == totals
+    assert index_of(world, "A")["sequence"] == sequence
+    assert "No differences" in succeed(world, "verify", "--deep")
+
+    world.edit("property", "edited", owner="third")
+    world.edit("property", "secret-id", owner="secret-heir")
+    world.add_property("added", "A1", owner="new")
+    succeed(world, "run")
+
+    assert world.owners() == {"edited": "third", "twin": "twin", "added": "new", "elsewhere": None}
+    assert "secret-" not in public_text(world)
+    withdrawn = json.loads(succeed(world, "withdraw", "--list", "--json"))
+    assert {(it["name"], it["reason"]) for it in withdrawn} == {
+        ("secret-id", "Order"),
+        ("area_of_interest.phone", "Order"),
+    }
+
+    # The consumer's copies are all from the release, and none has to be fetched again.
+    index = index_of(world, "A")
+    assert (index["oldest_sequence"], index["sequence"]) == (oldest, sequence + 1)
+    # In each of two formats, the older copy takes two change files and the newer takes one.
+    assert consumer.check_every_copy_catches_up() == 6
+
+    edits = json.loads(succeed(world, "history", "edited", "--json"))["edits"]
+    assert all(owner in json.dumps(edits) for owner in ("first", "second", "third"))
+    assert "secret-" not in json.dumps(edits)
+    succeed(world, "export", "--theme", "properties", "--as-of", past, "--output", "past.csv")
+    with (world.folder / "past.csv").open(encoding="utf-8") as file:
+        owners = {row["id"]: row["owner"] for row in csv.DictReader(file)}
+    assert owners == {"edited": "first", "twin": "twin", "removed": "gone", "elsewhere": ""}
+
+    overlaps = succeed(world, "overlaps", "added", "--json")
+    assert '"edited"' in overlaps and '"twin"' in overlaps
+    counts = {row["id"]: row["properties"] for row in world.read_csv("statistics/level-3.csv")}
+    assert (counts["A1"], counts["B1"]) == ("3", "1")
+    assert "added" in rows_of(world, "gpkg/level-2/sao-paulo_properties.gpkg")
+    assert "No differences" in succeed(world, "verify", "--deep")
+
+    world.properties_block["additional-columns"] = ["owner", "phone"]
+    code, _, errors = world.call("run")
+    assert code and "area_of_interest.phone, which is withdrawn" in " ".join(errors.split())

@@ -42,7 +42,7 @@ class DeleteGuardError(GuardError):
 
 
 class ChangeGuardError(GuardError):
-    """Rows look ruined, but an operator may confirm that they are right."""
+    """Many rows change drastically or are rejected, but an operator may confirm that."""
 
 
 def counted(number: int, thing: str, plural: str = "") -> str:

@@ -1,19 +1,20 @@
 """What a run would do to one table. It finds and tests the rows as that run does."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 from psycopg.sql import SQL, Composable, Identifier
 
-from dsp_pipeline.db.batches import each_batch, isolate
+from dsp_pipeline.db.batches import Sample, each_batch, isolate
 from dsp_pipeline.db.catalogue import has_rows, table_columns, table_exists
 from dsp_pipeline.db.postgres import ROW_ERRORS, one, run, stream_ids, value, values
 from dsp_pipeline.db.sql import TRUE, fragment, listed, statement
 from dsp_pipeline.dry_run import planned
 from dsp_pipeline.errors import GuardError
 from dsp_pipeline.migration.journal import changes, rejects
-from dsp_pipeline.migration.journal.change_guard import Ruined, find_ruined
+from dsp_pipeline.migration.journal.change_guard import DrasticChanges, find_drastic_changes
+from dsp_pipeline.migration.load import reject_guard
 from dsp_pipeline.migration.load.placement import Placement
 from dsp_pipeline.migration.load.staging import ids_where, stage
 from dsp_pipeline.migration.reconcile import compare, delete_guard
@@ -52,6 +53,7 @@ class TablePreview:
         stored_srid = self._existing["geom"].srid if self._existing else None
         self._new_srid = table.srid if stored_srid not in (None, table.srid) else None
         self._is_set_up = bookkeeping.exist(cycle.geo, cycle.dsp)
+        self._is_current = bookkeeping.are_current(cycle.geo, cycle.dsp)
         self._has_rows = bool(self._existing) and has_rows(cycle.geo, table.target)
         self._compares_all = reconciling or options.state is not None
         self._scope = scope_of(cycle, table.name, options.state) if options.state else Scope()
@@ -60,19 +62,25 @@ class TablePreview:
             or cycle.settings.watches_undated_changes
             or cycle.settings.sweeps_in_every_cycle
         )
-        self._ruined, self._read, self._new_rejects = Ruined(), 0, 0
+        self._is_scanning = cycle.settings.watches_undated_changes and not self._compares_all
+        self._drastic = DrasticChanges()
+        #: The new rejects and the rows read, for the load and then for the scan.
+        self._rejects_by_step: list[tuple[int, int]] = []
 
     def plan(self) -> TablePlan:
         geo, table = self._geo, self._table
-        self._read = self._examine(self._to_load())
+        read = self._examine(self._to_load())
         self._examine(self._set_aside_now())
-        new = "SELECT id FROM planned WHERE table_name = {} AND is_set_aside EXCEPT {}"
-        old = fragment("{} AND {}", self._known, self._before_the_load)
-        count = fragment("SELECT count(*) FROM ({}) AS new", fragment(new, table.name, old))
-        self._new_rejects = value(geo, count)
-        self._read = max(self._read, self._new_rejects)
+        old = self._has_passed if self._compares_all else self._before_the_load
+        of_load = self._count_rejects_besides(old)
+        self._rejects_by_step.append((of_load, read))
         if self._is_deleting:
+            # A scan also reads the rows that the load has just read.
+            scanned = Sample(0)
+            self._examine(scanned.watch(self._to_scan()))
             self._examine(self._to_sweep())
+            of_scan = self._count_rejects_besides(self._has_passed) - of_load
+            self._rejects_by_step.append((max(of_scan, 0), scanned.total))
             self._plan_orphans()
         found = one(geo, statement("dry_run/count_planned", table_name=table.name))._asdict()
         new_columns = self._new_columns * bool(self._existing)
@@ -80,16 +88,12 @@ class TablePreview:
 
     def guards(self, plan: TablePlan) -> Iterator[str]:
         """What each guard that would stop the run, or hold back its deletes, has to say."""
-        cycle, table, limits = self._cycle, self._table, self._cycle.limits
-        if not self._compares_all and rejects.are_too_many(self._new_rejects, self._read, limits):
-            yield (
-                f"{table.name}: {self._new_rejects:,} of {self._read:,} rows would be set aside, "
-                "which is over pipeline.max-reject-percent. The load would fail."
-            )
-        among, state, tests = self._scope.geo, self._options.state, []
+        cycle, table, state = self._cycle, self._table, self._options.state
+        tests: list[Callable[[], None]] = []
         if not self._options.confirm_changes:
+            tests.append(self._guard_rejects)
             tests.append(
-                partial(cycle.change_guard.check, self._geo, table, among, self._ruined, True)
+                partial(cycle.change_guard.check, self._geo, table, self._scope.geo, self._drastic)
             )
         if plan.deleted and not self._options.confirm_deletes:
             counts = plan.deleted, state, plan.added
@@ -99,6 +103,25 @@ class TablePreview:
                 test()
             except GuardError as error:
                 yield str(error)
+
+    def _guard_rejects(self) -> None:
+        earlier = 0
+        if self._is_current:
+            _, earlier = reject_guard.count_rejects(self._cycle, self._table)
+        for rows, read in self._rejects_by_step:
+            reject_guard.check(self._cycle, self._table, rows, earlier, read, details="")
+            earlier += rows
+
+    def _count_rejects_besides(self, old: Composable) -> int:
+        """Counts the planned rejects, without the stored ones that meet a condition."""
+        planned_ids = "SELECT id FROM planned WHERE table_name = {} AND is_set_aside"
+        count = "SELECT count(*) FROM ({} EXCEPT {} AND {}) AS new"
+        query = fragment(count, fragment(planned_ids, self._table.name), self._known, old)
+        return int(value(self._geo, query))
+
+    @property
+    def _has_passed(self) -> Composable:
+        return SQL("accepted_at IS NOT NULL") if self._is_current else self._before_the_load
 
     @property
     def _known(self) -> Composable:
@@ -142,18 +165,19 @@ class TablePreview:
         except ROW_ERRORS:
             yield from ids_where(source, table, TRUE)
 
-    def _to_sweep(self) -> Iterator[str]:
-        cycle, geo, table = self._cycle, self._geo, self._table
-        is_scanning = cycle.settings.watches_undated_changes and not self._compares_all
-        if is_scanning and self._is_comparable:
-            was_scanned = bookkeeping.are_current(geo, cycle.dsp)
-            last = was_scanned and scan_status(cycle.source, cycle.dsp, table, cycle.limits)
+    def _to_scan(self) -> Iterator[str]:
+        cycle, table = self._cycle, self._table
+        if self._is_scanning and self._is_comparable:
+            last = self._is_current and scan_status(cycle.source, cycle.dsp, table, cycle.limits)
             if last and last.oldest_xid is not None:
                 yield from changed_rows.by_xmin(cycle.source, table, last.oldest_xid)
             else:
                 yield from self._differing()
+
+    def _to_sweep(self) -> Iterator[str]:
+        cycle, geo, table = self._cycle, self._geo, self._table
         for id, kind in compare.source_ids_against_geo(cycle.source, geo, table, self._scope):
-            if kind == "extra" or is_scanning:
+            if kind == "extra" or self._is_scanning:
                 yield id
         if link := table.link:
             children = "SELECT id FROM {} WHERE {} IN ({})"
@@ -196,7 +220,7 @@ class TablePreview:
             )
             run(geo, query)
             if self._has_rows:
-                self._ruined.add(find_ruined(geo, table, self._stored()))
+                self._drastic.add(find_drastic_changes(geo, table, self._stored()))
 
     def _parents(self) -> Composable | None:
         """The parents' ids after their load."""

@@ -10,12 +10,13 @@ from psycopg.sql import SQL, Composable, Identifier
 from dsp_pipeline.db import catalogue
 from dsp_pipeline.db.postgres import Connection, first_line, one, run, stream_ids, value
 from dsp_pipeline.db.sql import column_list, fragment, listed, statement
-from dsp_pipeline.errors import ConfigError, DeleteGuardError
+from dsp_pipeline.errors import ConfigError
 from dsp_pipeline.imports import keys, names
 from dsp_pipeline.imports.layer import ImportLayer
 from dsp_pipeline.imports.options import SCHEMA, WHERE, Imported, ImportOptions
 from dsp_pipeline.imports.staging import common_types, definitions, stage
 from dsp_pipeline.imports.tables import part_number, whole_of
+from dsp_pipeline.portal import guards
 from dsp_pipeline.runtime.progress import Progress
 
 _STAGED = Identifier("staged")
@@ -177,15 +178,12 @@ class TableMerge:
         before, after = (value(source, fragment(count, rows)) for rows in (own, self._present))
         # Where the contents are the key, an edit is a delete and an insert.
         lost = before - after if key == names.KEY else deletes
-        limit = max(limits.max_delete_rows, before * limits.max_delete_percent / 100)
-        is_emptied = not after and limits.max_delete_percent < 100
-        if (lost > limit or is_emptied) and not self.options.confirm_deletes:
-            named = origins[0] + f" and {len(origins) - 1} more" * (len(origins) > 1)
-            raise DeleteGuardError(
-                f"The import would delete {lost:,} of the {before:,} rows that {self._shown} has "
-                f"from {named}, so it changed nothing. If the source is being reloaded, wait. "
-                "If the rows are meant to go, run `dsp run imports --confirm-deletes`, or give "
-                "`dsp import` that option."
+        if not self.options.confirm_deletes:
+            named = origins[0] if len(origins) == 1 else f"{origins[0]} and {len(origins) - 1} more"
+            confirmation = "`dsp run imports --confirm-deletes`, or give `dsp import` that option"
+            tally = guards.Tally(lost, before, empties=not after)
+            guards.on_deletes(limits, confirmation).check(
+                tally, "import", f"that {self._shown} has from {named}"
             )
         if self.confirm_absent:
             with closing(stream_ids(source, absent)) as ids:

@@ -14,11 +14,10 @@ from psycopg.sql import SQL
 from dsp_pipeline.config.settings import Settings
 from dsp_pipeline.db.catalogue import has_rows
 from dsp_pipeline.db.postgres import value, values
-from dsp_pipeline.db.sql import fragment
+from dsp_pipeline.db.sql import TRUE, fragment
 from dsp_pipeline.errors import counted
 from dsp_pipeline.migration.derive import flags, kpis
 from dsp_pipeline.migration.journal import entries, rejects, statistics_due, versions, withdrawals
-from dsp_pipeline.migration.journal.change_guard import forget_landed
 from dsp_pipeline.migration.load import dsp_db
 from dsp_pipeline.migration.load.copier import Copied
 from dsp_pipeline.migration.load.incremental import Load, is_unfinished
@@ -254,8 +253,7 @@ def _load(cycle: Cycle, table: Table) -> Copied:
         if plan.into_empty:
             _record_whole_read(cycle, table)
         total.add(copied)
-    if not cycle.settings.watches_undated_changes:
-        forget_landed(cycle.geo, table)
+    cycle.change_guard.finish(cycle.geo, table, TRUE)
     return total
 
 
@@ -265,7 +263,6 @@ def _repair(cycle: Cycle, table: Table, state: str | None) -> Copied:
     copied = repair.repair_geo_target(cycle, table, state)
     if state is None:
         versions.start_history(cycle.geo, table.name)
-        forget_landed(cycle.geo, table)
     _update_dsp_db(cycle)
     if table.name in ON_BOTH_TARGETS:
         copied.updated += repair.journal_wrong_rows_of_dsp_db(cycle, table.name, state)

@@ -1,6 +1,9 @@
-"""Stops a load that would ruin a table: many rows far from where they were, or with values gone."""
+"""Stops a load that would drastically change much of a table, or of one level 3 territory.
 
-from dataclasses import dataclass, field
+A change is drastic if the row moves clear of its outline, halves or doubles, or loses a value.
+"""
+
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from psycopg.sql import SQL, Composable, Identifier
@@ -9,116 +12,147 @@ from dsp_pipeline.config.settings import PipelineSettings
 from dsp_pipeline.db.catalogue import table_exists
 from dsp_pipeline.db.postgres import Connection, run, value
 from dsp_pipeline.db.sql import fragment, listed, statement
-from dsp_pipeline.errors import ChangeGuardError
 from dsp_pipeline.migration.tables.table import Table
+from dsp_pipeline.portal import guards
+from dsp_pipeline.portal.tables import PROPERTIES
 from dsp_pipeline.runtime.progress import Progress
 
-_LANDED = Identifier("dsp_pipeline", "ruined_row")
-_MIN_ROWS = 100
-#: While pipeline.max-change-percent is unset, more than this gives a warning.
-_WARNING_PERCENT = 20
+_COUNTED = Identifier("dsp_pipeline", "drastic_change")
+#: A dry run adds up a whole table's changes, and must not hold all their ids.
+_MAX_IDS = 100_000
 _LOSES = "CASE WHEN btrim(t.{0}::text) <> '' AND coalesce(btrim(s.{0}::text), '') = '' THEN {1} END"
 
 
 @dataclass
-class Ruined:
+class DrasticChanges:
     rows: int = 0
     examples: list[str] = field(default_factory=list)
-    #: Only as `find_ruined` gives it.
+    #: Fewer than `rows`, if that is an estimate or a very large sum.
     ids: list[str] = field(default_factory=list)
+    is_estimate: bool = False
 
-    def add(self, other: "Ruined") -> None:
+    def add(self, other: "DrasticChanges") -> None:
         self.rows += other.rows
         self.examples = [*self.examples, *other.examples][:3]
+        self.ids = [*self.ids, *other.ids][:_MAX_IDS]
 
 
-def find_ruined(geo: Connection, table: Table, stored: Composable) -> Ruined:
-    """Among the rows in `staged`. The examples name columns, but no value."""
+def find_drastic_changes(geo: Connection, table: Table, stored: Composable) -> DrasticChanges:
+    """Returns those in `staged` that are not counted yet. No example holds a column's value."""
     names = [name for name in table.columns if name not in ("created_at", "updated_at")]
     losses = [fragment(_LOSES, Identifier(name), name) for name in names]
-    losses += [fragment(_LOSES, Identifier("geom"), "its outline")] * table.is_territory
-    parts = {"stored": stored, "losses": listed(losses), "in_degrees": table.in_degrees}
-    # About ten metres.
-    parts["margin"] = 0.0001 if table.in_degrees else 10
-    parts["landed"] = _landed(geo, table)
-    found = run(geo, statement("migration/journal/select_ruined", **parts)).fetchall()
+    if table.is_territory:
+        losses.append(fragment(_LOSES, Identifier("geom"), "its outline"))
+    query = statement(
+        "migration/journal/select_drastic_changes",
+        stored=stored,
+        losses=listed(losses),
+        in_degrees=table.in_degrees,
+        # About ten metres.
+        margin=0.0001 if table.in_degrees else 10,
+        counted=_counted_ids(geo, table),
+    )
+    found = run(geo, query).fetchall()
     ids = found[0].ids if found else []
-    return Ruined(len(ids), list(map(_example, found)), ids)
+    return DrasticChanges(len(ids), list(map(_example, found)), ids)
 
 
-def note_landed(geo: Connection, table: Table, ruined: Ruined) -> None:
-    """They count on, or a run that was stopped part of the way would pass when it is repeated."""
-    if ruined.ids:
-        insert = "INSERT INTO {} SELECT {}, unnest({}::text[]) ON CONFLICT DO NOTHING"
-        run(geo, fragment(insert, _LANDED, table.name, ruined.ids))
-
-
-def forget_landed(geo: Connection, table: Table) -> None:
-    """Call once all of the table's changes have passed the guard."""
-    run(geo, fragment("DELETE FROM {} WHERE table_name = {}", _LANDED, table.name))
-
-
-def _landed(geo: Connection, table: Table) -> Composable:
-    """A query for their ids. A dry run may come before the table's creation."""
-    if not table_exists(geo, _LANDED):
+def _counted_ids(geo: Connection, table: Table) -> Composable:
+    """Returns a query for the rows that changed drastically in the last 24 hours, unconfirmed."""
+    # A dry run may come before the table's creation.
+    if not table_exists(geo, _COUNTED):
         return SQL("SELECT '' WHERE false")
-    return fragment("SELECT row_id FROM {} WHERE table_name = {}", _LANDED, table.name)
-
-
-def _count_landed(geo: Connection, table: Table, among: Composable) -> int:
-    query = "SELECT count(*) FROM {} WHERE id IN ({}) AND {}"
-    return int(value(geo, fragment(query, table.target, _landed(geo, table), among)))
+    query = "SELECT row_id FROM {} WHERE table_name = {} AND changed_at > now() - interval '24 h'"
+    return fragment(query, _COUNTED, table.name)
 
 
 def _example(row: Any) -> str:
-    distance = f"{row.metres / 1000:,.1f} km" if row.metres else "clear of its outline"
-    moves, loses = f"moves {distance}", f"loses {', '.join(row.lost)}"
-    return f"{row.id} " + " and ".join([moves] * row.is_moved + [loses] * bool(row.lost))
+    changes = []
+    if row.is_moved and row.metres:
+        changes.append(f"moves {row.metres / 1000:,.1f} km")
+    elif row.is_moved:
+        changes.append("moves clear of its outline")
+    if row.is_resized:
+        changes.append(f"has {row.area_ratio:,.0%} of its area")
+    if row.lost:
+        changes.append(f"loses {', '.join(row.lost)}")
+    return f"{row.id} {' and '.join(changes)}"
+
+
+def count_stored(geo: Connection, table: Table, among: Composable, at_most: int | None) -> int:
+    """Counts the table's rows that meet a condition, but no further than `at_most`."""
+    query = "SELECT count(*) FROM (SELECT FROM {} WHERE {} LIMIT {}) AS counted"
+    return int(value(geo, fragment(query, table.target, among, at_most)))
 
 
 class ChangeGuard:
     """One for each run. `among` is the condition on the stored rows that the run is about."""
 
     def __init__(self, limits: PipelineSettings, progress: Progress) -> None:
-        self._percent, self._progress = limits.max_change_percent, progress
-        self._warned = set[str]()
+        self._guard, self._progress = guards.on_changes(limits), progress
         #: Each step sets it from its own options.
         self.is_confirmed = False
 
-    def watches(self, table: Table) -> bool:
-        return not (self.is_confirmed or table.name in self._warned)
-
-    def is_too_many(self, geo: Connection, table: Table, among: Composable, rows: int) -> bool:
-        """With those that have already landed."""
-        rows += _count_landed(geo, table, among)
-        percent = _WARNING_PERCENT if self._percent is None else self._percent
-        if rows <= _MIN_ROWS or not percent:
-            return rows > _MIN_ROWS
-        # Counts no further than it takes to tell.
-        count = "SELECT count(*) FROM (SELECT FROM {} WHERE {} LIMIT {}) AS counted"
-        stored = value(geo, fragment(count, table.target, among, int(rows * 100 / percent) + 1))
-        return bool(rows * 100 > stored * percent)
+    def admit_staged(self, geo: Connection, table: Table, among: Composable) -> None:
+        """Checks the rows in `staged`, and counts them. Call before they are written."""
+        if self.is_confirmed:
+            return
+        changes = find_drastic_changes(geo, table, table.target)
+        if changes.rows:
+            # Two chunks that are copied at once must not both use up what the limit has left.
+            run(geo, fragment("LOCK TABLE {} IN SHARE ROW EXCLUSIVE MODE", _COUNTED))
+            self.check(geo, table, among, changes)
+            parts = {"table_name": table.name, "ids": changes.ids}
+            run(geo, statement("migration/journal/note_drastic_changes", **parts))
 
     def check(
-        self, geo: Connection, table: Table, among: Composable, ruined: Ruined, exact: bool = False
+        self, geo: Connection, table: Table, among: Composable, changes: DrasticChanges
     ) -> None:
-        """Call before the rows are written. Unless `exact`, there may be more or fewer."""
-        if not (ruined.rows and self.is_too_many(geo, table, among, ruined.rows)):
+        """Raises an error if these and the earlier changes are too many."""
+        if not changes.rows:
             return
-        stored = value(geo, fragment("SELECT count(*) FROM {} WHERE {}", table.target, among))
-        landed = _count_landed(geo, table, among)
-        rows = min(ruined.rows + landed, stored)
-        already = f", of which {landed:,} are already copied" if landed else ""
-        found = (
-            f"{table.name}: {'' if exact else 'about '}{rows:,} of {stored:,} rows would move "
-            f"clear of their old outline or lose a value{already}. "
-            f"For example, {'; '.join(ruined.examples)}."
+        details = f"For example, {'; '.join(changes.examples)}."
+        counted = _counted_ids(geo, table)
+
+        def check_share(tally: guards.Tally, condition: Composable, place: str) -> None:
+            enough = self._guard.safe_total(tally.rows + tally.earlier)
+            total = count_stored(geo, table, condition, enough)
+            tally = replace(tally, rows=min(tally.rows, total), total=total)
+            self._guard.check(tally, "run", place, details)
+
+        earlier = count_stored(geo, table, fragment("id IN ({}) AND {}", counted, among), None)
+        whole = guards.Tally(changes.rows, 0, earlier, is_estimate=changes.is_estimate)
+        check_share(whole, among, f"of {table.name}")
+        if table.is_territory or not table.link:
+            return
+        query = statement(
+            "migration/journal/count_drastic_by_level_3",
+            table=table.target,
+            property=Identifier("id" if table.name == PROPERTIES else table.link.column),
+            ids=changes.ids,
+            counted=counted,
+            few=guards.FEW_CHANGES,
         )
-        if self._percent is not None:
-            raise ChangeGuardError(
-                f"{found} That is over pipeline.max-change-percent ({self._percent:g}), so the "
-                "load stops here. Mend the source. If the changes are right, run the job again "
-                "with `--confirm-changes`."
-            )
-        self._warned.add(table.name)
-        self._progress.warn(f"{found} Set pipeline.max-change-percent to stop such a load.")
+        for found in run(geo, query).fetchall():
+            tally = guards.Tally(found.rows, 0, found.earlier)
+            place = f"of {table.name} in {found.level_3}"
+            check_share(tally, _is_in(table, found.level_3), place)
+
+    def finish(self, geo: Connection, table: Table, among: Composable) -> None:
+        """Forgets old changes, and all that this run confirms. Call once the rows are copied."""
+        query = statement(
+            "migration/journal/forget_drastic_changes",
+            table=table.target,
+            table_name=table.name,
+            is_confirmed=self.is_confirmed,
+            among=among,
+        )
+        if run(geo, query).rowcount and self.is_confirmed:
+            self._progress.info(f"{table.name}: the earlier drastic changes no longer count.")
+
+
+def _is_in(table: Table, level_3: str) -> Composable:
+    within = fragment("territory_level_3_id = {}", level_3)
+    if table.name == PROPERTIES:
+        return within
+    return fragment("area_of_interest_id IN (SELECT id FROM dsp.area_of_interest WHERE {})", within)

@@ -1,4 +1,4 @@
-"""Rows that were set aside (rejects), and rows that landed but look wrong (suspects).
+"""Rows that were set aside (rejects), and rows that were copied but look wrong (suspects).
 
 Both are kept in the table `dsp_pipeline.finding`, under the step that found them. A new test of one
 source row is an entry in `_reject_reasons` or `_suspect_reasons`, and a line in docs/rejects.md.
@@ -12,7 +12,6 @@ from typing import Any
 
 from psycopg.sql import SQL, Composable, Identifier
 
-from dsp_pipeline.config.settings import PipelineSettings
 from dsp_pipeline.db.checksums import row_digest
 from dsp_pipeline.db.postgres import Connection, one, reading, run, stream, values
 from dsp_pipeline.db.sql import column_list, fragment, listed, statement
@@ -93,7 +92,7 @@ def _suspect_reasons(table: Table) -> Iterator[tuple[str, Composable, object]]:
 
 
 def set_aside(geo: Connection, table: Table, parents: Composable | None = None) -> None:
-    """Moves the rows that cannot land out of `staged`. `parents` stands in for their table."""
+    """Moves the rows that cannot be copied out of `staged`. `parents` stands in for their table."""
     faults = SQL("\n").join(
         fragment("WHEN {} THEN ARRAY[{}, {}]", test, reason, detail)
         for reason, test, detail in _reject_reasons(table, parents)
@@ -145,7 +144,7 @@ def ids_where(table_name: str, condition: Composable) -> Composable:
 
 
 def set_aside_ids(table_name: str) -> Composable:
-    """A query for the ids of which no row has landed in its newest version."""
+    """A query for the ids of which no row was copied in its newest version."""
     return ids_where(table_name, SQL("step = 'load' AND rejected AND reason <> 'repeated_key'"))
 
 
@@ -176,8 +175,6 @@ def located_by_shape(table: Table) -> Composable:
 class Counts:
     rejects: int
     suspects: int
-    #: Those that the load which is under way has added.
-    new_rejects: int
     commonest: str | None
 
 
@@ -188,10 +185,6 @@ def counts(geo: Connection, table_name: str) -> Counts:
 def count_since(geo: Connection, time: datetime) -> dict[str, int]:
     """By table, the rows that have been set aside since then."""
     return dict(run(geo, statement("migration/journal/count_rejects_since", time=time)).fetchall())
-
-
-def are_too_many(new_rejects: int, read: int, limits: PipelineSettings) -> bool:
-    return new_rejects > max(limits.max_reject_rows, read * limits.max_reject_percent / 100)
 
 
 def by_reason(geo: Connection, table_name: str | None = None) -> list[dict[str, Any]]:

@@ -11,10 +11,11 @@ import psycopg
 from psycopg.sql import SQL, Composable
 
 from dsp_pipeline.db.batches import Sample, each_batch, isolate
+from dsp_pipeline.db.catalogue import has_rows
 from dsp_pipeline.db.postgres import ROW_ERRORS, first_line, run, stream_ids, values
 from dsp_pipeline.db.sql import TRUE, fragment, statement
 from dsp_pipeline.migration.journal import rejects
-from dsp_pipeline.migration.journal.change_guard import Ruined, find_ruined, note_landed
+from dsp_pipeline.migration.journal.change_guard import DrasticChanges, find_drastic_changes
 from dsp_pipeline.migration.journal.changes import change_rows
 from dsp_pipeline.migration.load.placement import Placement
 from dsp_pipeline.migration.load.staging import STAGED, ids_where, stage
@@ -39,7 +40,7 @@ class Copied:
     inserted: int = 0
     updated: int = 0
     #: Of ids asked for, those that the source does not have or that were set aside.
-    not_landed: list[str] = field(default_factory=list)
+    not_copied: list[str] = field(default_factory=list)
     #: Of the changes that were found by their dates.
     oldest_date: datetime | None = None
 
@@ -93,24 +94,25 @@ class Copier:
 
     def guard_rows(self, condition: Composable) -> None:
         """Call before copying these rows in several chunks."""
-        if self._guard.watches(self.table):
+        if not self._guard.is_confirmed:
             sample = Sample(_SAMPLE_ROWS)
             deque(sample.watch(ids_where(self._source, self.table, condition)), maxlen=0)
             self._guard_by(sample)
 
     def _guard_by(self, sample: Sample) -> None:
         """The guard also sees each chunk, but could then stop a load only part of the way."""
-        geo, table, guard, ruined = self._geo, self.table, self._guard, Ruined()
+        geo, table = self._geo, self.table
+        changes = DrasticChanges(is_estimate=sample.total > len(sample.ids))
 
         def attempt(ids: Sequence[str]) -> None:
             with geo.transaction(force_rollback=True):
                 self._stage(source_rows.with_ids(table.origin, ids))
-                ruined.add(find_ruined(geo, table, table.target))
+                changes.add(find_drastic_changes(geo, table, table.target))
 
-        if guard.watches(table) and guard.is_too_many(geo, table, self._among, sample.total):
+        if sample.ids and not self._guard.is_confirmed and has_rows(geo, table.target):
             isolate(sample.ids, attempt)
-            ruined.rows = round(ruined.rows * sample.total / len(sample.ids))
-            guard.check(geo, table, self._among, ruined, exact=sample.total == len(sample.ids))
+            changes.rows = round(changes.rows * sample.total / len(sample.ids))
+            self._guard.check(geo, table, self._among, changes)
 
     def retry_rejects(self) -> Copied:
         """They do not count as read, since no change at the source has asked for them."""
@@ -132,12 +134,12 @@ class Copier:
                     indexes.suspend_copy(self._locks, self.table.name, error.diag.constraint_name)
                 raise
             total.add(copied)
-            total.not_landed += copied.not_landed
+            total.not_copied += copied.not_copied
 
         refused = isolate(ids, attempt)
         rejects.save_refusals(self._geo, self.table.name, "load", refused)
         total.read += len(refused)
-        total.not_landed += refused
+        total.not_copied += refused
         return total
 
     def _patiently(self, copy: Callable[[], Copied]) -> Copied:
@@ -169,10 +171,8 @@ class Copier:
         geo, table = self._geo, self.table
         with geo.transaction():
             read = self._stage(condition)
-            if read and not first_load and self._guard.watches(table):
-                ruined = find_ruined(geo, table, table.target)
-                self._guard.check(geo, table, self._among, ruined, exact=read < self._chunk_rows)
-                note_landed(geo, table, ruined)
+            if read and not first_load:
+                self._guard.admit_staged(geo, table, self._among)
             rejects.note_suspects(geo, table)
             changed = change_rows(
                 *(geo, table.name, STAGED, [*table.columns, "geom"]),
@@ -182,7 +182,7 @@ class Copier:
             rejects.save(geo, table.name, "load", statement("migration/load/is_examined", ids=ids))
             self._placement.follow_borders(changed.new_borders or [])
             absent = fragment("SELECT unnest({}::text[]) EXCEPT SELECT id FROM staged", ids)
-            not_landed = values(geo, absent) if ids else []
+            not_copied = values(geo, absent) if ids else []
             if done:
                 run(geo, done(read))
-        return Copied(read, changed.inserted, changed.updated, not_landed, changed.oldest_date)
+        return Copied(read, changed.inserted, changed.updated, not_copied, changed.oldest_date)

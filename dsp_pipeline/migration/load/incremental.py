@@ -12,8 +12,9 @@ from dsp_pipeline.db.batches import chunk_bounds
 from dsp_pipeline.db.catalogue import has_rows
 from dsp_pipeline.db.postgres import ROW_ERRORS, Connection, run, value, values
 from dsp_pipeline.db.sql import fragment, statement
-from dsp_pipeline.errors import ChangeGuardError, GuardError
-from dsp_pipeline.migration.journal import entries, rejects, restores, versions
+from dsp_pipeline.errors import ChangeGuardError
+from dsp_pipeline.migration.journal import entries, restores, versions
+from dsp_pipeline.migration.load import reject_guard
 from dsp_pipeline.migration.load.copier import Copied, Copier
 from dsp_pipeline.migration.source import (
     changed_rows,
@@ -219,19 +220,15 @@ class Load:
 
     def finish(self, plan: Plan, copied: Copied) -> None:
         """Moves the watermark, unless too many rows were set aside."""
-        geo, table, limits = self._geo, self._table, self._cycle.limits
-        found = rejects.counts(geo, table.name)
+        geo, table = self._geo, self._table
         in_all_attempts = fragment("SELECT rows_read FROM dsp_pipeline.load WHERE {}", self._this)
-        read = max(value(geo, in_all_attempts), found.new_rejects)
-        if rejects.are_too_many(found.new_rejects, read, limits):
+        read, own = value(geo, in_all_attempts), reject_guard.of_this_load(table)
+        try:
+            reject_guard.guard_rejects(self._cycle, table, read, own, plan.into_empty)
+        except ChangeGuardError:
             # The load stays incomplete, and the next attempt reads these rows again.
             run(geo, fragment("UPDATE dsp_pipeline.load SET plan = NULL WHERE {}", self._this))
-            raise GuardError(
-                f"{table.name}: {found.new_rejects:,} of {read:,} rows were set aside, most for "
-                f"{found.commonest}. The watermark stays. The table now has "
-                f"{rejects.describe(geo, table.name)}. List them with `dsp rejects`, then mend "
-                "the source or the settings, or raise pipeline.max-reject-percent."
-            )
+            raise
         if copied.read or copied.changed:
             restores.advance_counter(geo, self._dsp)
         checkpoints.save(

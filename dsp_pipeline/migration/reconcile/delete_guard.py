@@ -6,11 +6,10 @@ from psycopg.sql import SQL
 
 from dsp_pipeline.db.postgres import Connection, one, run, value
 from dsp_pipeline.db.sql import fragment, statement
-from dsp_pipeline.errors import DeleteGuardError
 from dsp_pipeline.migration.reconcile.scope import Scope, scope_of
 from dsp_pipeline.migration.source import row_security, source_rows
 from dsp_pipeline.migration.targets.cycle import Cycle
-from dsp_pipeline.portal import bookkeeping
+from dsp_pipeline.portal import bookkeeping, guards
 from dsp_pipeline.portal.tables import ON_BOTH_TARGETS, dsp_table
 
 
@@ -36,39 +35,28 @@ def guard_deletes(cycle: Cycle, name: str, deletes: int, state: str | None, adde
             )
             return bool(any_row and not value(source, any_row))
 
-    earlier, back = _recent_deletes(cycle, name) if state is None else (0, 0)
+    earlier, back = _recent_deletes(cycle, name, None if scope.is_everything else state)
     present = rows(scope)
-    limit = max(
-        limits.max_delete_rows, (present + earlier - back) * limits.max_delete_percent / 100
+    # A small state may well lose its last row of some table.
+    empties = deletes == present and (
+        scope.is_everything or deletes == rows(Scope()) or is_empty_at_source()
     )
-    # Rows that came back count half. So a reload that refills each part before it empties the
-    # next is stopped too, and yet one that has ended leaves room for ordinary deletes.
-    if deletes + earlier - back / 2 <= limit:
-        # A small state may well lose its last row of some table.
-        all_go = deletes == present and (
-            scope.is_everything or deletes == rows(Scope()) or is_empty_at_source()
-        )
-        if not all_go or limits.max_delete_percent == 100:
-            return
-    within = "" if scope.is_everything else f" in {state}"
-    besides = f", besides {earlier:,} deleted in the last 24 hours" if earlier else ""
-    raise DeleteGuardError(
-        f"The sweep would delete {deletes:,} of {present:,} rows of {name}{within}{besides}, so it "
-        "deleted nothing. If the source is being reloaded, wait. If the rows are meant to go, run "
-        "`dsp run reconciliation --confirm-deletes`."
-    )
+    tally = guards.Tally(deletes, present, earlier, back, gone=earlier - back, empties=empties)
+    place = f"of {name}" if scope.is_everything else f"of {name} in {state}"
+    guard = guards.on_deletes(limits, "`dsp run reconciliation --confirm-deletes`")
+    guard.check(tally, "sweep", place)
 
 
-def _recent_deletes(cycle: Cycle, name: str) -> tuple[int, int]:
-    """Scans come so often that a source which is emptied slowly would pass a few rows at a time."""
-    is_scanning = cycle.settings.watches_undated_changes
-    if not (is_scanning and bookkeeping.are_current(cycle.geo, cycle.dsp)):
+def _recent_deletes(cycle: Cycle, name: str, state: str | None) -> tuple[int, int]:
+    """Counts the unconfirmed deletes of the last 24 hours, and those whose rows are back."""
+    if not bookkeeping.are_current(cycle.geo, cycle.dsp):
         return 0, 0
     confirmed = "SELECT confirmed_at FROM dsp_pipeline.delete_guard WHERE table_name = {}"
     query = statement(
         "migration/reconcile/count_recent_deletes",
         table=dsp_table(name),
         table_name=name,
+        state=state,
         confirmed_at=value(cycle.dsp, fragment(confirmed, name)),
     )
     deleted, back = one(cycle.geo, query)

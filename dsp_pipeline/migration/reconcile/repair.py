@@ -9,6 +9,7 @@ from dsp_pipeline.migration.journal import entries, rejects
 from dsp_pipeline.migration.load.copier import Copied, Copier
 from dsp_pipeline.migration.load.dsp_db import LightCopy
 from dsp_pipeline.migration.load.placement import Placement
+from dsp_pipeline.migration.load.reject_guard import guard_rejects
 from dsp_pipeline.migration.reconcile import compare
 from dsp_pipeline.migration.reconcile.scope import require_state, scope_of
 from dsp_pipeline.migration.source import changed_rows
@@ -29,6 +30,8 @@ def repair_geo_target(cycle: Cycle, table: Table, state: str | None) -> Copied:
         # The source cannot even digest some row. Reading them all sets that one aside.
         copied = copier.copy_isolating(scope_of(cycle, table.name, state, by_shape=False).source)
     copied.add(copier.retry_rejects())
+    guard_rejects(cycle, table, copied.read)
+    cycle.change_guard.finish(cycle.geo, table, scope.geo)
     if table.name == PROPERTIES:
         copied.updated += Placement(cycle.geo, cycle.tables).place_again(scope.geo)
     return copied

@@ -13,9 +13,9 @@ from dsp_pipeline.db.postgres import ROW_ERRORS, values
 from dsp_pipeline.db.sql import TRUE, fragment
 from dsp_pipeline.errors import DeleteGuardError
 from dsp_pipeline.migration.journal import entries
-from dsp_pipeline.migration.journal.change_guard import forget_landed
 from dsp_pipeline.migration.load.copier import Copied, Copier
 from dsp_pipeline.migration.load.incremental import is_unfinished
+from dsp_pipeline.migration.load.reject_guard import guard_rejects
 from dsp_pipeline.migration.reconcile import compare, delete_guard
 from dsp_pipeline.migration.reconcile.scope import Scope
 from dsp_pipeline.migration.reconcile.sweep import Sweep
@@ -49,13 +49,15 @@ def scan_tables(cycle: Cycle, only_pending: bool, confirm_deletes: bool) -> Swep
     due = {name: s for name, s in statuses.items() if s.reason or s.held or not only_pending}
     scan, earlier_entry = _Scan(cycle, confirm_deletes), entries.latest(cycle.geo)
     for name, status in due.items():
+        read_before = scan.copied.read
         if status.may_have_edits or status.oldest_xid or not only_pending:
             scan.copy_edits(cycle.tables[name], status)
         scan.compare_keys(cycle.tables[name])
+        guard_rejects(cycle, cycle.tables[name], scan.copied.read - read_before)
     deleted = scan.finish()
     for name, status in due.items():
         entries.backdate(cycle.geo, name, earlier_entry, status.unchanged_at)
-        forget_landed(cycle.geo, cycle.tables[name])
+        cycle.change_guard.finish(cycle.geo, cycle.tables[name], TRUE)
         scan_status.save(cycle.dsp, name, status.counters)
     if only_pending:
         scan_status.count_search_time(cycle.dsp, scan.seconds)

@@ -14,6 +14,7 @@ from dsp_pipeline.migration.journal import rejects
 from dsp_pipeline.migration.journal.changes import change_rows
 from dsp_pipeline.migration.load.copier import Copier
 from dsp_pipeline.migration.load.placement import Placement
+from dsp_pipeline.migration.load.reject_guard import guard_rejects
 from dsp_pipeline.migration.reconcile import compare, delete_guard
 from dsp_pipeline.migration.reconcile.scope import require_state, scope_of
 from dsp_pipeline.migration.source import checkpoints, row_security
@@ -47,6 +48,9 @@ class Sweep:
 
     def delete(self) -> dict[str, int]:
         """All tables' deletes happen in one transaction, or none does. Counts them by table."""
+        # The older version of a reject is deleted, so no reject may come here past its guard.
+        for table in self._tables.values():
+            guard_rejects(self._cycle, table, read=0)
         counts = self._delete_pending() if self.pending() else {}
         dsp = self._cycle.dsp
         if self._confirmed:
@@ -96,12 +100,12 @@ class Sweep:
         return {name: found[name] for name in self._names if name in found}
 
     def consider(self, table: Table, ids: Iterable[str]) -> None:
-        """Lists those of the ids that do not land when they are read again."""
+        """Lists those of the ids that are not copied when they are read again."""
         for batch in each_batch(ids, self._cycle.limits.chunk_rows):
-            not_landed = self._read_again(table, sorted(set(batch)))
+            not_copied = self._read_again(table, sorted(set(batch)))
             others = "SELECT unnest({}::text[]) EXCEPT {}"
             gone = values(
-                self._geo, fragment(others, not_landed, rejects.refused_by_target(table.name))
+                self._geo, fragment(others, not_copied, rejects.refused_by_target(table.name))
             )
             # If geo-target has lost a row, only dsp-db knows whose files still hold it.
             parents = (
@@ -113,12 +117,12 @@ class Sweep:
             run(self._geo, statement("migration/reconcile/list_deletes", **parts))
 
     def _read_again(self, table: Table, ids: list[str]) -> list[str]:
-        """Reads rows by id from the whole source, and gives those that do not land.
+        """Reads rows by id from the whole source, and gives those that are not copied.
 
         A row may only have moved, and even to a parent that was added after its table was read.
         """
         copier = Copier(self._cycle, table)
-        gone = copier.copy_ids(ids).not_landed
+        gone = copier.copy_ids(ids).not_copied
         parent = self._tables.get(table.link.parent) if table.link else None
         if not (gone and parent):
             return gone
@@ -126,7 +130,7 @@ class Sweep:
         absent = "SELECT unnest({0}::text[]) EXCEPT SELECT id FROM {1} WHERE id = ANY ({0}::text[])"
         unknown = values(self._geo, fragment(absent, named, parent.target))
         if unknown and len(self._read_again(parent, unknown)) < len(unknown):
-            return copier.copy_ids(gone).not_landed
+            return copier.copy_ids(gone).not_copied
         return gone
 
     def _about_children(self, query: str, name: str) -> Composable | None:

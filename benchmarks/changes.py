@@ -7,8 +7,8 @@ from unittest.mock import patch
 
 from benchmarks.bench import DSP, Bench, Cost, Results, measure, require
 from dsp_pipeline.config.settings import load_settings
-from dsp_pipeline.downloads.changes.sequence import NextSequence
-from dsp_pipeline.downloads.publish import publish_downloads
+from dsp_pipeline.publishing.changes.sequence import NextSequence
+from dsp_pipeline.publishing.steps import publish_downloads
 from dsp_pipeline.runtime.progress import Progress
 
 _NO_KPIS = {"EXECUTION_JOBS_KPI_JOB": "false"}

@@ -7,7 +7,7 @@ from psycopg.sql import SQL
 
 from dsp_pipeline.config.settings import load_settings
 from dsp_pipeline.db.snapshot import open_snapshot
-from dsp_pipeline.downloads.theme_tables import read_theme_tables
+from dsp_pipeline.publishing.themes import read_theme_tables
 from dsp_pipeline.formats import FORMATS
 from dsp_pipeline.formats.extract import Extract
 from dsp_pipeline.formats.shapefile import write_shapefiles

@@ -15,8 +15,8 @@ def browse(
 ) -> None:
     """Serve the bucket's site on this machine, also if the bucket is private."""
     from dsp_pipeline.config.settings import load_settings
-    from dsp_pipeline.downloads.catalogue.keys import FRONT_PAGE
-    from dsp_pipeline.downloads.session import open_bucket
+    from dsp_pipeline.publishing.outputs.catalogue_keys import FRONT_PAGE
+    from dsp_pipeline.publishing.session import open_bucket
     from dsp_pipeline.storage.preview import open_preview
 
     settings = load_settings(config)

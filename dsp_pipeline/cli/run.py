@@ -175,7 +175,7 @@ def _run_inference(config: str | None, id: str | None, batch_ids: list[int]) -> 
 
 
 def _summarise(results: dict[str, object], unit: str) -> None:
-    from dsp_pipeline.downloads.export import Exported
+    from dsp_pipeline.publishing.export import Exported
     from dsp_pipeline.geoserver.portal_layers import PublishedLayers
     from dsp_pipeline.migration.derive.flags import Flagged
     from dsp_pipeline.migration.derive.kpis import Measured

@@ -10,11 +10,11 @@ from dsp_pipeline.config.settings import Settings
 from dsp_pipeline.config.themes import Theme, load_themes
 from dsp_pipeline.db.postgres import Connection, run
 from dsp_pipeline.db.sql import fragment, statement
-from dsp_pipeline.downloads import cleanup, keys, records
-from dsp_pipeline.downloads.contents import ContentsCache, members
-from dsp_pipeline.downloads.keys import Territory
-from dsp_pipeline.downloads.session import DownloadSession, open_session, unsettled_states
-from dsp_pipeline.downloads.theme_tables import follows_links, known_formats
+from dsp_pipeline.publishing import cleanup, keys, records
+from dsp_pipeline.publishing.contents import ContentsCache, members
+from dsp_pipeline.publishing.keys import Territory
+from dsp_pipeline.publishing.session import Session, open_session, unsettled_states
+from dsp_pipeline.publishing.themes import follows_links, known_formats
 from dsp_pipeline.dry_run import planned
 from dsp_pipeline.errors import NotLoadedError
 from dsp_pipeline.migration.steps import RunOptions
@@ -147,7 +147,7 @@ def _read_bucket(settings: Settings, progress: Progress) -> _Bucket:
 
 
 def _outdated(
-    session: DownloadSession, territories: list[Territory], files: dict[str, records.Published]
+    session: Session, territories: list[Territory], files: dict[str, records.Published]
 ) -> Iterator[str]:
     unsettled, cache = unsettled_states(session.geo), ContentsCache()
     due = [t for t in territories if session.is_pending(t) or t.state in unsettled]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from dsp_pipeline.config.settings import Settings
 from dsp_pipeline.db.postgres import Connection
-from dsp_pipeline.downloads.session import open_session
+from dsp_pipeline.publishing.session import open_session
 from dsp_pipeline.dry_run import planned
 from dsp_pipeline.dry_run.files import FilePlan, plan_files
 from dsp_pipeline.dry_run.rows import TablePlan, TablePreview

@@ -17,7 +17,7 @@ from dsp_pipeline.db.catalogue import table_exists
 from dsp_pipeline.db.failures import explained
 from dsp_pipeline.db.postgres import Connection, first_line, one, value, values
 from dsp_pipeline.db.sql import fragment, statement
-from dsp_pipeline.downloads.theme_tables import read_theme_tables
+from dsp_pipeline.publishing.themes import read_theme_tables
 from dsp_pipeline.errors import ConfigError, PipelineError, ServiceError
 from dsp_pipeline.geoserver.client import geoservers
 from dsp_pipeline.health.delays import describe_delays

@@ -11,10 +11,10 @@ from dsp_pipeline.db.catalogue import table_exists
 from dsp_pipeline.db.failures import explained
 from dsp_pipeline.db.postgres import Connection, run, value
 from dsp_pipeline.db.sql import fragment, statement
-from dsp_pipeline.downloads.keys import Territory
-from dsp_pipeline.downloads.records import read_territories
-from dsp_pipeline.downloads.session import export_signature
-from dsp_pipeline.downloads.theme_tables import read_theme_tables
+from dsp_pipeline.publishing.keys import Territory
+from dsp_pipeline.publishing.records import read_territories
+from dsp_pipeline.publishing.session import export_signature
+from dsp_pipeline.publishing.themes import read_theme_tables
 from dsp_pipeline.errors import ConfigError, NotLoadedError, PipelineError
 from dsp_pipeline.health.waiting import Wait, wait_for_themes, waits_at_source, waits_on_targets
 from dsp_pipeline.migration.journal import rejects

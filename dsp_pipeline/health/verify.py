@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from dsp_pipeline.config.settings import Settings
-from dsp_pipeline.downloads.session import open_session
-from dsp_pipeline.downloads.verify import verify_bucket
+from dsp_pipeline.publishing.session import open_session
+from dsp_pipeline.publishing.verify import verify_bucket
 from dsp_pipeline.migration.reconcile.verify import EXTRA_COLUMN, Verified, verify_rows
 from dsp_pipeline.migration.targets.cycle import inspect_cycle
 from dsp_pipeline.portal.differences import Difference, Differences

@@ -12,7 +12,7 @@ from dsp_pipeline.db.catalogue import table_exists
 from dsp_pipeline.db.postgres import Connection, value
 from dsp_pipeline.db.snapshot import open_snapshot
 from dsp_pipeline.db.sql import TRUE
-from dsp_pipeline.downloads.theme_tables import ThemeTable, read_theme_tables
+from dsp_pipeline.publishing.themes import ThemeTable, read_theme_tables
 from dsp_pipeline.errors import ConfigError, PipelineError
 from dsp_pipeline.formats.extract import Extract
 from dsp_pipeline.history.output import OutputFiles, check_output, write_output

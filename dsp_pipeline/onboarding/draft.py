@@ -13,7 +13,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 
 from dsp_pipeline.db.sql import fragment, listed, statement
-from dsp_pipeline.downloads.keys import slug
+from dsp_pipeline.publishing.keys import slug
 from dsp_pipeline.imports import names
 from dsp_pipeline.imports.names import suggests
 from dsp_pipeline.migration.tables.selection import name_problem

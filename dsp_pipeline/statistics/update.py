@@ -10,7 +10,7 @@ from dsp_pipeline.config.settings import Settings
 from dsp_pipeline.db.batches import each_batch
 from dsp_pipeline.db.postgres import Connection, run, values
 from dsp_pipeline.db.sql import fragment
-from dsp_pipeline.downloads.catalogue import publish as catalogue
+from dsp_pipeline.publishing.catalogue import publish as catalogue
 from dsp_pipeline.migration.journal import statistics_due
 from dsp_pipeline.portal.databases import Databases
 from dsp_pipeline.portal.differences import Differences

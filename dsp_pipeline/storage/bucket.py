@@ -35,6 +35,8 @@ _ATTEMPTS = 3
 _DAMAGED = ("BadDigest", "InvalidDigest", "XAmzContentSHA256Mismatch")
 #: Each client would otherwise read them anew, in a tenth of a second.
 _API_DESCRIPTIONS = create_loader()
+#: Any key's object may change or be withdrawn, so a cache has to ask again before each use.
+_CACHE_CONTROL = "no-cache"
 _md5 = partial(hashlib.md5, usedforsecurity=False)
 
 
@@ -51,6 +53,10 @@ def sha256_of(path: Path) -> str:
 
 def _status(error: ClientError) -> int:
     return error.response["ResponseMetadata"]["HTTPStatusCode"]
+
+
+def _headers(content_type: str, metadata: Mapping[str, str]) -> dict[str, Any]:
+    return {"ContentType": content_type, "CacheControl": _CACHE_CONTROL, "Metadata": dict(metadata)}
 
 
 def _revealed(secret: SecretStr | None) -> str | None:
@@ -123,11 +129,6 @@ class Bucket:
             for item in page.get("Contents", []):
                 yield item["Key"], Stored(item["Size"], item["ETag"].strip('"'))
 
-    def folders(self, prefix: str) -> Iterator[str]:
-        paginator = self._client.get_paginator("list_objects_v2")
-        for page in paginator.paginate(Bucket=self.name, Prefix=prefix, Delimiter="/"):
-            yield from (folder["Prefix"] for folder in page.get("CommonPrefixes", []))
-
     def list_range(self, first: str, last: str, expected: int) -> Iterator[tuple[str, Stored]]:
         """From the keys that begin with `first` to those that begin with `last`."""
         prefix = os.path.commonprefix([first, last])  # noqa: RUF071 (keys are not paths)
@@ -136,14 +137,71 @@ class Bucket:
         listed = self.list(prefix, PaginationConfig=pages, **after)
         return takewhile(lambda item: item[0][: len(last)] <= last, listed)
 
-    def head(self, key: str) -> Stored | None:
+    def _describe(self, key: str) -> Any:
         try:
-            answer = self._client.head_object(Bucket=self.name, Key=key)
+            return self._client.head_object(Bucket=self.name, Key=key)
         except ClientError as error:
             if _status(error) == 404:
                 return None
             raise
-        return Stored(answer["ContentLength"], answer["ETag"].strip('"'))
+
+    def head(self, key: str) -> Stored | None:
+        answer = self._describe(key)
+        return Stored(answer["ContentLength"], answer["ETag"].strip('"')) if answer else None
+
+    def metadata(self, key: str) -> dict[str, str] | None:
+        """Gives None if there is no such object. Stores differ in the case of the names."""
+        answer = self._describe(key)
+        if not answer:
+            return None
+        return {name.lower(): value for name, value in answer["Metadata"].items()}
+
+    def has_version_id(self, key: str) -> bool:
+        """An object that was written while the bucket kept versions has one."""
+        answer = self._describe(key)
+        return bool(answer) and answer.get("VersionId", "null") != "null"
+
+    def set_headers(self, key: str, content_type: str, metadata: Mapping[str, str]) -> str:
+        """Copies the object onto itself within the store, and gives its new ETag."""
+        answer = self._client.copy_object(
+            Bucket=self.name,
+            Key=key,
+            CopySource={"Bucket": self.name, "Key": key},
+            MetadataDirective="REPLACE",
+            **_headers(content_type, metadata),
+        )
+        return str(answer["CopyObjectResult"]["ETag"]).strip('"')
+
+    def read(self, key: str) -> bytes | None:
+        """Gives a small object's bytes, or None if there is no such object."""
+        try:
+            return b"".join(self._blocks(key))
+        except ClientError as error:
+            if _status(error) == 404:
+                return None
+            raise
+
+    def write(self, key: str, body: bytes, content_type: str) -> None:
+        """Stores a small object."""
+        md5 = b64encode(_md5(body).digest()).decode()
+        self._client.put_object(
+            Bucket=self.name, Key=key, Body=body, ContentMD5=md5, **_headers(content_type, {})
+        )
+
+    def old_versions(self, prefix: str) -> Iterator[tuple[str, str]]:
+        """Yields the key and the version id of each object that was replaced or deleted."""
+        paginator = self._client.get_paginator("list_object_versions")
+        for page in paginator.paginate(Bucket=self.name, Prefix=prefix):
+            for version in page.get("Versions", []):
+                if not version["IsLatest"]:
+                    yield version["Key"], version["VersionId"]
+
+    def version_metadata(self, key: str, version: str) -> dict[str, str]:
+        answer = self._client.head_object(Bucket=self.name, Key=key, VersionId=version)
+        return {name.lower(): value for name, value in answer["Metadata"].items()}
+
+    def delete_version(self, key: str, version: str) -> None:
+        self._client.delete_object(Bucket=self.name, Key=key, VersionId=version)
 
     def upload(
         self, path: Path, key: str, content_type: str, metadata: Mapping[str, str]
@@ -152,7 +210,7 @@ class Bucket:
         size = path.stat().st_size
         send = self._send_in_parts if size >= MULTIPART_BYTES else self._send_whole
         target = {"Bucket": self.name, "Key": key}
-        described = {"ContentType": content_type, "Metadata": dict(metadata)}
+        described = _headers(content_type, metadata)
         is_damaged = False
         for _ in range(_ATTEMPTS):
             try:

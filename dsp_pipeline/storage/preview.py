@@ -12,7 +12,14 @@ from botocore.exceptions import ClientError
 from dsp_pipeline.errors import ServiceError
 from dsp_pipeline.storage.bucket import STORAGE_ERRORS, Bucket
 
-_PASSED_ON = ("content-type", "content-length", "content-range", "etag", "last-modified")
+_PASSED_ON = (
+    "cache-control",
+    "content-length",
+    "content-range",
+    "content-type",
+    "etag",
+    "last-modified",
+)
 
 
 def open_preview(bucket: Bucket, port: int) -> ThreadingHTTPServer:
@@ -52,7 +59,6 @@ class _ObjectHandler(BaseHTTPRequestHandler):
             for name in filter(described["HTTPHeaders"].get, _PASSED_ON):
                 self.send_header(name, described["HTTPHeaders"][name])
             self.send_header("Accept-Ranges", "bytes")
-            self.send_header("Cache-Control", "no-cache")
             self.end_headers()
             if self.command == "GET":
                 self.wfile.writelines(body.iter_chunks(1 << 16))

@@ -3,20 +3,20 @@
 from dsp_pipeline.config.settings import Settings
 from dsp_pipeline.db.postgres import run
 from dsp_pipeline.db.sql import fragment, statement
-from dsp_pipeline.downloads import keys, manifest, records
-from dsp_pipeline.downloads.catalogue import objects
-from dsp_pipeline.downloads.catalogue import publish as catalogue
-from dsp_pipeline.downloads.catalogue.keys import NO_STATE
-from dsp_pipeline.downloads.changes import index as change_index
-from dsp_pipeline.downloads.keys import Territory
-from dsp_pipeline.downloads.publish import remove_change_files
-from dsp_pipeline.downloads.session import (
-    DownloadSession,
+from dsp_pipeline.publishing import keys, manifest, records
+from dsp_pipeline.publishing.catalogue import objects
+from dsp_pipeline.publishing.catalogue import publish as catalogue
+from dsp_pipeline.publishing.outputs.catalogue_keys import NO_STATE
+from dsp_pipeline.publishing.changes import index as change_index
+from dsp_pipeline.publishing.keys import Territory
+from dsp_pipeline.publishing.steps import remove_change_files
+from dsp_pipeline.publishing.session import (
+    Session,
     lock_name,
     open_session,
     unsettled_states,
 )
-from dsp_pipeline.downloads.theme_tables import follows_links
+from dsp_pipeline.publishing.themes import follows_links
 from dsp_pipeline.portal.territories import raise_flags
 from dsp_pipeline.runtime.progress import Progress
 from dsp_pipeline.runtime.scratch import scratch
@@ -53,11 +53,11 @@ def take_down_stale_files(settings: Settings, progress: Progress, request: Withd
     return removed
 
 
-def _states(session: DownloadSession, id: str) -> list[Territory]:
+def _states(session: Session, id: str) -> list[Territory]:
     return [t for t in records.read_territories(session.dsp) if (t.level, t.id) == (2, id)]
 
 
-def _stale_territories(session: DownloadSession, request: Withdrawal) -> list[Territory]:
+def _stale_territories(session: Session, request: Withdrawal) -> list[Territory]:
     everywhere, unsettled = records.read_territories(session.dsp), unsettled_states(session.geo)
     former = statement("withdrawal/select_former_territories", ids=request.ids)
     holding = {(level, id) for level, id in run(session.geo, former)}
@@ -79,7 +79,7 @@ def _stale_territories(session: DownloadSession, request: Withdrawal) -> list[Te
     ]
 
 
-def _take_down(session: DownloadSession, among: list[Territory]) -> int:
+def _take_down(session: Session, among: list[Territory]) -> int:
     raise_flags(session.dsp, [(t.level, t.id) for t in among if not t.flagged])
     stems, recorded = {t.stem for t in among}, records.read_files(session.dsp, among)
     listed = [key for key in session.objects(among) if keys.stem_of(key) in stems]
@@ -94,7 +94,7 @@ def _take_down(session: DownloadSession, among: list[Territory]) -> int:
     return len(files) + objects.delete(session, exported)
 
 
-def _other_copies(session: DownloadSession) -> list[str]:
+def _other_copies(session: Session) -> list[str]:
     bucket, warnings = session.bucket, []
     if (keeps := session.bucket.keeps_versions()) is not False:
         fact = "keeps" if keeps else "does not tell whether it keeps"

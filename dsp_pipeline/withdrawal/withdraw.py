@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 from dsp_pipeline.config.settings import Settings
 from dsp_pipeline.db.failures import explained
-from dsp_pipeline.downloads.export import Exported
-from dsp_pipeline.downloads.publish import publish_downloads
+from dsp_pipeline.publishing.export import Exported
+from dsp_pipeline.publishing.steps import publish_downloads
 from dsp_pipeline.errors import GuardError, PipelineError, ServiceError
 from dsp_pipeline.geoserver.portal_layers import publish_layers
 from dsp_pipeline.imports import names

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
 from psycopg import sql
 
-from dsp_pipeline.downloads.session import open_session
-from dsp_pipeline.downloads.verify import verify_bucket
+from dsp_pipeline.publishing.session import open_session
+from dsp_pipeline.publishing.verify import verify_bucket
 from dsp_pipeline.errors import ConfigError, NotLoadedError, PipelineError
 from dsp_pipeline.history.export import export_theme
 from dsp_pipeline.migration.load import staging

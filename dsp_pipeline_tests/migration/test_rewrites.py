@@ -2,7 +2,7 @@
 
 import pytest
 
-from dsp_pipeline.downloads import publish
+from dsp_pipeline.publishing import publish
 from dsp_pipeline.inference import export
 from dsp_pipeline.migration.derive import kpis
 from dsp_pipeline.migration.load import copier, dsp_db

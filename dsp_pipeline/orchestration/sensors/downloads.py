@@ -2,8 +2,8 @@
 
 import dagster as dg
 
-from dsp_pipeline.downloads.pending import Due, find_due
-from dsp_pipeline.downloads.session import open_session
+from dsp_pipeline.publishing.due import Due, find_due
+from dsp_pipeline.publishing.session import open_session
 from dsp_pipeline.orchestration import jobs
 from dsp_pipeline.orchestration.assets.downloads import DownloadOptions
 from dsp_pipeline.orchestration.partitions import STATE_TAG, TAG

@@ -6,8 +6,8 @@ from contextlib import closing
 import dagster as dg
 
 from dsp_pipeline.config.settings import Settings
-from dsp_pipeline.downloads.pending import find_due
-from dsp_pipeline.downloads.session import open_session
+from dsp_pipeline.publishing.due import find_due
+from dsp_pipeline.publishing.session import open_session
 from dsp_pipeline.geoserver.portal_layers import stale_layers
 from dsp_pipeline.migration.pending import reason_to_migrate
 from dsp_pipeline.migration.reconcile.delete_guard import why_held

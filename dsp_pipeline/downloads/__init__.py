@@ -1,1 +1,0 @@
-"""Publishes each territory's download files to the bucket."""

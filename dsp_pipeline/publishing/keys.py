@@ -1,0 +1,105 @@
+"""Object keys. The portal's API builds the same ones from the territories' names."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from itertools import groupby
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+from dsp_pipeline.formats import FORMATS
+from dsp_pipeline.portal.signatures import signature
+
+# Stores that keep objects as files allow 255 bytes for the name.
+_MAX_STEM, _MAX_ID = 180, 220
+_LISTED_ONE_BY_ONE = 10
+_SLUG = r"[a-z0-9]+(?:-[a-z0-9]+)*"
+_STEM = rf"level-2/{_SLUG}|level-3/{_SLUG}_{_SLUG}|by-id/level-[23]/[^/_]+"
+#: Stands for the state of the rows that are in none, and for their municipality if they have none.
+NO_STATE = NO_MUNICIPALITY = ""
+#: An object belongs to a territory, given as its level and id, or to the country.
+Owner = tuple[int, str]
+COUNTRY: Owner = (0, "")
+_DOWNLOAD_KEY = re.compile(rf"([a-z]+)/({_STEM})_[A-Za-z0-9_-]+\.([a-z]+)")
+
+
+@lru_cache(20_000)
+def slug(name: str) -> str:
+    letters = unicodedata.normalize("NFD", name)
+    bare = "".join(c for c in letters if not unicodedata.category(c).startswith("M"))
+    return re.sub(r"[^a-z0-9]+", "-", bare.lower()).strip("-")
+
+
+class Territory(NamedTuple):
+    level: int
+    id: str
+    name: str
+    #: The level 2 that it is, or is in.
+    state: str | None
+    #: What stands between the format and the theme in its keys: `level-2/sao-paulo`.
+    stem: str
+    flagged: bool
+    #: The row's version when it was read. The flag is cleared only if that is still current.
+    version: str
+    #: The signature of its last complete export.
+    signature: str | None
+    #: The number of the request to rebuild or delete its objects, if they hold what is withdrawn.
+    takedown: int | None = None
+
+    @property
+    def owner(self) -> Owner:
+        return self.level, self.id
+
+    @property
+    def is_real(self) -> bool:
+        """The one that is not has the rows that are in no state. It has no flag or downloads."""
+        return self.id != NO_STATE
+
+    @property
+    def is_by_id(self) -> bool:
+        return self.stem.startswith("by-id/")
+
+    def key(self, format: str, code: str) -> str:
+        return f"{format}/{self.stem}_{code}.{FORMATS[format].extension}"
+
+
+def name_territories(rows: Iterable[Any]) -> list[Territory]:
+    """One whose slug is empty or shared goes under its id, and leaves the shared key vacant."""
+    rows = list(rows)
+    states = {row.id: slug(row.name) for row in rows if row.level == 2}
+
+    def by_name(row: Any) -> str | None:
+        slugs = [states.get(row.state, ""), slug(row.name)][: row.level - 1]
+        stem = "_".join(slugs)
+        return f"level-{row.level}/{stem}" if all(slugs) and len(stem) <= _MAX_STEM else None
+
+    def by_id(row: Any) -> str:
+        # The underscore ends the stem, so one in an id is escaped too.
+        name = quote(row.id, safe="").replace("_", "%5F")
+        if len(name) > _MAX_ID:
+            name = f"{name[:100].rpartition('%')[0]}~{signature(row.id)}"
+        return f"by-id/level-{row.level}/{name}"
+
+    stems = list(map(by_name, rows))
+    claims = Counter(stems)
+    return [
+        Territory(stem=stem if stem and claims[stem] == 1 else by_id(row), **row._asdict())
+        for row, stem in zip(rows, stems, strict=True)
+    ]
+
+
+def stem_of(key: str) -> str | None:
+    """Gives None unless the key is one that the portal would look for."""
+    match = _DOWNLOAD_KEY.fullmatch(key)
+    ours = match and match[1] in FORMATS and FORMATS[match[1]].extension == match[3]
+    return match[2] if match and ours else None
+
+
+def starts_of_keys(territories: Sequence[Territory]) -> list[list[str]]:
+    """Gives how their keys begin after the format, in sorted groups worth a listing each."""
+    starts = sorted(f"{territory.stem}_" for territory in territories)
+    if len(starts) <= _LISTED_ONE_BY_ONE:
+        return [[start] for start in starts]
+    return [list(group) for _, group in groupby(starts, key=lambda s: s.partition("_")[0])]

@@ -1,0 +1,124 @@
+"""Finds the rows of a theme that differ from a state's last publication.
+
+The journal would miss a row that was changed by hand, or by a restore, and then published. So
+dsp-db keeps a digest of each published row. Only the municipalities whose sum differs are read.
+"""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
+from typing import Any
+
+from psycopg.sql import SQL, Identifier
+
+from dsp_pipeline.db.catalogue import Column
+from dsp_pipeline.db.postgres import Connection, one, run, value
+from dsp_pipeline.db.sql import fragment, listed, statement
+from dsp_pipeline.publishing.themes import ThemeTable
+from dsp_pipeline.formats.extract import FeatureTable
+
+#: A consumer is better off with the full file than with more changes than this.
+MAX_ROWS = 200_000
+#: By key as JSON: the row's digest, and whether it has a geometry.
+Digests = dict[str, list[Any]]
+
+
+@dataclass
+class ChangedRows:
+    before: Digests = field(default_factory=dict)
+    after: Digests = field(default_factory=dict)
+
+    def kinds(self, needs_geometry: bool) -> dict[str, str]:
+        """By key. A row that has only moved within the state is the same on both sides."""
+        before, after = (
+            {
+                key: digest
+                for key, (digest, is_drawn) in side.items()
+                if is_drawn or not needs_geometry
+            }
+            for side in (self.before, self.after)
+        )
+        return {
+            key: "insert" if key not in before else "update" if key in after else "delete"
+            for key in before | after
+            if before.get(key) != after.get(key)
+        }
+
+
+class PublishedRows:
+    """Of one theme in one state. `digests` has the present sum of each level 3 that has rows."""
+
+    def __init__(
+        self,
+        geo: Connection,
+        dsp: Connection,
+        state: str,
+        table: ThemeTable,
+        digests: Mapping[str, Decimal],
+    ) -> None:
+        self._geo, self._dsp, self._state, self.table = geo, dsp, state, table
+        self._own = fragment("state = {} AND theme = {}", state, table.theme.code)
+        query = fragment("SELECT id, digest FROM dsp_pipeline.published_rows WHERE {}", self._own)
+        stored = dict(run(dsp, query).fetchall())
+        self._present = set(digests)
+        self._differing = sorted(
+            id for id in {*stored, *digests} if stored.get(id) != digests.get(id)
+        )
+
+    def changes(self) -> ChangedRows | None:
+        """None if there are too many."""
+        found, query = (
+            ChangedRows(),
+            "SELECT rows FROM dsp_pipeline.published_rows WHERE {} AND id = {}",
+        )
+        for id in self._differing:
+            before = json.loads(value(self._dsp, fragment(query, self._own, id)) or "{}")
+            after = json.loads(self._read(id)[1] or "{}")
+            found.before |= {key: row for key, row in before.items() if after.get(key) != row}
+            found.after |= {key: row for key, row in after.items() if before.get(key) != row}
+            if max(len(found.before), len(found.after)) > MAX_ROWS:
+                return None
+        return found
+
+    def save(self, anew: bool) -> None:
+        """`anew`: the state's records have been deleted."""
+        for id in sorted(self._present) if anew else self._differing:
+            digest, rows = self._read(id)
+            parts = {"state": self._state, "theme": self.table.theme.code, "id": id}
+            query = statement("publishing/outputs/change_files/save_rows", digest=digest, rows=rows, **parts)
+            run(self._dsp, query)
+
+    def _read(self, id: str) -> tuple[Decimal, str | None]:
+        if id not in self._present:
+            return Decimal(0), None
+        layer = self.table.layer
+        pairs = listed(fragment("{}, {}", name, Identifier("t", name)) for name in layer.key)
+        query = statement(
+            "publishing/outputs/change_files/select_row_digests",
+            table=layer.table,
+            key=fragment("jsonb_build_object({})", pairs),
+            digest=self.table.row_digest,
+            geometry=Identifier("t", layer.geometry_column.name),
+            within=self.table.within([id]),
+        )
+        digest, rows = one(self._geo, query)
+        return digest, rows
+
+
+def as_layer(layer: FeatureTable, kinds: Mapping[str, str]) -> FeatureTable:
+    """The theme's columns and `__change__`, for these rows only."""
+    same = (fragment("{} = {}", Identifier("t", name), Identifier("k", name)) for name in layer.key)
+    rows = statement(
+        "publishing/outputs/change_files/select_changed_rows",
+        table=layer.table,
+        keys=list(kinds),
+        kinds=list(kinds.values()),
+        columns=listed(
+            Identifier("k" if c.name in layer.key else "t", c.name) for c in layer.columns
+        ),
+        same_key=SQL(" AND ").join(same),
+    )
+    return replace(
+        layer, table=rows, columns=(*layer.columns, Column("__change__", "text", "text"))
+    )

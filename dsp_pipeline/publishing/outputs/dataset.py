@@ -1,0 +1,96 @@
+"""One state's part of a theme's national dataset, as GeoParquet's guide to distribution has it."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+from itertools import chain, pairwise
+from pathlib import Path
+
+import pyarrow as pa
+from psycopg.sql import Identifier
+
+from dsp_pipeline.db.catalogue import Column
+from dsp_pipeline.db.snapshot import Snapshot
+from dsp_pipeline.db.sql import TRUE, fragment, listed, statement
+from dsp_pipeline.publishing.themes import Contents, ThemeTable, combined
+from dsp_pipeline.formats.completeness import check_geoparquet
+from dsp_pipeline.formats.extract import Extract, FeatureTable
+from dsp_pipeline.formats.geoparquet import write_geoparquet
+from dsp_pipeline.formats.names import unique_names
+from dsp_pipeline.portal.signatures import signature
+
+#: The rows are shared evenly among the groups, so none has twice as many.
+MIN_GROUP_ROWS = 50_000
+_LEVEL_3 = Column("territory_level_3_id", "varchar(64)", "varchar")
+
+
+def digest(table: ThemeTable, by_level_3: Mapping[str, Contents]) -> str:
+    """By level 3, since a feature's row here changes when its property moves within the state."""
+    held = sorted((id, it.rows, it.digest) for id, it in by_level_3.items() if it.rows)
+    return signature(table.signature, held)
+
+
+def layout(table: ThemeTable) -> tuple[FeatureTable, list[Column]]:
+    """The dataset's columns, and what each is in the theme. The territories' keep their names."""
+    layer, is_added = table.layer, table.filter_column != _LEVEL_3.name
+    taken = ["level_2", *[_LEVEL_3.name] * is_added]
+    names = unique_names([column.name for column in layer.columns], 63, taken)
+    renamed = {
+        it.name: replace(it, name=name) for it, name in zip(layer.columns, names, strict=True)
+    }
+    columns, key = (
+        (*renamed.values(), *[_LEVEL_3] * is_added),
+        [renamed[it].name for it in layer.key],
+    )
+    return replace(layer, columns=columns, key=tuple(key)), [*layer.columns, *[_LEVEL_3] * is_added]
+
+
+def write_dataset(
+    snapshot: Snapshot, table: ThemeTable, by_level_3: Mapping[str, Contents], path: Path
+) -> int:
+    """Counts the rows."""
+    (layer, sources), whole = layout(table), combined(list(by_level_3.values()))
+    level_3 = table.level_3_of_row["territory"]
+    expressions = [level_3 if it is _LEVEL_3 else Identifier("t", it.name) for it in sources]
+    west, south, east, north = whole.extent or (0, 0, 0, 0)
+    rows = statement(
+        "publishing/outputs/select_dataset",
+        columns=listed(
+            fragment("{} AS {}", expression, Identifier(column.name))
+            for expression, column in zip(expressions, layer.columns, strict=True)
+        ),
+        table=layer.table,
+        **table.level_3_of_row,
+        ids=list(by_level_3),
+        geometry=table.layer.geometry,
+        west=west,
+        south=south,
+        side=1.001 * max(east - west, north - south) or 1.0,
+    )
+    ordered = replace(layer, table=fragment("({}\n)", rows))
+    extract = Extract(snapshot, ordered, TRUE, ("dsp_pipeline_position",), whole.rows)
+    spool = path.with_suffix(".arrow")
+    try:
+        write_geoparquet(extract, path, partial(_even_row_groups, whole.rows, spool))
+    finally:
+        spool.unlink(missing_ok=True)
+    check_geoparquet(path, whole.rows)
+    return whole.rows
+
+
+def _even_row_groups(
+    rows: int, spool: Path, batches: Iterable[pa.RecordBatch]
+) -> Iterator[pa.Table]:
+    """The writer takes a row group whole, and real outlines can make one a gigabyte in size.
+
+    So the rows go to disk, and each group is only mapped into memory.
+    """
+    rest = iter(batches)
+    first = next(rest)
+    with pa.ipc.new_file(str(spool), first.schema) as file:
+        for batch in chain([first], rest):
+            file.write_batch(batch)
+    groups = max(1, rows // MIN_GROUP_ROWS)
+    for start, end in pairwise(rows * number // groups for number in range(groups + 1)):
+        with pa.memory_map(str(spool)) as mapped:
+            yield pa.ipc.open_file(mapped).read_all().slice(start, end - start)

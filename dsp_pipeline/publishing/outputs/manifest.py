@@ -1,0 +1,62 @@
+"""manifest.json lists every download, so that a mirror can fetch only what changed."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from dsp_pipeline.db.postgres import snapshot, stream, value
+from dsp_pipeline.db.sql import fragment, statement
+from dsp_pipeline.formats.dbf import field_names
+from dsp_pipeline.portal.signatures import signature
+from dsp_pipeline.publishing import ledger
+from dsp_pipeline.publishing.keys import COUNTRY
+from dsp_pipeline.publishing.output import DocumentOutput, Groups
+from dsp_pipeline.publishing.plan import Wanted, Written
+from dsp_pipeline.publishing.report import DOWNLOADS
+from dsp_pipeline.publishing.session import Session
+from dsp_pipeline.publishing.themes import ThemeTable, known_formats
+
+KEY = "manifest.json"
+
+
+class Manifest(DocumentOutput):
+    """The manifest, which lists every download with its checksum."""
+
+    name = "manifest"
+    prefixes = (KEY,)
+
+    @classmethod
+    def depends_on(cls, session: Session) -> dict[str, Any]:
+        return {table.theme.code: _describe(table) for table in session.themes.tables}
+
+    def of_country(self) -> Groups:
+        # A row gets a new xmin whenever it is written.
+        total = "SELECT sum(hashtextextended(key || xmin, 0)) FROM {} WHERE output = {}"
+        files = value(self.session.dsp, fragment(total, ledger.TABLE, DOWNLOADS))
+        yield [Wanted(KEY, COUNTRY, signature(files, self.depends_on(self.session)), self._write)]
+
+    def _write(self, path: Path) -> Written:
+        """Writes one line for each file."""
+        dsp, separator = self.session.dsp, ""
+        themes = json.dumps(self.depends_on(self.session), ensure_ascii=False)
+        with snapshot(dsp, [ledger.TABLE]), path.open("w", encoding="utf-8") as file:
+            file.write(f'{{"version":1,\n"themes":{themes},\n"files":[')
+            for (entry,) in stream(dsp, statement("publishing/outputs/select_manifest")):
+                file.write(f"{separator}\n{entry}")
+                separator = ","
+            file.write("\n]}\n")
+        return Written()
+
+
+def _describe(table: ThemeTable) -> dict[str, Any]:
+    layer = table.layer
+    short = dict(zip(layer.attributes, field_names(layer.attributes), strict=True))
+    return {
+        "name": table.theme.name,
+        "formats": known_formats(table.theme),
+        "primary_key": layer.key,
+        "fields": [
+            {"name": column.name, "type": column.type, "shapefile_name": short.get(column)}
+            for column in layer.columns
+        ],
+    }

@@ -1,0 +1,96 @@
+"""What every document shares: the publisher, the language, the themes and the templates."""
+
+import re
+from collections.abc import Iterable
+from datetime import date
+from decimal import Decimal
+from functools import cache
+from importlib.resources import files
+from typing import Any, NamedTuple
+
+import yaml
+from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
+
+from dsp_pipeline.config.settings import Settings
+from dsp_pipeline.db.catalogue import Column
+from dsp_pipeline.publishing.outputs import catalogue_keys as keys
+from dsp_pipeline.publishing.themes import Themes
+
+_FOLDER = files(__package__)
+
+
+class DescribedColumn(NamedTuple):
+    name: str
+    type: str
+    description: str | None
+
+
+def static_files() -> dict[str, bytes]:
+    """By key."""
+    shipped = sorted((_FOLDER / "static").iterdir(), key=lambda file: file.name)
+    return {f"site/{file.name}": file.read_bytes() for file in shipped}
+
+
+def markdown_text(text: str) -> str:
+    return re.sub(r"([\\`*_\[\]<>#|&!])", r"\\\1", " ".join(text.split()))
+
+
+@cache
+def _texts(language: str) -> dict[str, Any]:
+    return dict(yaml.safe_load((_FOLDER / "texts" / f"{language}.yaml").read_text("utf-8")))
+
+
+class Site:
+    def __init__(self, settings: Settings, themes: Themes) -> None:
+        self.publisher = settings.pipeline.publisher
+        self.kpis = settings.kpis
+        self.texts = _texts(self.publisher.language)
+        self.title: str = self.publisher.title or self.texts["title"]
+        self.tables = {table.theme.code: table for table in themes.tables}
+        #: The code of the theme that publishes the properties.
+        self.properties = themes.properties.theme.code if themes.properties else None
+        self._templates = Environment(
+            loader=PackageLoader(__package__),
+            autoescape=select_autoescape(["html"]),
+            undefined=StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+            keep_trailing_newline=True,
+            auto_reload=False,
+        )
+        self._templates.globals |= {"site": self, "t": self.texts, "keys": keys, "link": keys.link}
+        self._templates.filters |= {"number": self.number, "size": self.size, "day": self.day}
+        self._templates.filters["markdown"] = markdown_text
+        self._templates.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": ",:"}
+
+    def render(self, template: str, **values: object) -> bytes:
+        return self._templates.get_template(template).render(values).encode()
+
+    def theme_name(self, code: str) -> str:
+        name = (self.tables[code].theme.name or "").strip()
+        if not name and code == self.properties:
+            return str(self.texts["properties"])
+        return name or words(code)
+
+    def described(self, columns: Iterable[Column]) -> list[DescribedColumn]:
+        given, usual = self.publisher.columns, self.texts["column"]
+        return [
+            DescribedColumn(c.name, c.type, given.get(c.name) or usual.get(c.name)) for c in columns
+        ]
+
+    def number(self, value: float | Decimal, digits: int = 0) -> str:
+        return f"{value:,.{digits}f}".translate(str.maketrans(",.", self.texts["separators"]))
+
+    def size(self, bytes: int) -> str:
+        power = min((len(str(bytes)) - 1) // 3, 3)
+        return f"{self.number(bytes / 1000**power, min(power, 1))} {('B', 'kB', 'MB', 'GB')[power]}"
+
+    def day(self, day: date | str) -> str:
+        day = date.fromisoformat(day) if isinstance(day, str) else day
+        month = self.texts["months"][day.month - 1]
+        return str(self.texts["date"].format(day=day.day, month=month, year=day.year))
+
+
+def words(code: str) -> str:
+    """`Legal reserve` for `legal_reserve`."""
+    return re.sub(r"[_-]+", " ", code).strip().capitalize() or code

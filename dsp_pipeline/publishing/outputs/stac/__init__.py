@@ -1,0 +1,1 @@
+"""The STAC catalogue, which describes the files to programs."""

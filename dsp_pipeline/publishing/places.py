@@ -1,0 +1,154 @@
+"""What the pages and the STAC documents say of each territory, read from the records."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from psycopg.rows import dict_row
+from psycopg.sql import SQL, Composable, Identifier
+
+from dsp_pipeline.db.catalogue import table_exists
+from dsp_pipeline.db.postgres import run, value, values
+from dsp_pipeline.db.sql import fragment, statement
+from dsp_pipeline.publishing.catalogue.objects import Owner
+from dsp_pipeline.publishing.session import Session
+from dsp_pipeline.portal.statistics import is_set_up
+
+#: The format under which a state lists its part of the national dataset.
+DATASET = "dataset"
+#: A row of the view `dsp_statistics.territory`.
+Statistics = dict[str, Any]
+
+
+class DataFile(NamedTuple):
+    key: str
+    theme: str
+    format: str
+    rows: int
+    bytes: int
+    sha256: str
+    generated_at: datetime
+    crs: str | None
+    extent: list[float] | None
+    data_date: datetime | None
+
+
+class DayOfChanges(NamedTuple):
+    day: str
+    theme: str
+    added: int
+    edited: int
+    removed: int
+    moved_in: int
+    moved_out: int
+
+
+class Holding(NamedTuple):
+    """What a municipality, or all of a state's, had of a theme when last exported."""
+
+    theme: str
+    rows: int
+    #: The day of the latest row, as in ISO 8601.
+    data_date: str | None
+    crs: str | None
+    extent: list[float] | None
+
+
+@dataclass
+class Place:
+    """A territory, or the country."""
+
+    level: int
+    id: str
+    name: str
+    outline: str | None = None
+    box: list[float] | None = None
+    changes: list[DayOfChanges] = field(default_factory=list)
+    #: By theme.
+    rows: dict[str, int] = field(default_factory=dict)
+    #: The day of the last change, as in ISO 8601.
+    data_date: str | None = None
+    statistics: Statistics | None = None
+    files: list[DataFile] = field(default_factory=list)
+
+    @property
+    def owner(self) -> Owner:
+        return self.level, self.id
+
+    def add(self, holdings: Iterable[Holding], days: Iterable[str | None] = ()) -> None:
+        """Takes in rows, and the days of further changes."""
+        days = [self.data_date, *days]
+        for it in holdings:
+            self.rows[it.theme] = self.rows.get(it.theme, 0) + it.rows
+            days.append(it.data_date)
+        self.data_date = max(filter(None, days), default=None)
+
+
+def read_places(session: Session, level: int, condition: Composable) -> list[Place]:
+    """By id. A municipality has no page before its first export; a state has one at once."""
+    table, shown = Identifier("dsp", f"territory_level_{level}"), _codes(session)
+    parts = {"table": table, "level": level, "condition": condition}
+    places = []
+    for row in run(session.dsp, statement("publishing/select_places", **parts)):
+        changes = [DayOfChanges(*day) for day in row.changes or () if day[1] in shown]
+        place = Place(level, row.id, row.name, row.outline, row.box, changes)
+        held = (Holding(**it) for it in row.holdings or () if it["theme"] in shown)
+        place.add(held, [row.changed_on and row.changed_on.isoformat()])
+        places.append(place)
+    return places
+
+
+def _codes(session: Session) -> list[str]:
+    return [table.theme.code for table in session.themes.tables]
+
+
+def read_holdings(session: Session) -> dict[str, list[Holding]]:
+    """By state."""
+    query = statement("publishing/select_holdings", themes=_codes(session))
+    holdings = defaultdict(list)
+    for state, *row in run(session.dsp, query):
+        holdings[state].append(Holding(*row))
+    return holdings
+
+
+def themes_with_files(session: Session) -> list[str]:
+    found = values(session.dsp, SQL("SELECT DISTINCT theme FROM dsp_pipeline.published_file"))
+    return [code for code in _codes(session) if code in found]
+
+
+def country_changes(of_states: Iterable[DayOfChanges]) -> list[DayOfChanges]:
+    """To the country, a move between states is an edit."""
+    totals: dict[tuple[str, str], list[int]] = defaultdict(lambda: [0, 0, 0])
+    for it in of_states:
+        for index, count in enumerate((it.added, it.edited + it.moved_in, it.removed)):
+            totals[it.day, it.theme][index] += count
+    return [DayOfChanges(*key, a, e, r, 0, 0) for key, (a, e, r) in sorted(totals.items())]
+
+
+def statistics_computed_at(session: Session) -> datetime | None:
+    """None unless there are figures to show."""
+    if not (
+        session.settings.pipeline.statistics
+        and is_set_up(session.settings, session.geo)
+        and table_exists(session.geo, Identifier("dsp_statistics", "territory"))
+    ):
+        return None
+    at: datetime | None = value(
+        session.geo, SQL("SELECT computed_at FROM dsp_pipeline.statistics_state")
+    )
+    return at
+
+
+def read_statistics(session: Session) -> dict[Owner, Statistics]:
+    if not statistics_computed_at(session):
+        return {}
+    with session.geo.cursor(row_factory=dict_row) as cursor:
+        rows = cursor.execute(statement("publishing/select_statistics"))
+        return {(row["level"], row["id"]): row for row in rows}
+
+
+def withdrawals_version(session: Session) -> str:
+    total = "SELECT sum(hashtextextended(name || is_out, 0))::text FROM dsp_pipeline.withdrawal"
+    return str(value(session.geo, fragment(total)))

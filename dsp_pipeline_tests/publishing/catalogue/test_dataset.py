@@ -1,0 +1,102 @@
+"""The national dataset, read with other programs than the one that writes it."""
+
+import json
+import re
+from contextlib import chdir
+
+import duckdb
+import geopandas
+import pytest
+from pyarrow import parquet
+
+from dsp_pipeline_tests.publishing.catalogue.site import copy_of_bucket, received
+from dsp_pipeline_tests.processes import PROJECT
+from dsp_pipeline_tests.programs import run_tool
+
+
+def read_as_the_manual_says(folder, theme):
+    """The rows by DuckDB's line, and by geopandas's."""
+    manual = (PROJECT / "docs" / "catalogue.md").read_text().replace("area_of_interest", theme)
+    [query] = re.findall(r'(?m)^duckdb -c "(SELECT \* .*)"$', manual)
+    [line] = re.findall(r"(?m)^country = (geopandas\.read_parquet.*)$", manual)
+    with chdir(folder), duckdb.connect(config={"autoinstall_known_extensions": False}) as database:
+        rows = database.sql(query).arrow().read_all().to_pylist()
+        frame = eval(line, {"geopandas": geopandas}).to_dict("records")
+    return [
+        sorted((row["id"], row["territory_level_3_id"], str(row["level_2"])) for row in each)
+        for each in (rows, frame)
+    ]
+
+
+def test_manual_reads_every_row_once_with_its_territories(world):
+    world.migrate()
+    world.export()
+
+    folder = copy_of_bucket(world)
+    properties = [("p1", "A1", "A"), ("p2", "A1", "A"), ("p3", "A2", "A"), ("p4", "B1", "B")]
+    assert read_as_the_manual_says(folder, "properties") == [properties] * 2
+    assert read_as_the_manual_says(folder, "reserves") == [[("1", "A1", "A")]] * 2
+
+
+@pytest.mark.slow
+def test_rows_follow_a_move_within_a_state_and_into_no_state(world):
+    world.migrate()
+    world.export()
+    world.edit("property", "p1", municipality="A2")
+    world.migrate()
+    world.export()
+    assert read_as_the_manual_says(copy_of_bucket(world), "reserves")[0] == [("1", "A2", "A")]
+
+    for state, partition in (None, "_"), ("B", "B"):
+        for target in world.geo, world.dsp:
+            target.execute("UPDATE dsp.territory_level_3 SET parent_id = %s WHERE id = 'A2'", state)
+        world.export(deep=True)
+
+        rows = read_as_the_manual_says(copy_of_bucket(world), "reserves")
+        assert rows == [[("1", "A2", partition)]] * 2
+
+
+@pytest.mark.slow
+def test_large_state_is_in_spatial_order_and_a_box_needs_few_row_groups(world):
+    world.themes[0]["formats"] = ["csv"]
+    world.config["execution-jobs"]["kpi-job"] = False
+    # A grid of 510 by 500, whose ids say nothing of the place.
+    world.source.execute(
+        "INSERT INTO src.property (code, municipality, shape) SELECT md5(n::text), 'B1', ST_Expand("
+        "ST_Point(-48 + n % 510 / 510.0, -21 + n / 510 / 510.0, 4674), 0.0005)"
+        " FROM generate_series(0, 254999) AS n"
+    )
+    world.migrate()
+    world.export()
+
+    path = world.fetch("dataset/properties/level_2=B/data.parquet")
+    described = parquet.read_metadata(path)
+    groups = [described.row_group(i).to_dict() for i in range(described.num_row_groups)]
+    assert [group["num_rows"] for group in groups] == [51000, 51000, 51000, 51000, 51001]
+    assert {column["compression"] for group in groups for column in group["columns"]} == {"ZSTD"}
+    boxes = [{c["path_in_schema"]: c["statistics"] for c in group["columns"]} for group in groups]
+    in_corner = [b["bbox.xmin"]["min"] < -47.9 and b["bbox.ymin"]["min"] < -20.9 for b in boxes]
+    assert sum(in_corner) == 1
+    assert len(geopandas.read_parquet(path, bbox=(-48, -21, -47.901, -20.901))) == 51 * 51
+    report = run_tool("geoparquet-validator", "check", "--json", path)
+    assert '"fail"' not in json.dumps(json.loads(report)) and "spatial-order" in report
+    assert len(received(world, "site/level-3/B1.outlines.js")["outlines"]["ids"]) == 255_001
+
+
+@pytest.mark.slow
+def test_columns_whose_names_clash_are_renamed_and_stac_says_how(world):
+    odd = ["bbox", "level_2", "geometry", "territory_level_3_id"]
+    for name in odd:
+        world.source.execute(f"ALTER TABLE src.reserve ADD {name} text DEFAULT 'theirs'")
+    world.layer_block["additional-columns"] = odd
+    world.migrate()
+    world.export()
+
+    [row] = (
+        parquet.ParquetFile(world.fetch("dataset/reserves/level_2=A/data.parquet"))
+        .read()
+        .to_pylist()
+    )
+    described = json.loads(world.read("stac/reserves/collection.json"))["table:columns"]
+    assert sorted(it["name"] for it in described) == sorted(row.keys() - {"bbox"})
+    assert (row["territory_level_3_id"], row["territory_level_3_id_2"]) == ("A1", "theirs")

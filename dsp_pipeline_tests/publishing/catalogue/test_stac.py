@@ -1,0 +1,108 @@
+import hashlib
+import json
+from pathlib import Path
+
+import pystac
+import pytest
+import yaml
+from pystac.validation import validate_dict
+
+from dsp_pipeline.config.publisher import Publisher
+from dsp_pipeline.publishing.outputs.site.rendering import static_files
+from dsp_pipeline_tests.publishing.catalogue.site import copy_of_bucket, holding, text_of
+from dsp_pipeline_tests.processes import PROJECT
+from dsp_pipeline_tests.programs import run_tool
+
+
+def validate_with_pystac(folder):
+    """Gives the documents. pystac lacks two of the schemas, which rashid has and checks."""
+    root = pystac.Catalog.from_file(folder / "catalog.json")
+    documents = [it for catalog, _, items in root.walk() for it in (catalog, *items)]
+    for document in documents:
+        written = json.loads(Path(document.self_href).read_text())
+        written["stac_extensions"] = [
+            uri for uri in written.get("stac_extensions", []) if "portolan" not in uri
+        ]
+        assert written["stac_version"] == "1.1.0"
+        validate_dict(written)
+    return documents
+
+
+def rashid_findings(folder, exit_code=0):
+    options = "--json", "--schema", "--extensions"
+    report = json.loads(run_tool("rashid", "check", folder, *options, exit_code=exit_code))
+    return {finding["rule_id"] for finding in report["findings"]}
+
+
+@pytest.mark.slow
+def test_catalogue_is_valid_and_has_every_file_with_its_checksum(world):
+    world.properties_block["srid"] = 31982
+    world.migrate()
+    world.export()
+
+    folder = copy_of_bucket(world)
+    documents = validate_with_pystac(folder)
+
+    assert rashid_findings(folder) == set()
+    items = [it for it in documents if isinstance(it, pystac.Item)]
+    assets = {Path(a.get_absolute_href()): a for item in items for a in item.assets.values()}
+    data = {key for key in world.keys() if key.startswith(("csv/", "gpkg/", "dataset/"))}
+    assert {str(path.relative_to(folder)) for path in assets} == data
+    for path, asset in assets.items():
+        assert asset.ext.file.size == path.stat().st_size
+        assert asset.ext.file.checksum == "1220" + hashlib.sha256(path.read_bytes()).hexdigest()
+    [frutal] = [it for it in items if it.id == "level-3-B1"]
+    assert frutal.bbox == pytest.approx([-47.5, -20.5, -47.49, -20.49], abs=0.001)
+    assert frutal.assets["csv"].ext.proj.code == "EPSG:31982"
+    collection = frutal.get_collection()
+    assert (collection.license, collection.providers[0].name) == (
+        "CC-BY-4.0",
+        "Ministério da Terra",
+    )
+    assert "owner" in [column["name"] for column in collection.extra_fields["table:columns"]]
+
+
+@pytest.mark.slow
+def test_no_licence_or_provider_is_claimed_unless_given(world):
+    world.config["pipeline"]["publisher"] = {"language": "pt-BR"}
+    world.migrate()
+    world.export()
+
+    collection = json.loads(world.read("stac/properties/collection.json"))
+    assert (collection["license"], collection.get("providers")) == ("other", None)
+    assert "license" not in [link["rel"] for link in collection["links"]]
+    assert holding(world, "portolan/v") | holding(world, "Licença</dt>") == set()
+    assert "Arquivos para baixar" in text_of(world, "index.html")
+    validate_with_pystac(copy_of_bucket(world))
+
+
+@pytest.mark.parametrize(
+    ("given", "spdx", "address"),
+    [
+        ({"licence": "odbl-1.0"}, "ODbL-1.0", None),
+        ({"license": "CC BY-SA 4.0"}, "CC-BY-SA-4.0", None),
+        ({"licence": "https://example.org/terms"}, None, "https://example.org/terms"),
+        ({"licence": "javascript:alert(1)"}, None, None),
+        ({"licence": "CC BY"}, None, None),
+        ({}, None, None),
+    ],
+)
+def test_licence_is_an_identifier_only_if_it_is_one(given, spdx, address):
+    publisher = Publisher.model_validate(given)
+
+    assert (publisher.spdx_licence, publisher.licence_url) == (spdx, address)
+
+
+def test_both_languages_have_every_text_and_no_script_names_a_host():
+    def names(node):
+        if isinstance(node, dict):
+            return {key: names(it) for key, it in node.items()}
+        return len(node) if isinstance(node, list) else None
+
+    folder = PROJECT / "dsp_pipeline/downloads/catalogue/texts"
+    english, portuguese = (
+        yaml.safe_load((folder / f"{it}.yaml").read_text()) for it in ("en", "pt")
+    )
+
+    assert names(english) == names(portuguese)
+    assert [key for key, it in static_files().items() if b"http" in it] == ["site/icon.svg"]

@@ -1,5 +1,6 @@
 """GeoPackage in the layout of the Java download job."""
 
+import sqlite3
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from pathlib import Path
@@ -10,10 +11,11 @@ from psycopg.sql import Composable
 
 from dsp_pipeline.db.catalogue import Column
 from dsp_pipeline.db.sql import statement
+from dsp_pipeline.errors import PipelineError
 from dsp_pipeline.formats import arrow, values
 from dsp_pipeline.formats.completeness import check_geopackage
 from dsp_pipeline.formats.extract import Extract, FeatureTable, Written
-from dsp_pipeline.formats.geopackage_rows import filled
+from dsp_pipeline.formats.geopackage_rows import fill
 from dsp_pipeline.formats.names import unique_names
 
 _OWN_COLUMNS = ("fid", "the_geom")
@@ -40,7 +42,14 @@ def write_geopackage(extract: Extract, path: Path) -> Written:
     if boxes and not boxes.null_count:
         # GDAL takes several times as long to create a GeoPackage as to fill a small one.
         empty, warnings = _empty_geopackage(*described)
-        path.write_bytes(filled(empty, pa.Table.from_batches(batches), boxes.to_pylist()))
+        path.write_bytes(empty)
+        try:
+            fill(path, pa.Table.from_batches(batches), boxes.to_pylist())
+        except sqlite3.OperationalError as error:
+            raise PipelineError(
+                f"SQLite could not write the file: {error}. Check the free space, and any limit "
+                "on file size, where it is written."
+            ) from None
     else:
         warnings = _write_with_gdal(batches, path, *described)
     written.notes += warnings

@@ -4,6 +4,7 @@ import sqlite3
 import struct
 from contextlib import closing
 from itertools import chain, islice
+from pathlib import Path
 
 import pyarrow as pa
 
@@ -15,10 +16,15 @@ _WKB_OF_A_POINT = b"\x01\x01\x00\x00\x00"
 _MAX_VALUES = 999
 
 
-def filled(empty: bytes, rows: pa.Table, boxes: list[list[float]]) -> bytes:
-    """The last column is WKB. A box is the least and greatest x, and then those of y."""
-    with closing(sqlite3.connect(":memory:")) as package:
-        package.deserialize(empty)
+def fill(path: Path, rows: pa.Table, boxes: list[list[float]]) -> None:
+    """Adds the rows to the empty GeoPackage at `path`.
+
+    The last column is WKB. A box is the least and greatest x, and then those of y.
+    """
+    with closing(sqlite3.connect(path)) as package:
+        # After a crash the file is written anew, so SQLite need not guard it.
+        package.execute("PRAGMA journal_mode = OFF")
+        package.execute("PRAGMA synchronous = OFF")
         [(table, crs)] = package.execute("SELECT table_name, srs_id FROM gpkg_contents")
         bare = _HEADER.pack(b"GP", 0, _LITTLE_ENDIAN, crs)
         boxed = _HEADER.pack(b"GP", 0, _LITTLE_ENDIAN | _HAS_BOX, crs)
@@ -43,7 +49,6 @@ def filled(empty: bytes, rows: pa.Table, boxes: list[list[float]]) -> bytes:
                 "UPDATE gpkg_contents SET min_x = ?, max_x = ?, min_y = ?, max_y = ?",
                 (min(west), max(east), min(south), max(north)),
             )
-        return package.serialize()
 
 
 def _quoted(name: str) -> str:

@@ -10,8 +10,10 @@ WITH relation AS (
 SELECT
     -- What can change rows with no counted write and no new xmin: TRUNCATE, a swap by rename, an
     -- attached partition, a replaced column or view, an enum's new label, and a server that was
-    -- restored or failed over.
-    concat(pg_postmaster_start_time(), ARRAY(
+    -- restored or failed over. A database that is copied from a TEMPLATE keeps its tables' oids.
+    concat(pg_postmaster_start_time(), ' ', (
+        SELECT oid FROM pg_database WHERE datname = current_database()
+    ), ARRAY(
         SELECT concat_ws(' ', oid, relfilenode, pg_get_viewdef(oid), ARRAY(
             SELECT attname FROM pg_attribute WHERE attrelid = relation.oid AND attnum > 0 ORDER BY attnum
         ), ARRAY(

@@ -19,7 +19,7 @@ from dsp_pipeline.migration.journal.change_guard import DrasticChanges, find_dra
 from dsp_pipeline.migration.journal.changes import change_rows
 from dsp_pipeline.migration.load.placement import Placement
 from dsp_pipeline.migration.load.staging import STAGED, ids_where, stage
-from dsp_pipeline.migration.source import source_rows
+from dsp_pipeline.migration.source import key_changes, source_rows
 from dsp_pipeline.migration.tables.table import Table
 from dsp_pipeline.migration.targets import indexes
 from dsp_pipeline.migration.targets.cycle import Cycle
@@ -159,6 +159,8 @@ class Copier:
         read = stage(self._source, self._geo, self.table, condition)
         if self.table.name == PROPERTIES:
             self._placement.place_staged()
+            if has_rows(self._geo, STAGED):
+                key_changes.require_withdrawals_hold(self._source, self._geo, self.table)
         return read
 
     def _copy(

@@ -1,64 +1,151 @@
-"""Keeps a withdrawn property out when the settings name another column as the key."""
+"""Keeps a withdrawn property out when its id changes, or else stops the copy of properties.
 
-from collections.abc import Sequence
+An id changes when the settings name another column as the key. With the key that `dsp import`
+makes from a row's contents, it changes with every edit.
+"""
+
+from collections.abc import Collection, Sequence
 from dataclasses import replace
+from typing import Any
 
 from psycopg.errors import UndefinedColumn
 from psycopg.sql import Identifier
 
 from dsp_pipeline.db.postgres import Connection, Source, run
-from dsp_pipeline.db.sql import TRUE, fragment
-from dsp_pipeline.errors import shorten
+from dsp_pipeline.db.sql import TRUE, fragment, statement
+from dsp_pipeline.errors import GuardError, shorten
 from dsp_pipeline.migration.journal import column_history, withdrawals
 from dsp_pipeline.migration.journal.withdrawals import PROPERTY
 from dsp_pipeline.migration.source import source_rows
-from dsp_pipeline.migration.tables.table import Table
+from dsp_pipeline.migration.tables.table import CONTENT_KEY, Table
 from dsp_pipeline.runtime.progress import Progress
 
 
 def _translate(
-    source: Source, table: Table, ids: Sequence[str], known: str, wanted: str
-) -> dict[str, str] | None:
-    """From the values of one source column to those of another. None if either is gone."""
+    source: Source, table: Table, ids: Collection[str], known: str, wanted: str
+) -> dict[str, list[str]]:
+    """Maps values of one source column to those of another, unless either column is gone."""
+    if not ids:
+        return {}
     names = Identifier(known), Identifier(wanted)
     pairs = fragment("{}::text AS known, {}::text AS wanted", *names)
     among = fragment("{0}::text = ANY ({2}::text[]) AND {1} IS NOT NULL", *names, list(ids))
     every_row = replace(table.origin, where="true", not_withdrawn=TRUE)
     try:
         with source.reading() as connection:
-            return dict(run(connection, source_rows.select(every_row, pairs, among)).fetchall())
+            rows = run(connection, source_rows.select(every_row, pairs, among)).fetchall()
     except UndefinedColumn:
-        return None
+        return {}
+    found: dict[str, list[str]] = {}
+    for id, other_id in rows:
+        found.setdefault(id, []).append(other_id)
+    return found
+
+
+def _at_source(source: Source, table: Table, ids: Collection[str]) -> set[str]:
+    key = table.origin.key.name
+    return set(_translate(source, table, ids, key, key))
+
+
+def _withdrawn(geo: Connection) -> dict[str, Any]:
+    rows = run(geo, statement("migration/source/select_withdrawn_properties"))
+    return {row.id: row for row in rows}
+
+
+def _former_keys(geo: Connection, table: Table) -> list[str]:
+    return sorted(set(column_history.keys(geo, table.name)) - {table.origin.key.name})
+
+
+def _out_under_new_ids(
+    source: Source, geo: Connection, table: Table, ids: Collection[str], out: Collection[str]
+) -> set[str]:
+    """Returns those of the ids that are former ids of properties which are still withdrawn."""
+    found = set()
+    for former in _former_keys(geo, table):
+        for id, new_ids in _translate(source, table, ids, former, table.origin.key.name).items():
+            if all(new_id in out for new_id in new_ids):
+                found.add(id)
+    return found
 
 
 def withdraw_new_ids(
     source: Source, geo: Connection, dsp: Connection, table: Table, progress: Progress
 ) -> None:
-    """Call before the new key is saved in the columns' history."""
+    """Withdraws each withdrawn property under the id that a new key gives it.
+
+    Call it before the new key is saved in the columns' history. A property that the source does
+    not show under its former key is noted, and is looked for again by each later run.
+    """
     key = table.origin.key.name
     former = [key, *column_history.keys(geo, table.name)][-1]
-    out = {d.name: d for d in withdrawals.decisions(geo, dsp) if d.is_out and d.kind == PROPERTY}
-    if former == key or not out:
-        return
-    new_ids = _translate(source, table, list(out), former, key) or {}
-    for old, new in new_ids.items():
-        withdrawals.decide(geo, dsp, PROPERTY, [new], True, out[old].reason)
-    moved = [f"{old} as {new}" for old, new in new_ids.items() if old != new]
-    lost = [id for id in out if id not in (*new_ids, *new_ids.values())]
-    said = f"The key is now {key}, and was {former}."
+    if former != key:
+        keys = {"former_key": former, "key": key}
+        run(geo, statement("migration/source/note_unfollowed_withdrawals", **keys))
+    out = _withdrawn(geo)
+    lost = {id: withdrawal for id, withdrawal in out.items() if withdrawal.former_key}
+    # An operator who withdraws an id again, under the new key, says that it has stayed the same.
+    followed = _at_source(source, table, [id for id in lost if lost[id].is_repeated])
+    moved = []
+    for former_key in sorted({withdrawal.former_key for withdrawal in lost.values()}):
+        ids = [id for id in lost if lost[id].former_key == former_key]
+        for id, new_ids in _translate(source, table, ids, former_key, key).items():
+            withdrawals.decide(geo, dsp, PROPERTY, sorted(set(new_ids)), True, lost[id].reason)
+            followed.add(id)
+            moved += [f"{id} as {new_id}" for new_id in new_ids if new_id != id]
+    if still_lost := lost.keys() - followed:
+        still_lost -= _out_under_new_ids(source, geo, table, still_lost, _withdrawn(geo))
+    forget = "DELETE FROM dsp_pipeline.unfollowed_withdrawal WHERE id <> ALL ({}::text[])"
+    run(geo, fragment(forget, sorted(still_lost)))
     if moved:
-        progress.warn(f"{said} These are withdrawn under both ids: {shorten(', '.join(moved))}.")
-    if lost:
         progress.warn(
-            f"{said} The source does not tell the new ids of these withdrawn properties: "
-            f"{shorten(', '.join(lost))}. If it has them under other ids, withdraw those now."
+            f"The key is now {key}. These are withdrawn under both ids: "
+            f"{shorten(', '.join(moved))}."
+        )
+
+
+def require_withdrawals_hold(source: Source, geo: Connection, table: Table) -> None:
+    """Raises if a withdrawn property may be among the source's rows under an unknown id.
+
+    Call it after reading the rows to copy, so that no edit can come between the two.
+    """
+    key, out = table.origin.key.name, _withdrawn(geo)
+    if lost := [id for id, withdrawal in out.items() if withdrawal.former_key]:
+        raise GuardError(
+            f"batch.area-of-interest.primary-key: is now {key}, and the source does not tell "
+            f"which {key} these withdrawn properties have: {shorten(', '.join(lost))}. No "
+            "property is copied, as that could publish them again. Set the key back to "
+            f"{out[lost[0]].former_key}, or run `dsp withdraw ID` with the id that each has now, "
+            "even if it is the same. Then run `dsp withdraw --undo ID` with each id that is no "
+            "longer in use."
+        )
+    if key != CONTENT_KEY:
+        return
+    gone = out.keys() - _at_source(source, table, out)
+    if gone := gone - _out_under_new_ids(source, geo, table, gone, out):
+        raise GuardError(
+            f"These withdrawn properties were edited or deleted at the source: "
+            f"{shorten(', '.join(sorted(gone)))}. The key is {key}, which changes with every "
+            "edit, so no property is copied, as that could publish them again. Find each in "
+            f"{table.origin.written}, and run `dsp withdraw ID` with its new {key}. Then run "
+            "`dsp withdraw --undo ID` with each old one. To avoid this, import with a --key that "
+            "stays the same."
         )
 
 
 def former_ids(source: Source, geo: Connection, table: Table, ids: Sequence[str]) -> list[str]:
-    """Old versions and change files have them. One that is now another's id is left alone."""
-    key, found = table.origin.key.name, list[str]()
-    for former in sorted(set(column_history.keys(geo, table.name)) - {key}):
-        found += (_translate(source, table, ids, key, former) or {}).values()
-    in_use = (found and _translate(source, table, found, key, key)) or {}
-    return [id for id in found if id not in in_use]
+    """Returns the ids that the same properties have under the other keys that the table has had.
+
+    Old versions and change files have the former ids. One that is now another property's id is
+    left alone. Until a load has followed a new key, the portal itself shows the former ids, so
+    one of those is answered with the present id.
+    """
+    key, former_keys = table.origin.key.name, _former_keys(geo, table)
+    if not former_keys:
+        return []
+    absent = set(ids) - _at_source(source, table, ids)
+    former, present = set[str](), set[str]()
+    for former_key in former_keys:
+        former.update(*_translate(source, table, ids, key, former_key).values())
+        present.update(*_translate(source, table, absent, former_key, key).values())
+    former -= _at_source(source, table, former)
+    return sorted((former | present) - set(ids))

@@ -9,6 +9,9 @@ from dsp_pipeline.db.sql import TRUE
 from dsp_pipeline.portal.signatures import signature
 from dsp_pipeline.portal.tables import LEVELS, Link, dsp_table, link_of
 
+#: The key that `dsp import` gives a table that has none: a hash of each row's contents.
+CONTENT_KEY = "import_id"
+
 
 @dataclass(frozen=True)
 class Field:

@@ -36,6 +36,7 @@ def init(
     from dsp_pipeline.onboarding.candidates import survey_source
     from dsp_pipeline.onboarding.draft import THEMES_FILE, Draft
     from dsp_pipeline.onboarding.roles import guess_roles
+    from dsp_pipeline.onboarding.withdrawn_columns import withdrawn_columns
 
     settings_file, themes_file = output / "application.yaml", output / THEMES_FILE
     for path in settings_file, settings_file.with_suffix(".yml"), themes_file:
@@ -47,7 +48,8 @@ def init(
         given = {"url": database or source_url()}
     datasource = Datasource.given_as("the source", **given)
     with working():
-        found = survey_source(Server("the source", datasource, PipelineSettings()), schema or None)
+        source = Server("the source", datasource, PipelineSettings())
+        found = survey_source(source, schema or None, withdrawn_columns(output))
         roles = guess_roles(found.tables, properties)
         draft = Draft(roles, found.zone, found.imports, found.is_unicode)
         text = draft.settings(datasource.without_password() if database else {})

@@ -20,6 +20,7 @@ from dsp_pipeline.db.sql import fragment, statement
 from dsp_pipeline.downloads.theme_tables import read_theme_tables
 from dsp_pipeline.errors import ConfigError, PipelineError, ServiceError
 from dsp_pipeline.geoserver.client import geoservers
+from dsp_pipeline.health import personal_columns
 from dsp_pipeline.health.delays import describe_delays
 from dsp_pipeline.inference.hook import check_hook
 from dsp_pipeline.inference.results import describe_results, results_server
@@ -130,6 +131,8 @@ def _tables(settings: Settings) -> Lines:
                 yield "warning", line
             with cycle.source.reading() as source:
                 yield from (("warning", line) for line in _index_advice(source, table))
+            for line in personal_columns.warnings(cycle.source, table):
+                yield "warning", line
 
 
 def _index_advice(source: Connection, table: Table) -> Iterator[str]:

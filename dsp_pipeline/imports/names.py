@@ -3,8 +3,10 @@
 import re
 import unicodedata
 
+from dsp_pipeline.migration.tables.table import CONTENT_KEY
+
 #: The columns that `dsp import` adds.
-KEY, FILE = "import_id", "import_file"
+KEY, FILE = CONTENT_KEY, "import_file"
 CREATED, UPDATED = "import_created_at", "import_updated_at"
 
 _PATTERNS = {
@@ -24,10 +26,14 @@ _PATTERNS = {
     "level 1": r"regi[ao]|country|pais|^adm(in)?1",
     "level 2": r"estado|(^|_)(state|uf($|_))|provinc|depart|^adm(in)?2",
     "level 3": r"(^|_)(mun|city|cidade)|county|commune|comuna|district|town|^adm(in)?3",
+    "measure": r"(^|_)(area|ha|hectares?|acres?|m2|km2|perim\w*|leng\w*|superfic\w*|modulos?)($|_)",
+    "category": r"(^|_)(tipo?|tp|type|kind|class[ea]?|categor\w*|tema|theme|status|situa\w*|"
+    r"condic\w*|condition|fase|phase|stage|uso|use|cover|cobertura|biom[ae]|zon[ae])($|_)",
     "personal": r"cpf|cnpj|(^|_)(rg|dni|nif|ssn|tel)($|_)|owner|propriet|titular|holder|dono|mail|"
     r"phone|fone|telef|birth|nascim|nacim|address|endere|direcc|passw|senha|"
     r"(first|last|given|family|full)_?name|surname|sobrenome|apellido|prenom|possuid|posseiro|"
-    r"poseedor|declarante",
+    r"poseedor|declarante|gender|genero|etnia|ethnic|religi|income|salar|marital|civil|"
+    r"(^|_)(age|idade|edad|sexo?|ra[cz]a|race|renda)($|_)",
 }
 
 

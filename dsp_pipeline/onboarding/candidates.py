@@ -1,9 +1,10 @@
 """A source's spatial tables, and how their values link them."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import sqlalchemy as sa
@@ -17,10 +18,13 @@ from dsp_pipeline.errors import ConfigError
 from dsp_pipeline.imports import names
 from dsp_pipeline.imports.log import read_entries
 from dsp_pipeline.imports.names import suggests
+from dsp_pipeline.imports.personal_values import EMAILS, TAX_NUMBERS, personal_kinds
 from dsp_pipeline.migration.source.source_rows import key_among
 
 _MAX_TABLES = 100
 _SAMPLE_ROWS = 1000
+#: The types of the columns that are neither sampled nor offered for publication.
+_UNREAD = ("geometry", "geography", "bytea", "raster")
 
 
 @dataclass(frozen=True)
@@ -50,11 +54,18 @@ class Candidate:
     size: float
     #: Each as its column and the table that it points at.
     foreign_keys: set[tuple[str, str]]
-    #: The first rows' values of each column that might be a key.
-    samples: dict[str, list[str]]
+    #: The first rows' values of each attribute, as text and without the empty ones.
+    attributes: dict[str, list[str]]
+    #: The names of the columns that an installation has withdrawn.
+    withdrawn: Collection[str]
     links: list[Reference] = field(default_factory=list)
 
-    @property
+    @cached_property
+    def samples(self) -> dict[str, list[str]]:
+        """Returns the sampled values of each column that might be a key."""
+        return {name: its for name, its in self.attributes.items() if _is_plain(self.columns[name])}
+
+    @cached_property
     def keys(self) -> list[str]:
         """The columns that might identify a row, the likeliest first."""
         nearly_unique = [
@@ -64,6 +75,12 @@ class Candidate:
             if sample and len(set(sample)) >= 0.95 * min(self.rows, _SAMPLE_ROWS)
         ]
         found = list(dict.fromkeys(filter(None, [self.primary_key, *nearly_unique])))
+        # A key is published. Many a serial number looks like a phone's, so those may stay.
+        found = [
+            name
+            for name in found
+            if not {TAX_NUMBERS, EMAILS} & {*personal_kinds(self.attributes.get(name, []))}
+        ]
         codes = sorted(
             (it for it in found if names.admin_level(it) is not None), key=names.key_rank
         )
@@ -100,13 +117,16 @@ class SourceSurvey:
     is_unicode: bool
 
 
-def survey_source(server: Server, schemas: list[str] | None) -> SourceSurvey:
+def survey_source(
+    server: Server, schemas: list[str] | None, withdrawn: Collection[str]
+) -> SourceSurvey:
     with closing(Source(server)) as source, source.reading() as connection:
         tables = _spatial_tables(connection, schemas)
         with alchemy.transaction(server) as reflecting:
             keys = [_keys(sa.inspect(reflecting), row.schema, row.name) for row in tables]
         candidates = [
-            _candidate(connection, row, *its) for row, its in zip(tables, keys, strict=True)
+            _candidate(connection, row, withdrawn, *its)
+            for row, its in zip(tables, keys, strict=True)
         ]
         for parent in candidates:
             for key in parent.keys:
@@ -150,7 +170,11 @@ def _keys(
 
 
 def _candidate(
-    source: Connection, row: Any, primary_key: str | None, foreign_keys: set[tuple[str, str]]
+    source: Connection,
+    row: Any,
+    withdrawn: Collection[str],
+    primary_key: str | None,
+    foreign_keys: set[tuple[str, str]],
 ) -> Candidate:
     relation = Identifier(row.schema, row.name)
     columns = catalogue.query_columns(source, relation)
@@ -164,16 +188,17 @@ def _candidate(
         polygons=shapes.polygons,
         size=shapes.size,
         foreign_keys=foreign_keys,
-        samples=_sample(source, relation, columns),
+        attributes=_sample(source, relation, columns),
+        withdrawn=withdrawn,
     )
 
 
 def _sample(source: Connection, relation: Identifier, columns: Columns) -> dict[str, list[str]]:
-    plain = [name for name, column in columns.items() if _is_plain(column)]
-    texts = listed(fragment("left({}::text, 255)", Identifier(name)) for name in plain)
+    read = [name for name, column in columns.items() if column.base not in _UNREAD]
+    texts = listed(fragment("left({}::text, 255)", Identifier(name)) for name in read)
     query = fragment("SELECT ARRAY[{}]::text[] FROM {} LIMIT {}", texts, relation, _SAMPLE_ROWS)
     rows = values(source, query)
-    return {name: [row[i] for row in rows if row[i]] for i, name in enumerate(plain)}
+    return {name: [row[i] for row in rows if row[i]] for i, name in enumerate(read)}
 
 
 def _may_link(child: Candidate, column: str, parent: Candidate, key: str) -> bool:

@@ -6,6 +6,7 @@ from psycopg.sql import SQL, Composable, Identifier
 
 from dsp_pipeline.db.sql import fragment
 from dsp_pipeline.imports.names import suggests
+from dsp_pipeline.imports.personal_values import personal_kinds
 from dsp_pipeline.onboarding.candidates import Candidate
 
 #: Of the portal's ids.
@@ -27,7 +28,11 @@ def level_columns(table: Candidate, level: int) -> list[str]:
         others = [w for w in words if not any(suggests(w, it) for it in (meaning, "key", "name"))]
         return -1 if "pcode" in column.lower() else len(others), not suggests(column, "key")
 
-    return sorted((it for it in table.named(meaning) if not suggests(it, "personal")), key=rank)
+    def is_private(column: str) -> bool:
+        is_personal = suggests(column, "personal") or personal_kinds(table.samples[column])
+        return bool(is_personal) or column in table.withdrawn
+
+    return sorted((it for it in table.named(meaning) if not is_private(it)), key=rank)
 
 
 def territory_id(table: Candidate, level: int, is_unicode: bool) -> Composable:

@@ -19,10 +19,10 @@ from dsp_pipeline.imports.names import suggests
 from dsp_pipeline.migration.tables.selection import name_problem
 from dsp_pipeline.onboarding.candidates import Candidate
 from dsp_pipeline.onboarding.derived_levels import level_columns, territory_id
+from dsp_pipeline.onboarding.public_columns import DATES, is_registry_date, reason_to_keep_private
 from dsp_pipeline.onboarding.roles import Roles
 
 THEMES_FILE = "downloadThemesConfig.json"
-_DATES = ("timestamptz", "timestamp", "date")
 _TAKEN = (
     *("id", "created_at", "updated_at", "area", "label", "geom", "area_of_interest_id"),
     *("territory_level_3_id", "boundary_box", "centroid_coordinates"),
@@ -68,9 +68,16 @@ class Draft:
     def _dates(self, table: Candidate) -> tuple[str, str | None]:
         if names.CREATED in table.columns:
             return names.CREATED, names.UPDATED
-        dates = [name for name, column in table.columns.items() if column.base in _DATES]
-        updated = table.named("updated", _DATES)
-        created = [name for name in table.named("created", _DATES) + dates if name not in updated]
+        # These two are published, so a date of birth must not stand in for them.
+        dates = [
+            name
+            for name, column in table.columns.items()
+            if column.base in DATES and name not in table.withdrawn
+            if is_registry_date(column, table.attributes[name])
+        ]
+        updated = [name for name in dates if suggests(name, "updated")]
+        created = [name for name in dates if name not in updated]
+        created.sort(key=lambda name: not suggests(name, "created"))
         if not dates:
             self._added.setdefault(table, {})[_CREATED] = SQL("'2000-01-01'::date")
         first = [*created, *updated, _CREATED][0]
@@ -99,7 +106,7 @@ class Draft:
         sure = created == names.CREATED
         reason = "by its name and type"
         if created == _CREATED:
-            reason = "the table has no dates, so every run and sensor tick reads all of it"
+            reason = "no column dates the rows, so every run and sensor tick reads all of it"
         return {
             "source-table": guess(self._source(table), f"these {table.rows:,} rows are {role}"),
             "primary-key": key,
@@ -125,15 +132,25 @@ class Draft:
 
     def _public(self, table: Candidate, block: dict[str, Any]) -> Noted:
         used = [value.value if isinstance(value, Noted) else value for value in block.values()]
-        free = [
-            name
-            for name, column in table.columns.items()
-            if name not in used and name.lower() not in _TAKEN
-            if column.base not in ("geometry", "geography", "bytea")
-        ]
-        private = [name for name in free if suggests(name, "personal")]
-        left_out = f". Left out, as they may be personal: {', '.join(private)}" if private else ""
-        return guess([n for n in free if n not in private], f"these become PUBLIC{left_out}")
+        links = {link.column for link in table.links if link.parent not in self.roles.unused}
+        links -= {link.column for link in table.links if link.part}
+        public: list[str] = []
+        private: dict[str, list[str]] = {}
+        for name, sample in table.attributes.items():
+            if name in used or name.lower() in _TAKEN or name in table.withdrawn:
+                continue
+            if reason := reason_to_keep_private(table.columns[name], sample, name in links):
+                private.setdefault(reason, []).append(name)
+            else:
+                public.append(name)
+        note = "these become PUBLIC, as their first values look harmless"
+        if private:
+            groups = (f"{', '.join(its)} ({reason})" for reason, its in private.items())
+            note += (
+                f". Kept private: {'; '.join(groups)}. To publish one, read its values, and add "
+                "its name to this list"
+            )
+        return guess(public, note)
 
     def _territories(self) -> dict[str, Any]:
         """Levels with no table are made from the columns of the table below them."""

@@ -21,8 +21,9 @@ def guess_roles(tables: list[Candidate], named: str | None) -> Roles:
     properties = _named(tables, named) if named else _guess_properties(tables)
     if not properties.keys:
         raise ConfigError(
-            f"{properties.written} has no column that tells its rows apart. Add a primary key, or "
-            "name another table with --properties."
+            f"{properties.written} has no column that tells its rows apart and may be public, "
+            "which tax numbers and e-mail addresses may not. Add a primary key, or name another "
+            "table with --properties."
         )
     others = [table for table in tables if table is not properties and table.keys]
     layers = [table for table in others if (link := table.link_to(properties)) and not link.part]

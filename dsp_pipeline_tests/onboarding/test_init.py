@@ -1,5 +1,7 @@
 """A draft must run as it stands."""
 
+import re
+
 import pytest
 
 from dsp_pipeline.embedded import registry
@@ -21,6 +23,11 @@ def draft(world):
         return (folder / "application.yaml").read_text()
 
     return draft
+
+
+def prose(text):
+    """Joins the lines of the comments."""
+    return re.sub(r"\n *# ", " ", text)
 
 
 def parents(world):
@@ -47,7 +54,7 @@ def test_keys_parents_dates_and_srid_are_guessed_and_personal_columns_left_out(w
     assert (block.srid, block.territory_level_3_column) == (4674, "municipality")
     assert block.additional_columns == []
     assert list(world.measures()) == ["p1"]
-    assert "may be personal: owner" in text and text.count("# GUESS") > 15
+    assert "owner (its name may be personal)" in prose(text) and text.count("# GUESS") > 15
     assert PASSWORD not in text
     assert "exists. Use --force" in world.call("init", "--output", "drafted")[2]
 
@@ -106,17 +113,17 @@ def test_territories_are_made_from_the_columns_of_a_lone_file(world, draft):
 def test_table_with_no_dates_no_territories_and_awkward_names_still_runs(world, draft):
     world.source.execute(
         'CREATE SCHEMA "My data"; CREATE TABLE "My data"."Lots: #1" '
-        '("Lot ID" int, "null" text, "Form" geometry)'
+        '("Lot ID" int, "null" float8, "Form" geometry)'
     )
-    world.source.execute("""INSERT INTO "My data"."Lots: #1" VALUES (7, 'x', %s)""", square(-50))
+    world.source.execute("""INSERT INTO "My data"."Lots: #1" VALUES (7, 1.5, %s)""", square(-50))
 
     assert "reads all of it" in draft("--schema", "My data")
     world.migrate()
 
     assert world.geo.rows('SELECT id, "null", territory_level_3_id FROM dsp.area_of_interest') == [
-        ("7", "x", "whole")
+        ("7", 1.5, "whole")
     ]
-    world.source.execute("""UPDATE "My data"."Lots: #1" SET "null" = 'y'""")
+    world.source.execute("""UPDATE "My data"."Lots: #1" SET "null" = 2.5""")
     world.migrate()
     world.compute_statistics()
     assert world.verify() == []
@@ -260,9 +267,8 @@ def test_levels_come_from_the_parcels_own_place_and_from_nothing_personal(world,
         f"('p1', {wrong}, 'Embu', '15', 'SP'), ('p2', {wrong}, 'Embu das Artes', '15', 'SP')",
     )
 
-    assert "personal: owner_city, owner_state, surname." in draft("--schema", "land").replace(
-        "\n    # ", " "
-    )
+    text = prose(draft("--schema", "land"))
+    assert "owner_city, owner_state, surname (its name may be personal)" in text
 
     assert placed(world) == {"p1": ("SP", "Embu"), "p2": ("SP", "Embu")}
 
@@ -301,3 +307,90 @@ def test_layer_with_no_primary_key_is_not_keyed_by_its_link(world, draft):
 
     [layer] = world.settings().batch.layers
     assert (layer.primary_key, layer.area_of_interest_id_column) == ("wetland_id", "parcel_id")
+
+
+def published_text(world):
+    world.migrate()
+    world.export()
+    return b"".join(map(world.read, world.keys(manifest=True))).decode(errors="ignore")
+
+
+def test_only_columns_with_harmless_values_are_published(world, draft):
+    rows = [
+        f"('p{n}', 'Inês Reis', '11144477735', '(16) 3610-123{n}', 'ines{n}@example.org',"
+        f" 'viúva do lote {n}', '1961-04-02', 'AT', {n}.5)"
+        for n in range(6)
+    ]
+    columns = "responsavel text, doc text, tel1 text, contato text, obs text, dn date"
+    parcels(world, f"{columns}, situacao text, num_area float8", ", ".join(rows))
+
+    text = prose(draft("--schema", "land"))
+
+    assert world.settings().batch.area_of_interest.additional_columns == ["situacao", "num_area"]
+    assert (
+        "Kept private: responsavel, obs (not a measure or a short list of codes); doc (looks like "
+        "tax numbers); tel1 (looks like phone numbers); contato (looks like e-mail addresses); dn "
+        "(a date that may be a person's). To publish one, read its values, and add its name"
+    ) in text
+    public = published_text(world)
+    assert "AT,5.5" in public
+    private = "Inês Reis", "11144477735", "3610-123", "@example.org", "viúva", "1961-04-0"
+    assert [it for it in private if it in public + text] == []
+
+
+def test_description_of_a_kml_is_not_published(world, draft):
+    corners = " ".join(f"{x},{y}" for x, y in ring(-49.5))
+    placemark = (
+        "<Placemark><name>Lote {}</name><description>Inês Reis</description><Polygon>"
+        f"<outerBoundaryIs><LinearRing><coordinates>{corners}</coordinates></LinearRing>"
+        "</outerBoundaryIs></Polygon></Placemark>"
+    )
+    path, placemarks = world.folder / "lotes.kml", "".join(map(placemark.format, range(6)))
+    path.write_text(f'<kml xmlns="http://www.opengis.net/kml/2.2">{placemarks}</kml>', "utf-8")
+    load(world, path)
+
+    assert "Kept private: name, description" in prose(draft("--schema", "imported"))
+
+    assert "Inês Reis" not in published_text(world)
+    assert len(world.geo.ids()) == 6
+
+
+def test_tax_number_is_not_taken_for_the_key(world):
+    parcels(world, "state text", "('529.982.247-25', 'SP'), ('111.444.777-35', 'SP')")
+
+    code, _, errors = world.call("init", "--schema", "land", "--output", "drafted")
+
+    assert code == 2 and "which tax numbers and e-mail addresses may not" in errors
+
+
+def test_withdrawn_column_is_not_proposed_again(world, draft):
+    parcels(world, "debt float8, size float8", "('p1', 7.5, 1.5)")
+    text = draft("--schema", "land")
+    world.migrate()
+    (world.folder / "drafted/application.yaml").write_text(text.replace("[debt, size]", "[size]"))
+    code, _, errors = world.call("withdraw", "--column", "area_of_interest.debt")
+    assert code == 0, errors
+
+    text = draft("--schema", "land", "--force")
+
+    assert "additional-columns: [size]" in text and "debt" not in text
+    world.environment["SPRING_DATASOURCE_TARGET_URL"] += "_absent"
+    code, _, errors = world.call("init", "--force", "--output", "drafted")
+    assert code == 1 and "must leave out withdrawn columns" in errors
+
+
+@pytest.mark.slow
+def test_real_registry_keeps_its_measures_and_codes(world, draft, data_folder):
+    layers = "--layer", "area_imovel", "--layer", "reserva_legal"
+    load(world, data_folder / "car_1200385_placido_de_castro.gpkg", *layers)
+
+    draft("--schema", "imported")
+
+    batch = world.settings().batch
+    assert batch.area_of_interest.additional_columns == [
+        *("num_area", "cod_estado", "nom_munici", "num_modulo"),
+        *("tipo_imove", "situacao", "condicao_i"),
+    ]
+    assert batch.layers[0].additional_columns == ["nom_tema", "num_area", "link_candidates"]
+    code, output, _ = world.call("check")
+    assert code == 0 and "is public" not in output

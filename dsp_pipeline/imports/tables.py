@@ -14,6 +14,7 @@ from psycopg.sql import Identifier
 from dsp_pipeline.db.catalogue import table_columns
 from dsp_pipeline.db.postgres import Connection, values
 from dsp_pipeline.db.sql import fragment
+from dsp_pipeline.errors import ConfigError
 from dsp_pipeline.formats.names import unique_names
 from dsp_pipeline.imports import names
 from dsp_pipeline.imports.datasets import SUFFIXES
@@ -105,6 +106,12 @@ def remove_copies(layers: list[ImportLayer]) -> None:
     for layer in sorted(files, key=lambda it: SUFFIXES.index(files[it].suffix)):
         kept = first.setdefault((files[layer].without_suffix, layer.name.lower()), layer)
         if kept is not layer and _overlap(_keys(kept), _keys(layer)):
+            if layer.count > kept.count:
+                raise ConfigError(
+                    f"{layer.origin} looks like a copy of {kept.origin}, but has {layer.count:,} "
+                    f"rows for its {kept.count:,}. Import only the file that is right, or each "
+                    "with its own --table."
+                )
             layers.remove(layer)
             layer.progress.warn(
                 f"{layer.origin} is taken for a copy of {kept.origin}, and is passed over. If it "
@@ -157,13 +164,16 @@ def _join_parts(source: Connection, tables: Tables, progress: Progress) -> None:
                 "join them, import them all with --table NAME, and name that table in the settings."
             )
             continue
+        if absent := set(range(1, max(numbers))) - numbers:
+            raise ConfigError(
+                f"{SCHEMA}.{whole}: there is no part {min(absent)}, so its rows would be missing. "
+                f"Add that file. If there is none, import the others with --table {whole}."
+            )
         tables[whole] = [layer for name in given for layer in tables.pop(name)]
         progress.info(
             f"{', '.join(given)}: taken as parts of one layer, {SCHEMA}.{whole}. If they are not, "
             "import each with its own --table."
         )
-        if absent := set(range(1, max(numbers))) - numbers:
-            progress.warn(f"{SCHEMA}.{whole}: there is no part {min(absent)}. Is a file missing?")
 
 
 def _why_apart(source: Connection, parts: list[ImportLayer], name: str, files: list[str]) -> str:

@@ -123,7 +123,8 @@ def test_csv_numbers_that_could_mean_two_things_are_named(world, load):
 
     said = load.errors
     assert "area stays text, as it has '7,25'" in said
-    assert "trees has '1.200', which is read as 1.2" in said
+    assert "trees stays text, as it has '1.200'" in said
+    assert world.source.column("SELECT trees FROM imported.plots ORDER BY id") == ["1.200", "3"]
     assert "slope" not in said
     assert world.source.rows("SELECT area FROM imported.plots ORDER BY id") == [("7,25",), ("8",)]
 
@@ -270,6 +271,9 @@ def test_gml_keeps_its_first_geometry_its_links_and_the_collections_crs(world, l
         </FeatureCollection>"""
     )
 
+    assert "only some of a service's rows" in load(path, code=1)
+    assert world.source.value("SELECT to_regclass('imported.parcel')") is None
+    path.write_text(path.read_text().replace('numberMatched="5"', ""))
     load(path)
 
     assert world.source.rows(
@@ -278,7 +282,7 @@ def test_gml_keeps_its_first_geometry_its_links_and_the_collections_crs(world, l
         ("007", "#z1", "SRID=4674;LINESTRING(-49 -20,-48 -21)"),
         ("008", None, None),
     ]
-    assert "Left out: seat" in load.errors and "only some of a service's rows" in load.errors
+    assert "Left out: seat" in load.errors
     path.write_bytes(b'<?xml version="1.0" encoding="Shift_JIS"?><a/>')
     assert "Save it as UTF-8" in load(path, code=2)
 

@@ -110,6 +110,35 @@ def test_layer_in_two_formats_is_imported_once(world, load):
     assert "lots.geojson is taken for a copy of" in load.errors
 
 
+def test_copy_with_more_rows_is_not_passed_over(world, load):
+    newer = write_geojson(part(world, "lots", "Ana").with_suffix(".geojson"), plots("Ana", "Bia"))
+
+    assert "but has 2 rows for its 1" in load(world.folder / "in", code=2)
+
+    assert tables(world) == {}
+    load(newer)
+    assert tables(world) == {"lots": 2}
+
+
+def test_missing_part_stops_the_import(world, load):
+    part(world, "AREA_IMOVEL_1", "Ana"), part(world, "AREA_IMOVEL_3", "Caio")
+
+    assert "there is no part 2" in load(world.folder / "in", code=2)
+
+    assert tables(world) == {}
+    load(world.folder / "in", "--table", "area_imovel")
+    assert tables(world) == {"area_imovel": 2}
+
+
+def test_faulty_row_of_a_csv_layer_in_a_folder_stops_the_import(world, load):
+    folder = part(world, "lots", "Ana").parent
+    (folder / "springs.csv").write_text("id,wkt\na,POINT (-49 -20)\nb,c,POINT (-49 -21)\n")
+
+    assert "row 2: has 3 values for 2 columns" in load(folder, "--crs", "4674", code=2)
+
+    assert tables(world) == {}
+
+
 def test_parts_that_were_imported_apart_stay_so_with_a_warning(world, load):
     for number, owner in enumerate(["Ana", "Bia"], 1):
         load(part(world, f"AREA_IMOVEL_{number}", owner), "--table", f"area_imovel_{number}")

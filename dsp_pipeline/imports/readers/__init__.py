@@ -58,9 +58,12 @@ def _open_found_csv(
     options: ImportOptions,
     progress: Progress,
 ) -> ImportLayer | None:
+    if options.srid or ".prj" in dataset.parts:
+        # With WKT and a CRS it is a layer, so a fault in one row must not drop all the others.
+        return open_layer()
     with _skipping(dataset, progress):
         layer = open_layer()
-        if not (layer.crs or options.srid):
+        if not layer.crs:
             raise ConfigError(f"{layer.origin} has no CRS. To import it, give --crs.")
         return layer
     return None

@@ -117,8 +117,12 @@ def _read(
         del spool.types[name]
     if len(srids) > 1:
         raise ConfigError(f"{origin} has geometries of several SRIDs. Export them in one.")
-    for doubt in _doubtful_numbers(spool, separator):
-        progress.warn(f"{origin}: {doubt}, save it with a decimal point, and no thousands marks.")
+    for name, cell in dict(_doubtful_numbers(spool, separator)).items():
+        spool.types[name] = "text"
+        progress.warn(
+            f"{origin}: {name} stays text, as it has {cell!r}. If that is a number, save the file "
+            "with commas between values, decimal points, and no thousands marks."
+        )
     crs = next((f"EPSG:{srid}" for srid in srids if srid), None)
     if prj := not crs and dataset.parts.get(".prj"):
         crs = prj.start(10_000).decode("utf-8-sig", "replace")
@@ -127,8 +131,11 @@ def _read(
     )
 
 
-def _doubtful_numbers(spool: Spool, separator: str) -> Iterator[str]:
-    """Nothing in a file says whether 1,200 or 1.200 is a little over one or over a thousand."""
+def _doubtful_numbers(spool: Spool, separator: str) -> Iterator[tuple[str, str]]:
+    """Yields each column whose numbers can be read in two ways, with one of them.
+
+    Nothing in a file says whether 1,200 or 1.200 is a little over one or over a thousand.
+    """
     sample = [feature.values for feature in islice(spool, _SAMPLE_ROWS)]
     for name, type in spool.types.items():
         cells = [row[name] for row in sample if row[name]]
@@ -136,7 +143,7 @@ def _doubtful_numbers(spool: Spool, separator: str) -> Iterator[str]:
         if not odd or suggests(name, "key") or not all(map(_LOCAL_NUMBER.fullmatch, cells)):
             continue
         if type == "text" and (shown := next((it for it in odd if re.search(r"[,\s]", it)), None)):
-            yield f"{name} stays text, as it has {shown!r}. If that is a number"
+            yield name, shown
         # Spreadsheets use semicolons where the comma is the decimal mark.
         elif type != "text" and separator == ";" and all(map(_POINTED_THOUSANDS.fullmatch, odd)):
-            yield f"{name} has {odd[0]!r}, which is read as {float(odd[0]):g}. If that is wrong"
+            yield name, odd[0]

@@ -302,7 +302,7 @@ def _check_geojson(layer: GdalLayer) -> None:
     types, read = {it.name: it.type for it in layer.attributes}, layer.info["features"]
     try:
         features, losses = count_losses(layer.dataset.file, types)
-        require_all_pages(layer.origin, is_short_geojson(layer.dataset.file, read), layer.progress)
+        require_all_pages(layer.origin, is_short_geojson(layer.dataset.file, read))
     except JSONError as error:
         layer.progress.warn(
             f"{layer.origin} is faulty JSON, so its values are unchecked: {first_line(error)}."

@@ -198,7 +198,7 @@ def find_layers(
                     spools[kind] = Spool(folder, attributes_of(schema.get(kind, {})), is_text=True)
                 spools[kind].add(feature)
     if (matched := reader.attributes.get("numberMatched", "")).isdigit():
-        require_all_pages(origin, int(matched) > sum(it.count for it in spools.values()), progress)
+        require_all_pages(origin, int(matched) > sum(it.count for it in spools.values()))
     for kind, spool in spools.items():
         reader.finish(kind, spool, origin, progress)
         if kind not in reader.crs:

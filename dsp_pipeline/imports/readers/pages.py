@@ -4,9 +4,8 @@ import re
 
 import ijson
 
-from dsp_pipeline.errors import ServiceError
+from dsp_pipeline.errors import PipelineError, ServiceError
 from dsp_pipeline.imports.files import File
-from dsp_pipeline.runtime.progress import Progress
 
 _TOTALS = ("numberMatched", "totalFeatures")
 _LIMITED = ("exceededTransferLimit", "properties.exceededTransferLimit")
@@ -24,13 +23,17 @@ def is_short_geojson(file: File, features: int) -> bool:
         )
 
 
-def require_all_pages(origin: str, is_short: bool, progress: Progress) -> None:
-    """Someone who has saved a page may mean to import just that."""
+def require_all_pages(origin: str, is_short: bool) -> None:
+    """Raises for one page of a longer answer, which would pass for the whole registry."""
+    if not is_short:
+        return
     message = (
         f"{origin} says that it has only some of a service's rows. Import the service itself, "
         "with WFS: or OAPIF: before its address."
     )
-    if is_short and "://" in origin:
+    if "://" in origin:
         raise ServiceError(f"{message} Nothing was changed.")
-    if is_short:
-        progress.warn(message)
+    raise PipelineError(
+        f"{message} If these rows are all that you want, remove {', '.join(_TOTALS)} and "
+        f"{_LIMITED[0]} from the file."
+    )

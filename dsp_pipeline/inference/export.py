@@ -77,7 +77,12 @@ class Export:
         with closing(server.session()) as connection:
             results = describe_results(connection, converter)
             tables = [results.table] if can_lock(connection, results.table) else []
-            policies = hiding_policies(connection, fragment("TABLE {}", results.table))
+            if hiding_policies(connection, fragment("TABLE {}", results.table)):
+                raise GuardError(
+                    f"Row security may hide rows of {converter.table} from this role, so the "
+                    "export could be incomplete. No file was changed. Give the role BYPASSRLS, or "
+                    "set converter.table to a view of the wanted rows, made by the table's owner."
+                )
         with open_snapshot(server, tables) as snapshot:
             try:
                 with _timed(report, "check") as step:
@@ -112,11 +117,6 @@ class Export:
                         "files": len(sizes),
                         "bytes": sum(sizes),
                     }
-                if policies:
-                    notes.append(
-                        f"Row security may hide rows of {converter.table} from this role, and "
-                        "hidden rows are not exported."
-                    )
                 report["notes"] = validation.notes + notes
                 report["maps"] = [
                     {"map_id": id, "folder": map_name(id), "features": count}

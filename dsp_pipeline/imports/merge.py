@@ -156,9 +156,11 @@ class TableMerge:
         """The other origins whose place these take."""
         query = statement("imports/select_shared_keys", files=origins, **parts)
         shared, own = run(self.source, query).fetchall(), {it.partition(WHERE)[0] for it in origins}
-        rivals = [
-            other for other in shared if other.rows and other.file.partition(WHERE)[0] not in own
-        ]
+        strangers = [other for other in shared if other.file.partition(WHERE)[0] not in own]
+        if key == names.KEY and not (self.options.replace or self.options.is_entry):
+            for other in strangers:
+                self._refuse_newer_copy(other.file, other.shared)
+        rivals = [other for other in strangers if other.rows]
         if rivals and not self.options.replace:
             raise ConfigError(
                 f"{self._shown} has {rivals[0].rows:,} different rows with the same {key}, from "
@@ -166,6 +168,22 @@ class TableMerge:
                 f"import it with --key {names.KEY}."
             )
         return [other.file for other in shared if self.options.replace]
+
+    def _refuse_newer_copy(self, earlier: str, shared: int) -> None:
+        """Raises if the staged rows look like an edited copy of an earlier file's.
+
+        Where the contents are the key, each edited row would be added beside its old version. A
+        withdrawn property would then be published under its new id.
+        """
+        count = "SELECT count(*) FROM {} WHERE import_file = {}"
+        stored = value(self.source, fragment(count, self._table, earlier))
+        if stored / 2 <= shared < stored:
+            raise ConfigError(
+                f"{self._shown} has {stored:,} rows from {earlier}, and this import repeats "
+                f"{shared:,} of them. No column is a key, so an edited row would be there twice. "
+                "If this is a newer copy of that file, add --replace. If not, name both files in "
+                "one command."
+            )
 
     def _guard_deletes(self, key: str, origins: list[str], parts: _Parts) -> None:
         absent = statement("imports/select_absent", files=origins, **parts)

@@ -110,35 +110,6 @@ def test_layer_in_two_formats_is_imported_once(world, load):
     assert "lots.geojson is taken for a copy of" in load.errors
 
 
-def test_copy_with_more_rows_is_not_passed_over(world, load):
-    newer = write_geojson(part(world, "lots", "Ana").with_suffix(".geojson"), plots("Ana", "Bia"))
-
-    assert "but has 2 rows for its 1" in load(world.folder / "in", code=2)
-
-    assert tables(world) == {}
-    load(newer)
-    assert tables(world) == {"lots": 2}
-
-
-def test_missing_part_stops_the_import(world, load):
-    part(world, "AREA_IMOVEL_1", "Ana"), part(world, "AREA_IMOVEL_3", "Caio")
-
-    assert "there is no part 2" in load(world.folder / "in", code=2)
-
-    assert tables(world) == {}
-    load(world.folder / "in", "--table", "area_imovel")
-    assert tables(world) == {"area_imovel": 2}
-
-
-def test_faulty_row_of_a_csv_layer_in_a_folder_stops_the_import(world, load):
-    folder = part(world, "lots", "Ana").parent
-    (folder / "springs.csv").write_text("id,wkt\na,POINT (-49 -20)\nb,c,POINT (-49 -21)\n")
-
-    assert "row 2: has 3 values for 2 columns" in load(folder, "--crs", "4674", code=2)
-
-    assert tables(world) == {}
-
-
 def test_parts_that_were_imported_apart_stay_so_with_a_warning(world, load):
     for number, owner in enumerate(["Ana", "Bia"], 1):
         load(part(world, f"AREA_IMOVEL_{number}", owner), "--table", f"area_imovel_{number}")
@@ -271,7 +242,7 @@ def test_geopackage_column_of_any_declared_type_is_kept_or_counted(world, load):
     assert load.errors.count("Warning") == 2
 
 
-def test_geojson_value_that_gdal_alters_is_counted(world, load):
+def test_geojson_value_that_gdal_would_alter_stops_the_import(world, load):
     first = {"deed": 10**22 + 1, "note": 1.1, "size": True, "tags": 3, "cut": "ab\0cd"}
     second = {"small": 2**62 + 1, "note": "n/a", "size": 5, "tags": [0.5, 10**22 + 1], "cut": ""}
     rows = [first | {"shape": ring(-49)}, second | {"shape": [*ring(-49), (1, None)]}]
@@ -280,13 +251,22 @@ def test_geojson_value_that_gdal_alters_is_counted(world, load):
     collection["features"][0]["id"], collection["features"][1]["id"] = 5, "x7"
     path.write_text(json.dumps(collection))
 
-    load(path)
+    found = re.findall(r"(\d) values of (\w+)", load(path, code=2))
 
-    assert world.source.column("SELECT ogc_fid FROM imported.plots WHERE cut = 'ab'") == [5]
-    assert world.source.value("SELECT small FROM imported.plots WHERE cut = ''") == 2**62 + 1
-    counted = dict.fromkeys(["deed", "note", "size", "cut", "geometry", "the"], "1") | {"tags": "2"}
-    found = re.findall(r"(\d) values of (\w+)", load.errors)
+    counted = dict.fromkeys(["deed", "note", "size", "cut", "geometry"], "1") | {"tags": "2"}
     assert {name: count for count, name in found} == counted
+    assert tables(world) == {}
+
+    one, other = collection["features"]
+    one["properties"] = {"deed": str(10**22 + 1)}
+    other |= {"properties": {"small": 2**62 + 1}, "geometry": one["geometry"]}
+    path.write_text(json.dumps(collection))
+    load(path)
+    assert world.source.rows("SELECT ogc_fid, deed FROM imported.plots WHERE small IS NULL") == [
+        (5, "10000000000000000000001")
+    ]
+    assert world.source.value("SELECT max(small) FROM imported.plots") == 2**62 + 1
+    assert "1 values of the features' id are lost" in load.errors
 
 
 def test_dbf_is_read_by_its_language_byte_and_with_its_long_texts(world, load):

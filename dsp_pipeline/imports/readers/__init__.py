@@ -1,5 +1,6 @@
 """One reader for each family of file formats."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -14,6 +15,7 @@ from dsp_pipeline.runtime.progress import Progress
 
 #: Opens a layer. That may take long, so it is done only for those that are wanted.
 Opener = Callable[[], ImportLayer | None]
+_COLLECTION = re.compile(rb'"type"\s*:\s*"FeatureCollection"')
 _OWN_READERS = {
     ".csv": csv.find_layers,
     ".gml": gml.find_layers,
@@ -46,10 +48,15 @@ def _skipping(dataset: Dataset, progress: Progress) -> Iterator[None]:
     try:
         yield
     except ConfigError as error:
-        if not dataset.is_doubtful:
+        if not dataset.is_doubtful or _claims_to_be_geojson(dataset):
             raise
         kind = "GeoJSON" if dataset.file.suffix == ".json" else "a layer"
         progress.warn(f"Skipped, as it is not {kind}: {error}")
+
+
+def _claims_to_be_geojson(dataset: Dataset) -> bool:
+    """Tells a layer that is damaged, whose rows would be missing, from other JSON."""
+    return dataset.file.suffix == ".json" and bool(_COLLECTION.search(dataset.file.start(1000)))
 
 
 def _open_found_csv(

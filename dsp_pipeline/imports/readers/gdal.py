@@ -31,7 +31,7 @@ from dsp_pipeline.imports.files import File
 from dsp_pipeline.imports.layer import ImportLayer
 from dsp_pipeline.imports.names import suggests
 from dsp_pipeline.imports.options import LAYER
-from dsp_pipeline.imports.readers.geojson import count_losses
+from dsp_pipeline.imports.readers.geojson import LOST_IDS, count_losses
 from dsp_pipeline.imports.readers.pages import is_short_geojson, require_all_pages
 from dsp_pipeline.imports.readers.references import refuse_references
 from dsp_pipeline.imports.stored_values import Attribute, Dbf, GeoPackageTable
@@ -304,17 +304,26 @@ def _check_geojson(layer: GdalLayer) -> None:
         features, losses = count_losses(layer.dataset.file, types)
         require_all_pages(layer.origin, is_short_geojson(layer.dataset.file, read))
     except JSONError as error:
-        layer.progress.warn(
-            f"{layer.origin} is faulty JSON, so its values are unchecked: {first_line(error)}."
-        )
-        return
+        raise ConfigError(
+            f"{layer.origin} is faulty JSON, so it cannot be shown to arrive whole: "
+            f"{first_line(error).rstrip('.')}. Mend it, or export it again. JSON has null in "
+            "place of NaN, and no comma before a closing bracket."
+        ) from None
     if features > read:
         raise ConfigError(
             f"{layer.origin} has {features:,} geometries, but {read:,} features. Give each "
             'exactly "type": "Feature".'
         )
-    for loss, count in losses.items():
-        layer.progress.warn(f"{layer.origin}: {count:,} values of {loss}.")
+    lost_ids = losses.pop(LOST_IDS, 0)
+    if losses:
+        listed = "; ".join(f"{count:,} values of {loss}" for loss, count in losses.items())
+        raise ConfigError(
+            f"{layer.origin} cannot be read exactly: {listed}. Mend such positions, and put such "
+            "values in quotes, or export it as a GeoPackage."
+        )
+    if lost_ids:
+        # Servers add such ids to every feature, and no property or shape is wrong without them.
+        layer.progress.warn(f"{layer.origin}: {lost_ids:,} values of {LOST_IDS}.")
 
 
 def _has_own_numbers(layer: GdalLayer) -> bool:

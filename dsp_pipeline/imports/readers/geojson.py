@@ -13,8 +13,9 @@ from dsp_pipeline.imports.stored_values import needs_numeric
 #: How many lists lie around a position.
 _DEPTHS = {"Point": 0, "MultiPoint": 1, "LineString": 1}
 _DEPTHS |= {"MultiLineString": 2, "Polygon": 2, "MultiPolygon": 3}
-_BAD_POSITION = "geometry lack a ring or a part that has a bad position"
-_ALTERED = "are altered, as they have too many digits, a NUL, or another type than the rest"
+_BAD_POSITION = "geometry have a bad position in a ring or a part"
+_ALTERED = "have too many digits, a NUL, or another type than the rest"
+LOST_IDS = "the features' id are lost. Put them in a property"
 
 
 def count_losses(file: File, types: dict[str, str]) -> tuple[int, Counter[str]]:
@@ -33,7 +34,7 @@ def count_losses(file: File, types: dict[str, str]) -> tuple[int, Counter[str]]:
             if isinstance(id, int) and id not in numbers:
                 numbers.add(id)
             elif id is not None and ("id" not in types or properties.get("id", id) != id):
-                losses["the features' id are lost. Put them in a property"] += 1
+                losses[LOST_IDS] += 1
     return features, +losses
 
 

@@ -144,12 +144,13 @@ def test_tutorial_goes_from_a_wfs_address_to_a_bucket_that_stays_current(tmp_pat
                 return s3.get_object(Bucket=BUCKET, Key=key)["Body"].read().decode()
 
             assert len(published().splitlines()) == 201
+            assert frame.nome[7] not in published()
             settings = tmp_path / "application.yaml"
             [entry] = yaml.safe_load(settings.read_text())["pipeline"]["imports"]
             assert entry["from"] == f"WFS:{server.url}"
             settings.write_text(settings.read_text().replace(entry["cron"], "'* * * * *'"))
 
-            frame.loc[7, "nome"] = "Renamed overnight"
+            frame.loc[7, "num_area"] = 98765.125
             server.publish(frame.drop([8]))
             with (log := tmp_path / "serve.log").open("w") as output:
                 options["env"] |= stack.environment()
@@ -158,9 +159,7 @@ def test_tutorial_goes_from_a_wfs_address_to_a_bucket_that_stays_current(tmp_pat
                     command, stdout=output, stderr=output, start_new_session=True, **options
                 )
             wait_for(
-                lambda: (
-                    "Renamed overnight" in published() and frame.cod_imovel[8] not in published()
-                ),
+                lambda: ",98765.125" in published() and frame.cod_imovel[8] not in published(),
                 explain=lambda: log.read_text()[-3000:],
             )
         finally:

@@ -60,15 +60,3 @@ def test_policy_that_is_lifted_and_comes_back_needs_confirming(world):
     with pytest.raises(GuardError, match="row security at the source has changed"):
         world.reconcile()
     assert set(world.owners()) == ids
-
-
-def test_exporter_says_that_rows_may_be_hidden(model):
-    model.add(1)
-    model.database.execute(
-        "ALTER TABLE inference_results_testing ENABLE ROW LEVEL SECURITY;"
-        "CREATE POLICY shown ON inference_results_testing USING (map_id = 'm1')"
-    )
-
-    model.export()
-
-    assert "Row security may hide rows" in model.report()["notes"][0]

@@ -48,9 +48,9 @@ class Model:
     def call(self, *arguments):
         return self.world.call(*arguments, main=exporter.main)
 
-    def export(self, *arguments):
-        code, output, errors = self.call("--batch", *arguments)
-        assert code == 0, errors
+    def export(self, *arguments, code=0):
+        status, output, errors = self.call("--batch", *arguments)
+        assert status == code, errors
         return output
 
     def files(self):

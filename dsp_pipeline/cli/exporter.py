@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from dsp_pipeline.cli.terminal import ending_cleanly, say, showing_progress, working
+from dsp_pipeline.errors import ServiceError
 
 if TYPE_CHECKING:
     from dsp_pipeline.config.exporter import ExporterSettings
@@ -77,6 +78,7 @@ def _run(options: argparse.Namespace, arguments: list[tuple[str, str]]) -> None:
 
 
 def print_report(settings: "ExporterSettings", id: str) -> None:
+    """Prints what each step did, and then raises if the layer was not registered."""
     from dsp_pipeline.inference.export import folder_of, read_report
 
     folder = folder_of(settings, id)
@@ -95,3 +97,7 @@ def print_report(settings: "ExporterSettings", id: str) -> None:
         say(f"Registered the layer {layer['layer']}.")
     if "error" in layer:
         say(f"GeoServer FAILED; the files are complete. {layer['error']}", "bold red")
+        raise ServiceError(
+            "GeoServer does not show this export. Mend the cause that is named above, and export "
+            "again."
+        )

@@ -50,7 +50,7 @@ def test_existing_layer_stays_when_overwriting_is_off(wired, geoserver):
     wired.export("--geoserver.overwrite-existing=false")
     move(wired, 300_000)
 
-    output = wired.export("--geoserver.overwrite-existing=false")
+    output = wired.export("--geoserver.overwrite-existing=false", code=1)
 
     assert "keeps its old data" in output.splitlines()[-1]
     assert geoserver.bounds("run1") == box(200_000)
@@ -98,7 +98,7 @@ def test_database_store_of_the_same_name_is_left_alone(wired, geoserver):
     store = {"dataStore": {"name": "run1", "connectionParameters": parameters}}
     geoserver.call("POST", "/datastores", json=store)
 
-    assert "does not hold an uploaded shapefile" in wired.export().splitlines()[-1]
+    assert "does not hold an uploaded shapefile" in wired.export(code=1).splitlines()[-1]
     assert geoserver.feature_type("run1") is None
 
 
@@ -111,7 +111,7 @@ def test_database_store_of_the_same_name_is_left_alone(wired, geoserver):
     ],
 )
 def test_failure_blocks_no_file_and_is_plain(wired, argument, message):
-    output = wired.export(argument, "--converter.post-export-sql=SELECT 1")
+    output = wired.export(argument, "--converter.post-export-sql=SELECT 1", code=1)
 
     assert output.splitlines()[-1].startswith("GeoServer FAILED; the files are complete.")
     assert message in output.splitlines()[-1]
@@ -140,7 +140,7 @@ def test_failed_upload_leaves_the_old_layer(model, double, geoserver_double, sta
     move(model, 300_000)
     double.fail("PUT .*file.shp", status, body=f"Broken for {PASSWORD}")
 
-    output = model.export()
+    output = model.export(code=1)
 
     assert f"answered {status} to PUT" in output.splitlines()[-1]
     assert PASSWORD not in output
@@ -151,7 +151,7 @@ def test_success_with_no_layer_is_a_failure(model, double):
     double.fail("POST .*featuretypes$", 201)
     double.fail("PUT .*featuretypes/", 200)
 
-    assert "took the data, but has no layer" in model.export().splitlines()[-1]
+    assert "took the data, but has no layer" in model.export(code=1).splitlines()[-1]
 
 
 def test_passing_faults_are_retried_a_few_times(model, double, geoserver_double):
@@ -161,7 +161,7 @@ def test_passing_faults_are_retried_a_few_times(model, double, geoserver_double)
 
     double.requests.clear()
     double.fail("PUT .*file.shp", 503)
-    assert "answered 503" in model.export()
+    assert "answered 503" in model.export(code=1)
     assert sum("file.shp" in request for request in double.requests) == 4
 
 
@@ -191,7 +191,7 @@ def test_every_server_gets_the_layer_even_if_an_earlier_one_fails(model, double,
 
         move(model, 300_000)
         double.fail("PUT .*file.shp", 500)
-        last_line = model.export().splitlines()[-1]
+        last_line = model.export(code=1).splitlines()[-1]
 
         assert f"answered 500 to PUT {double.url}/rest" in last_line
         assert last_line.endswith("The layer is registered on 1 of 2 servers.")
@@ -213,4 +213,4 @@ def test_silent_server_is_given_up_on(model, double):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         url = f"--geoserver.base-url=http://127.0.0.1:{silent.getsockname()[1]}/geoserver"
 
-        assert "did not answer in time" in model.export(url, "--geoserver.read-timeout=50")
+        assert "did not answer in time" in model.export(url, "--geoserver.read-timeout=50", code=1)

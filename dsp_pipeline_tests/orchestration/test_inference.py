@@ -22,7 +22,7 @@ def test_job_exports_a_new_id_and_a_geoserver_failure_only_fails_its_check(
         "run", "inference_export", "--partition", "new", "--batch-id", 7
     )
 
-    assert (code, output.splitlines()[-1][:16]) == (0, "GeoServer FAILED")
+    assert (code, output.splitlines()[-1][:16]) == (1, "GeoServer FAILED")
     assert model.numbers("../new/merge/new.shp") == [2]
     assert "inference/new/m1/m1.geojson" in model.world.keys()
     marked = "SELECT uid::text FROM inference_results_testing WHERE exported_as = 'new'"

@@ -27,6 +27,7 @@ def deliver(world, **areas):
     return dict(world.source.rows("SELECT owner, import_id FROM imported.plots"))
 
 
+@pytest.mark.slow
 def test_edit_of_a_withdrawn_row_that_is_keyed_by_its_contents_stops_the_copy(world):
     before = deliver(world, Ana=1, Bia=1, Caio=1)
     world.config["batch"]["area-of-interest"] = {
@@ -66,6 +67,7 @@ def deeds(world):
     return world
 
 
+@pytest.mark.slow
 def test_new_key_stops_the_copy_until_the_new_id_is_withdrawn(deeds):
     world = deeds
     withdraw(world, "p1")

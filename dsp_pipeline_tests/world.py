@@ -270,15 +270,17 @@ class World:
     def cycle(self):
         return open_cycle(self.settings(), self.messages)
 
-    def _run(self, job, state=None, confirm_deletes=False, only_pending=False):
+    def _run(
+        self, job, state=None, confirm_deletes=False, only_pending=False, confirm_changes=False
+    ):
         settings = self.settings()
         layers = [layer.name for layer in selected_layers(settings)]
-        options = steps.RunOptions(state, confirm_deletes, only_pending)
+        options = steps.RunOptions(state, confirm_deletes, only_pending, confirm_changes)
         return steps.run_steps(job(layers), settings, self.messages, options)
 
-    def migrate(self):
+    def migrate(self, confirm_changes=False):
         """Gives each step's result by the step's name."""
-        return self._run(steps.migration)
+        return self._run(steps.migration, confirm_changes=confirm_changes)
 
     def await_counters(self):
         """Has our own session report its writes now, and not within ten seconds."""

@@ -38,10 +38,10 @@ def history(
             written = write_versions(settings, id, output)
             terminal.say_written(written, "version", terminal.err)
     if not (changes or edits or output):
-        raise PipelineError(
-            f"The journal has nothing on property {id!r}. Check the id and `dsp rejects`; changes "
-            f"are kept for {settings.pipeline.journal_retention_days} days."
-        )
+        message = f"The journal has nothing on property {id!r}. Check the id and `dsp rejects`."
+        if settings.pipeline.limits_history:
+            message += f" Changes are kept for {settings.pipeline.journal_retention_days} days."
+        raise PipelineError(message)
     if as_json:
         report = {"id": id, "area_unit": unit, "changes": changes}
         print(terminal.as_json(report | {"edits": list(map(asdict, edits))}))

@@ -112,6 +112,10 @@ class PipelineSettings(Block):
     #: A secret, since chat services put the token in the address.
     failure_webhook_url: SecretStr | None = None
 
+    @property
+    def limits_history(self) -> bool:
+        return self.journal_retention_days < _NO_LIMIT_DAYS
+
 
 class Settings(Block):
     ignored = ("parallelization", "server", "logging", "management", "debug", "converter")

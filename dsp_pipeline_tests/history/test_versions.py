@@ -155,6 +155,14 @@ def test_a_time_before_the_kept_history_is_refused_with_the_earliest_that_works(
     )
     world.migrate()
 
+    assert len(world.geo.rows("SELECT FROM dsp_pipeline.version")) == 4
+    found = export(world, "--as-of", earliest("2020-01-01"))
+    assert (set(found), found["p1"][0]["owner"]) == ({"p1", "p2", "p3"}, "first")
+    assert world.call("history", "unknown")[2].endswith("Check the id and `dsp rejects`.\n")
+
+    world.config["pipeline"]["journal-retention-days"] = 365
+    world.migrate()
+
     assert len(world.geo.rows("SELECT FROM dsp_pipeline.version")) == 2
     found = export(world, "--as-of", earliest("2020-01-01"))
     assert (set(found), found["p1"][0]["owner"]) == ({"p1", "p2", "p3", "p4"}, "second")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from functools import partial
 
 from psycopg.sql import SQL, Composable, Identifier
@@ -83,11 +84,11 @@ class TablePreview:
             self._rejects_by_step.append((max(of_scan, 0), scanned.total))
             self._plan_orphans()
         found = one(geo, statement("dry_run/count_planned", table_name=table.name))._asdict()
-        new_columns = self._new_columns * bool(self._existing)
+        new_columns = self._new_columns if self._existing else []
         return TablePlan(table.name, **found, new_columns=new_columns, new_srid=self._new_srid)
 
     def guards(self, plan: TablePlan) -> Iterator[str]:
-        """What each guard that would stop the run, or hold back its deletes, has to say."""
+        """Yields the message of each guard that would stop the run or hold back its deletes."""
         cycle, table, state = self._cycle, self._table, self._options.state
         tests: list[Callable[[], None]] = []
         if not self._options.confirm_changes:
@@ -121,11 +122,12 @@ class TablePreview:
 
     @property
     def _has_passed(self) -> Composable:
-        return SQL("accepted_at IS NOT NULL") if self._is_current else self._before_the_load
+        passed = fragment("(accepted_at IS NOT NULL OR {})", reject_guard.went_with_parent())
+        return passed if self._is_current else self._before_the_load
 
     @property
     def _known(self) -> Composable:
-        """A query for the ids that are set aside now."""
+        """Returns a query for the ids that are set aside now."""
         if not self._is_set_up:
             return SQL("SELECT '' WHERE false")
         return rejects.ids_where(self._table.name, SQL("step = 'load' AND rejected"))
@@ -153,9 +155,24 @@ class TablePreview:
         else:
             seen = checkpoints.source_status(cycle.source, cycle.dsp, table, cycle.lookback)
             since = checkpoints.window_start(seen.start, cycle.lookback)
-            if seen.reason:
+            if seen.read_until:
+                unread = source_rows.changed_after(table.origin, seen.read_until)
+                yield from ids_where(cycle.source, table, unread)
+                oldest_xid = seen.stored.oldest_xid if seen.stored else None
+                yield from self._late(since, seen.read_until, oldest_xid)
+            elif seen.reason:
                 changed = source_rows.changed_since(table.origin, since)
                 yield from ids_where(cycle.source, table, changed)
+
+    def _late(
+        self, since: datetime | None, until: datetime, oldest_xid: int | None
+    ) -> Iterator[str]:
+        """Yields only what the load would read again, since rejects are a share of those rows."""
+        source, table = self._cycle.source, self._table
+        try:
+            yield from changed_rows.late(source, self._geo, table, since, until, oldest_xid)
+        except ROW_ERRORS:
+            yield from ids_where(source, table, source_rows.changed_since(table.origin, since))
 
     def _differing(self) -> Iterator[str]:
         source, table, scope = self._cycle.source, self._table, self._scope
@@ -223,7 +240,7 @@ class TablePreview:
                 self._drastic.add(find_drastic_changes(geo, table, self._stored()))
 
     def _parents(self) -> Composable | None:
-        """The parents' ids after their load."""
+        """Returns a query for the parents' ids after their load."""
         if not (link := self._table.link):
             return None
         added = planned.ids_of(link.parent, "insert")
@@ -232,7 +249,7 @@ class TablePreview:
         return fragment("(SELECT id::text FROM {} UNION ALL {})", dsp_table(link.parent), added)
 
     def _stored(self) -> Composable:
-        """The table with the columns and the SRID that the run would give it."""
+        """Returns the table with the columns and the SRID that the run would give it."""
         if not self._existing:
             return SQL("(SELECT * FROM staged WHERE false)")
         new = [fragment("NULL::text AS {}", Identifier(name)) for name in self._new_columns]

@@ -46,7 +46,6 @@ def assert_run_does(world, found, *arguments):
 
 @pytest.fixture
 def published(world):
-    world.config["pipeline"]["watch-undated-changes"] = True
     for code, municipality in ("a1", "A1"), ("a2", "A1"), ("a3", "A2"), ("b1", "B1"):
         world.add_property(code, municipality, owner="first")
     world.add_reserve(1, "a1")
@@ -146,7 +145,6 @@ def test_one_state_by_its_name(published):
 @pytest.mark.slow
 def test_it_names_each_guard_that_would_stop_the_run(published):
     world = published
-    world.config["pipeline"]["max-change-percent"] = 20
     world.add_properties(400)
     world.migrate()
     world.source.execute(
@@ -157,16 +155,15 @@ def test_it_names_each_guard_that_would_stop_the_run(published):
 
     rejects, changes, deletes = forecast(world)["guards"]
 
-    assert "120 of 374 rows would be set aside" in rejects
-    assert "254 of 404 rows would move" in changes
-    assert "would delete 150 of 404 rows" in deletes
-    assert forecast(world, "--confirm-changes", "--confirm-deletes")["guards"] == [rejects]
+    assert "would reject 120 of the 374 rows read" in rejects
+    assert "would drastically change 254 of the 404 rows" in changes
+    assert "would delete 150 of the 404 rows" in deletes
+    assert forecast(world, "--confirm-changes", "--confirm-deletes")["guards"] == []
 
 
 @pytest.mark.slow
 def test_a_new_srid_rebuilds_the_files_and_hides_no_shift(published):
     world = published
-    world.config["pipeline"]["max-change-percent"] = 20
     world.add_properties(200)
     world.call("run")
     world.properties_block["srid"] = 4326
@@ -176,7 +173,7 @@ def test_a_new_srid_rebuilds_the_files_and_hides_no_shift(published):
     world.source.execute("UPDATE src.property SET shape = ST_Translate(shape, 0.3, 0)")
 
     [guard] = forecast(world)["guards"]
-    assert "204 of 204 rows would move" in guard
+    assert "would drastically change 204 of the 204 rows" in guard
 
 
 @pytest.mark.slow
@@ -186,7 +183,7 @@ def test_load_that_failed_on_its_rejects_is_foreseen_to_fail_again(published):
 
     [guard] = forecast(published)["guards"]
 
-    assert "200 of 20" in guard and published.call("run", "migration")[0] == 1
+    assert "200 of the 20" in guard and published.call("run", "migration")[0] == 1
 
 
 @pytest.mark.slow

@@ -22,9 +22,14 @@ def of_this_load(table: Table) -> Composable:
     return fragment(began, table.name)
 
 
+def went_with_parent() -> Composable:
+    """Returns the condition on the rejects that never count, as the delete guard has seen them."""
+    return statement("migration/journal/went_with_parent")
+
+
 def count_rejects(cycle: Cycle, table: Table, judged: Composable = TRUE) -> tuple[int, int]:
     """Counts the rejects that have yet to pass, and those that passed in the last 24 hours."""
-    parts = {"table_name": table.name, "judged": judged}
+    parts = {"table_name": table.name, "judged": judged, "exempt": went_with_parent()}
     rows, earlier = one(cycle.geo, statement("migration/journal/count_guarded_rejects", **parts))
     return rows, earlier
 

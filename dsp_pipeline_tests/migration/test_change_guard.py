@@ -1,111 +1,315 @@
-"""The guard against a load that would ruin a table."""
+"""The guard against drastic changes and mass rejects, with no limit set in the settings."""
+
+import json
 
 import pytest
 
 from dsp_pipeline.errors import ChangeGuardError
 
-SHIFT = "shape = ST_Translate(shape, 0, 0.3162)"
+#: Thirty kilometres to the north.
+SHIFT = "shape = ST_Translate(shape, 0, 0.271)"
 LATITUDES = "SELECT DISTINCT round(ST_YMin(geom)::numeric, 2)::float8 FROM dsp.area_of_interest"
 
 
 @pytest.fixture
 def loaded(world):
-    world.config["pipeline"]["max-change-percent"] = 20
-    world.add_properties(600)
+    """The municipality A1 has 1,200 properties, each with an owner."""
+    world.add_properties(1200)
     world.source.execute("UPDATE src.property SET owner = 'known'")
+    # This moves the watermark far past the other rows, so that only a scan sees an undated edit.
+    world.edit("property", "p01200", updated="2022-02-02 12:34:56.789Z")
     world.settle()
     return world
 
 
-def edit(world, change, rows=600, dated=True):
-    stamp = ", updated = now()" * dated
-    world.source.execute(f"UPDATE src.property SET {change}{stamp} WHERE code <= 'p{rows:05}'")
+def resize(width, height=1):
+    corner = "ST_Point(ST_XMin(shape), ST_YMin(shape), 4674)"
+    return f"shape = ST_Scale(shape, ST_Point({width}, {height}, 4674), {corner})"
 
 
-def assert_untouched(world):
-    assert world.geo.column(LATITUDES) == [-20.5]
-    assert set(world.owners().values()) == {"known"}
-    assert world.flagged() == set()
+def edit(world, change, first=1, last=1200, dated=True, prefix="p"):
+    stamp = ", updated = now()" if dated else ""
+    world.source.execute(
+        f"UPDATE src.property SET {change}{stamp} WHERE code BETWEEN %s AND %s",
+        *(f"{prefix}{first:05}", f"{prefix}{last:05}"),
+    )
 
 
-def test_shifted_and_blanked_table_is_stopped_before_any_write_until_confirmed(loaded):
-    loaded.config["pipeline"]["chunk-rows"] = 50
+def portal(world):
+    """Returns every row of schema `dsp` on both targets, the flags and the KPIs included."""
+    tables = "SELECT tablename FROM pg_tables WHERE schemaname = 'dsp'"
+    return {
+        (side, table): sorted(target.column(f"SELECT t::text FROM dsp.{table} AS t"))
+        for side, target in (("geo-target", world.geo), ("dsp-db", world.dsp))
+        for table in target.column(tables)
+    }
+
+
+def stopped(world):
+    """Returns the message of a migration that is stopped, as foretold, and changes no table."""
+    before, foretold = portal(world), forecast(world)
+    with pytest.raises(ChangeGuardError) as error:
+        world.migrate()
+    assert portal(world) == before
+    assert [first_sentence(message) for message in foretold] == [first_sentence(str(error.value))]
+    return str(error.value)
+
+
+def forecast(world, *arguments):
+    code, output, errors = world.call("run", "migration", "--dry-run", "--json", *arguments)
+    assert code == 0, errors
+    return json.loads(output)["guards"]
+
+
+def first_sentence(message):
+    return message.partition(". ")[0]
+
+
+def blanked(world):
+    return list(world.owners().values()).count(None)
+
+
+def age_the_counts(world, hours):
+    world.geo.execute(
+        f"UPDATE dsp_pipeline.drastic_change SET changed_at = changed_at - interval '{hours} h';"
+        f"UPDATE dsp_pipeline.finding SET accepted_at = accepted_at - interval '{hours} h'"
+    )
+
+
+def test_moved_and_blanked_table_is_not_published_until_it_is_confirmed(loaded):
     edit(loaded, f"{SHIFT}, owner = ' '")
 
-    with pytest.raises(ChangeGuardError) as stopped:
+    message = stopped(loaded)
+
+    assert "would drastically change 1,200 of the 1,200 rows of area_of_interest." in message
+    assert "p00001 moves 30.1 km and loses owner" in message
+    assert loaded.call("run")[0] == 1
+    assert loaded.keys() == set()
+    assert forecast(loaded, "--confirm-changes") == []
+    assert loaded.call("run", "migration", "--confirm-changes")[0] == 0
+    assert loaded.geo.column(LATITUDES) == [-20.23]
+    assert set(loaded.owners().values()) == {" "}
+
+
+@pytest.mark.slow
+def test_load_in_many_chunks_is_stopped_before_the_first(loaded):
+    loaded.config["pipeline"]["chunk-rows"] = 50
+    edit(loaded, SHIFT)
+
+    assert "1,200 of the 1,200 rows" in stopped(loaded)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("job", [["migration"], ["reconciliation"], ["--partition", "A"]])
+def test_undated_changes_are_stopped_on_every_way_in(loaded, job):
+    loaded.config["pipeline"]["chunk-rows"] = 100
+    before = portal(loaded)
+    edit(loaded, "owner = NULL", last=241, dated=False)
+
+    code, _, errors = loaded.call("run", *job)
+
+    assert code == 1 and "241 of the 1,200 rows" in errors
+    assert portal(loaded) == before
+    assert loaded.call("run", *job, "--confirm-changes")[0] == 0
+    assert blanked(loaded) == 241
+
+
+@pytest.mark.slow_after_first
+@pytest.mark.parametrize(
+    ("change", "example"),
+    [
+        (resize(0.1, 0.1), "has 1% of its area"),
+        (resize(0.5), "has 50% of its area"),
+        (resize(2), "has 200% of its area"),
+    ],
+    ids=["shrunk", "halved", "doubled"],
+)
+def test_resized_outlines_of_one_small_municipality_are_stopped(loaded, change, example):
+    loaded.add_properties(40, "B1", prefix="b", created="now")
+    loaded.settle()
+    edit(loaded, change, prefix="b")
+
+    message = stopped(loaded)
+
+    assert "40 of the 40 rows of area_of_interest in B1." in message
+    assert f"b00001 {example}" in message
+
+
+@pytest.mark.slow
+def test_shrunk_features_of_one_municipality_are_stopped(loaded):
+    loaded.add_properties(40, "B1", prefix="b", created="now")
+    loaded.source.execute(
+        "INSERT INTO src.reserve (id, property, shape) "
+        "SELECT row_number() OVER (), code, shape FROM src.property"
+    )
+    loaded.settle()
+    loaded.source.execute(f"UPDATE src.reserve SET {resize(0.1, 0.1)} WHERE property LIKE 'b%%'")
+
+    assert "40 of the 40 rows of legal_reserve in B1." in stopped(loaded)
+
+
+def test_a_tenth_in_each_of_five_runs_is_stopped_at_the_third(loaded):
+    for first in 1, 121:
+        edit(loaded, "owner = NULL", first, first + 119)
         loaded.migrate()
 
-    assert "600 of 600 rows" in str(stopped.value)
-    assert "p00001 moves 35.2 km and loses owner" in str(stopped.value)
-    assert_untouched(loaded)
-    assert loaded.call("run", "migration", "--confirm-changes")[0] == 0
-    assert loaded.geo.column(LATITUDES) == [-20.18]
+    for first, waiting in (241, 120), (361, 240), (481, 360):
+        edit(loaded, "owner = NULL", first, first + 119)
+        counts = f"{waiting} of the 1,200 rows of area_of_interest, besides 240 in the last 24"
+        assert counts in stopped(loaded)
+
+    assert blanked(loaded) == 240
+
+
+def test_confirming_starts_the_count_anew_and_so_does_a_day(loaded):
+    edit(loaded, "owner = NULL", 1, 240)
+    loaded.migrate()
+    edit(loaded, "owner = NULL", 241, 480)
+    loaded.migrate(confirm_changes=True)
+    edit(loaded, "owner = NULL", 481, 720)
+    loaded.migrate()
+    assert blanked(loaded) == 720
+
+    edit(loaded, "owner = NULL", 721, 960)
+    age_the_counts(loaded, hours=23)
+    assert "besides 240 in" in stopped(loaded)
+    age_the_counts(loaded, hours=1)
+    loaded.migrate()
+    assert blanked(loaded) == 960
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("way", ["scan", "reconciliation", "state"])
-def test_undated_ruin_is_stopped_on_every_way_in(loaded, way):
-    loaded.config["pipeline"] |= {"watch-undated-changes": True, "chunk-rows": 50}
-    edit(loaded, "owner = NULL", rows=121, dated=False)
-    runs = {"scan": ["migration"], "reconciliation": ["reconciliation"]}
-    arguments = ["run", *runs.get(way, ["migration", "--partition", "A"])]
+def test_confirming_one_state_leaves_the_count_of_another(loaded):
+    edit(loaded, "owner = NULL", 1, 240)
+    loaded.migrate()
+    assert loaded.call("run", "migration", "--partition", "B", "--confirm-changes")[0] == 0
+    edit(loaded, "owner = NULL", 241, 241)
 
-    code, _, errors = loaded.call(*arguments)
+    assert "besides 240 in" in stopped(loaded)
 
-    assert code == 1 and "121 of 600 rows" in errors
-    assert_untouched(loaded)
-    assert loaded.call(*arguments, "--confirm-changes")[0] == 0
-    assert list(loaded.owners().values()).count(None) == 121
+
+def test_dated_and_undated_changes_count_together_until_the_source_is_mended(loaded):
+    edit(loaded, SHIFT, 1, 150)
+    edit(loaded, "owner = NULL", 151, 300, dated=False)
+    assert "300 of the 1,200 rows" in forecast(loaded)[0]
+
+    for _ in range(2):
+        with pytest.raises(ChangeGuardError, match=r"150 of the 1,200 rows .* besides 150 in"):
+            loaded.migrate()
+        assert (blanked(loaded), loaded.flagged()) == (0, set())
+
+    edit(loaded, "shape = ST_Translate(shape, 0, -0.271)", 1, 150)
+    edit(loaded, "owner = 'known'", dated=False)
+    loaded.migrate()
+    assert (blanked(loaded), loaded.geo.column(LATITUDES)) == (0, [-20.5])
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("change", "rows", "percent"),
-    [
-        ("owner = owner", 600, 20),
-        ("owner = 'another'", 600, 20),
-        ("shape = ST_Translate(shape, 0.005, 0)", 600, 20),
-        ("shape = ST_Translate(shape, 0.01001, 0)", 600, 20),
-        (SHIFT, 120, 20),
-        (SHIFT, 100, 1),
-    ],
-)
-def test_ordinary_edits_and_few_ruined_rows_pass(loaded, change, rows, percent):
-    loaded.config["pipeline"]["max-change-percent"] = percent
-    edit(loaded, change, rows)
+def test_rejects_among_rows_that_tie_with_the_watermark_are_foretold(world):
+    world.add_properties(3000)
+    world.settle()
+    edit(world, "shape = NULL", last=110, dated=False)
 
-    assert loaded.migrate()["area_of_interest"].rows_updated == rows
+    assert "110 of the 110 rows read" in stopped(world)
+
+
+def test_what_a_scan_rejects_counts_toward_the_reject_limit(loaded):
+    edit(loaded, "shape = NULL", last=110, dated=False)
+
+    for _ in range(2):
+        message = stopped(loaded)
+        assert "would reject 110 of the 110 rows read from area_of_interest." in message
+        assert "110 for no_geometry (p00001" in message
+    assert loaded.geo.rows("SELECT FROM dsp_pipeline.load") == []
+
+    loaded.migrate(confirm_changes=True)
+    assert len(loaded.owners()) == 1090
+    edit(loaded, "municipality = 'nowhere'", 111, 111)
+    loaded.migrate()
+    assert len(loaded.owners()) == 1089
+
+
+@pytest.mark.slow
+def test_rejects_count_over_a_day_whether_dated_or_not(loaded):
+    edit(loaded, "shape = NULL", 1, 55)
+    loaded.migrate()
+    edit(loaded, "shape = NULL", 56, 110, dated=False)
+
+    assert "55 of the 1,145 rows of area_of_interest, besides 55 in" in stopped(loaded)
+
+    age_the_counts(loaded, hours=24)
+    loaded.migrate()
+    assert len(loaded.owners()) == 1090
+
+
+@pytest.mark.slow
+def test_features_that_went_with_their_property_are_no_new_rejects(loaded):
+    loaded.source.execute(
+        "INSERT INTO src.reserve (id, property, shape) "
+        "SELECT row_number() OVER (), code, shape FROM src.property"
+    )
+    loaded.migrate()
+    loaded.source.execute("DELETE FROM src.property WHERE code <= 'p00110'")
+
+    for _ in range(2):
+        assert forecast(loaded) == []
+        loaded.migrate()
+        assert len(loaded.geo.ids("legal_reserve")) == 1090
+
+
+def test_ordinary_edits_of_every_row_pass(loaded):
+    redrawn = resize(0.6, 1).replace("ST_Scale(shape", "ST_Scale(ST_Translate(shape, 0.005, 0)")
+    edit(loaded, f"owner = 'another', {redrawn}")
+
+    assert forecast(loaded) == []
+    loaded.migrate()
+
+    assert set(loaded.owners().values()) == {"another"}
+    [west] = loaded.geo.column("SELECT DISTINCT ST_XMin(geom) FROM dsp.area_of_interest")
+    assert west == pytest.approx(-49.497)
     assert loaded.messages.warnings == []
 
 
 @pytest.mark.slow
-def test_with_no_limit_set_it_only_warns(loaded):
-    del loaded.config["pipeline"]["max-change-percent"]
-    edit(loaded, SHIFT)
+@pytest.mark.parametrize(
+    ("change", "rows"),
+    [
+        ("owner = owner", 1200),
+        ("shape = ST_Translate(shape, 0.01001, 0)", 1200),
+        (resize(1.9), 1200),
+        (SHIFT, 240),
+    ],
+    ids=["stamped", "moved by its width", "enlarged", "a fifth moved far"],
+)
+def test_edits_just_inside_the_limits_pass(loaded, change, rows):
+    edit(loaded, change, last=rows)
 
     loaded.migrate()
 
-    [warning] = loaded.messages.warnings
-    assert "600 of 600 rows" in warning and "Set pipeline.max-change-percent" in warning
-    assert loaded.geo.column(LATITUDES) == [-20.18]
+    copied = loaded.geo.rows("SELECT id, geom::text FROM dsp.area_of_interest ORDER BY 1")
+    assert copied == loaded.source.rows("SELECT code, shape::text FROM src.property ORDER BY 1")
+    assert loaded.messages.warnings == []
 
 
-@pytest.mark.parametrize("outcome", ["confirmed", pytest.param("mended", marks=pytest.mark.slow)])
-def test_run_that_was_stopped_part_of_the_way_does_not_pass_when_repeated(loaded, outcome):
-    loaded.config["pipeline"]["watch-undated-changes"] = True
-    edit(loaded, "owner = NULL", rows=220, dated=False)
-    edit(loaded, SHIFT, rows=110)
+@pytest.mark.slow
+@pytest.mark.parametrize("dated", [True, False])
+def test_status_shows_a_stopped_table_and_why(loaded, dated):
+    edit(loaded, SHIFT, dated=dated)
+    loaded.await_counters()
+    assert loaded.call("run", "migration")[0] == 1
 
-    for _ in range(2):
-        with pytest.raises(ChangeGuardError, match=r"220 of 600 rows .* 110 are already copied"):
-            loaded.migrate()
+    status = json.loads(loaded.call("status", "--json")[1])
 
-    assert list(loaded.owners().values()).count(None) == 110
-    if outcome == "mended":
-        edit(loaded, "shape = ST_Translate(shape, 0, -0.3162)", rows=110)
-        edit(loaded, "owner = 'known'", dated=False)
-    assert loaded.call("run", "migration", *["--confirm-changes"] * (outcome != "mended"))[0] == 0
-    edit(loaded, "owner = NULL", rows=20)
-    edit(loaded, "shape = ST_Translate(shape, 0.1, 0)", rows=110)
-    loaded.migrate()
-    assert list(loaded.owners().values()).count(None) == (20 if outcome == "mended" else 220)
+    behind = [table["table"] for table in status["tables"] if table["state"] != "current"]
+    assert behind == ["area_of_interest"]
+    assert "would drastically change 1,200 of the 1,200 rows" in status["runs"][0]["error"]
+
+
+@pytest.mark.slow
+def test_run_says_that_its_deletes_are_held_back(loaded):
+    loaded.source.execute("DELETE FROM src.property WHERE code <= 'p00600'")
+
+    _, output, errors = loaded.call("run", "migration")
+
+    assert len(loaded.owners()) == 1200
+    assert "would delete 600 of the 1,200 rows of area_of_interest" in output + errors

@@ -1,6 +1,5 @@
 """Brings source rows to geo-target: stage, validate, and change those that differ."""
 
-import time
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -8,6 +7,7 @@ from datetime import datetime
 from itertools import count
 
 import psycopg
+import tenacity
 from psycopg.sql import SQL, Composable
 
 from dsp_pipeline.db.batches import Sample, each_batch, isolate
@@ -25,7 +25,6 @@ from dsp_pipeline.migration.targets import indexes
 from dsp_pipeline.migration.targets.cycle import Cycle
 from dsp_pipeline.portal.tables import PROPERTIES
 
-_RETRY_PAUSES = (0.2, 1, 5)
 #: With this many, a unique column was numbered anew, and no chunk can land under its index.
 _MAX_CLASHES = 100
 #: Enough to tell a share of 20% from one of 19% or 21%.
@@ -144,16 +143,25 @@ class Copier:
 
     def _patiently(self, copy: Callable[[], Copied]) -> Copied:
         """A replica may cancel a read, and a pooler may drop a connection. Both pass."""
-        for pause in _RETRY_PAUSES:
-            try:
-                return copy()
-            except psycopg.OperationalError as error:
-                lasts = isinstance(error, (*ROW_ERRORS, psycopg.errors.LockNotAvailable))
-                if lasts or self._geo.closed:
-                    raise
+
+        def may_pass(error: BaseException) -> bool:
+            if isinstance(error, (*ROW_ERRORS, psycopg.errors.LockNotAvailable)):
+                return False
+            return isinstance(error, psycopg.OperationalError) and not self._geo.closed
+
+        def tell(state: tenacity.RetryCallState) -> None:
+            if state.outcome and (error := state.outcome.exception()):
                 self._progress.warn(f"A chunk failed and is tried again: {first_line(error)}.")
-                time.sleep(pause)
-        return copy()
+
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception(may_pass),
+            # The pauses last 0.2, 1 and 5 seconds.
+            wait=tenacity.wait_exponential(multiplier=0.2, exp_base=5),
+            stop=tenacity.stop_after_attempt(4),
+            before_sleep=tell,
+            reraise=True,
+        )
+        return retrying(copy)
 
     def _stage(self, condition: Composable) -> int:
         read = stage(self._source, self._geo, self.table, condition)

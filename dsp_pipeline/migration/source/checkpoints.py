@@ -5,13 +5,13 @@ checkpoint lists each transaction that was open at the source, with the watermar
 transaction began. Its rows cannot be older. When it has ended, reading starts there.
 """
 
-import time
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
 from zoneinfo import ZoneInfo
 
+import tenacity
 from psycopg.errors import FeatureNotSupported, InsufficientPrivilege, UndefinedFunction
 from psycopg.sql import SQL, Identifier
 from pydantic import BaseModel
@@ -165,16 +165,22 @@ def _earliest(dates: list[datetime | None]) -> datetime | None:
 
 def _observe(source: Source, patient: bool) -> Any:
     """At a first load, an open transaction has all rows compared later: give it a moment."""
-    for attempts_left in reversed(range(6 if patient else 1)):
-        try:
-            seen = _look(source, SQL("pg_last_xact_replay_timestamp()"))
-        except (FeatureNotSupported, InsufficientPrivilege, UndefinedFunction):
-            # A managed server may withhold that function.
-            seen = _look(source, SQL("NULL::timestamptz"))
-        if not (seen.transactions and attempts_left):
-            break
-        time.sleep(0.1)
-    return seen
+    retrying = tenacity.Retrying(
+        retry=tenacity.retry_if_result(lambda seen: bool(seen.transactions)),
+        wait=tenacity.wait_fixed(0.1),
+        stop=tenacity.stop_after_attempt(6 if patient else 1),
+        # A transaction that stays open is no error, so the last look is the answer.
+        retry_error_callback=lambda state: state.outcome and state.outcome.result(),
+    )
+    return retrying(_observe_once, source)
+
+
+def _observe_once(source: Source) -> Any:
+    try:
+        return _look(source, SQL("pg_last_xact_replay_timestamp()"))
+    except (FeatureNotSupported, InsufficientPrivilege, UndefinedFunction):
+        # A managed server may withhold that function.
+        return _look(source, SQL("NULL::timestamptz"))
 
 
 def _look(source: Source, replayed_at: SQL) -> Any:

@@ -177,8 +177,7 @@ def _run_inference(config: str | None, id: str | None, batch_ids: list[int]) -> 
 def _summarise(results: dict[str, object], unit: str) -> None:
     from dsp_pipeline.downloads.export import Exported
     from dsp_pipeline.geoserver.portal_layers import PublishedLayers
-    from dsp_pipeline.migration.derive.flags import Flagged
-    from dsp_pipeline.migration.derive.kpis import Measured
+    from dsp_pipeline.migration.journal_readers import ReaderResult
     from dsp_pipeline.migration.reconcile.scan import Swept
     from dsp_pipeline.migration.steps import Loaded, Reconciled
     from dsp_pipeline.statistics.update import Computed
@@ -221,8 +220,6 @@ def _summarise(results: dict[str, object], unit: str) -> None:
                     f"The properties sum to {country['summed_area']:,.0f} {unit}, and cover "
                     f"{country['net_area']:,.0f} {unit}. `dsp stats` has the details."
                 )
-            case Measured(properties):
-                say(f"Measured {counted(properties, 'property', 'properties')}.")
-            case Flagged(level_2, level_3):
-                say(f"Flagged {len(level_2):,} level 2 and {len(level_3):,} level 3 territories.")
+            case ReaderResult():
+                say(result.summary())
     say("")

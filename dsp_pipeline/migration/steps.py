@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import partial
+from pkgutil import resolve_name
 
 from psycopg.sql import SQL
 
@@ -18,6 +19,7 @@ from dsp_pipeline.db.sql import TRUE, fragment
 from dsp_pipeline.errors import counted
 from dsp_pipeline.migration.derive import flags, kpis
 from dsp_pipeline.migration.journal import entries, rejects, statistics_due, versions, withdrawals
+from dsp_pipeline.migration.journal_readers import READERS, ReaderResult
 from dsp_pipeline.migration.load import dsp_db
 from dsp_pipeline.migration.load.copier import Copied
 from dsp_pipeline.migration.load.incremental import Load, is_unfinished
@@ -73,7 +75,7 @@ class Reconciled:
     measures_repaired: int
 
 
-StepResult = Skipped | Loaded | Swept | Reconciled | kpis.Measured | flags.Flagged
+StepResult = Skipped | Loaded | Swept | Reconciled | ReaderResult
 
 
 @dataclass(frozen=True)
@@ -99,7 +101,7 @@ def migration(layers: list[str]) -> list[Step]:
     return [
         *loads,
         Step("delete_sweep", [PROPERTIES, *layers], sweep, switches, is_procedure=True),
-        *_journal_readers(layers),
+        *reader_steps(layers),
     ]
 
 
@@ -107,7 +109,7 @@ def reconciliation(layers: list[str]) -> list[Step]:
     switches = ("confirm_deletes", "confirm_changes")
     return [
         Step("reconciled_rows", [PROPERTIES, *layers], reconcile, switches, is_procedure=True),
-        *_journal_readers(layers),
+        *reader_steps(layers),
     ]
 
 
@@ -115,17 +117,13 @@ def _parents(name: str) -> list[str]:
     return [link.parent] if (link := link_of(name)) else []
 
 
-def _journal_readers(layers: list[str]) -> list[Step]:
-    """In the order of `entries.readers_of`. The first reader, dsp-db, follows every write."""
-    readers: dict[str, Callable[[Cycle, RunOptions], StepResult]] = {
-        "kpi_measure": measure,
-        "territory_flags": flag,
-    }
-    before = [[PROPERTIES, *layers], *([reader] for reader in readers)]
-    return [
-        Step(name, after, run, reads_journal=True)
-        for (name, run), after in zip(readers.items(), before, strict=False)
-    ]
+def reader_steps(layers: list[str]) -> list[Step]:
+    """Returns a step for each reader of the journal but dsp-db, which follows every write."""
+    found, after = [], [PROPERTIES, *layers]
+    for reader in READERS:
+        found.append(Step(reader.step, after, resolve_name(reader.function), reads_journal=True))
+        after = [reader.step]
+    return found
 
 
 def run_steps(

@@ -6,16 +6,21 @@ from dsp_pipeline.db.postgres import Connection
 from dsp_pipeline.db.sql import fragment
 from dsp_pipeline.errors import GuardError
 from dsp_pipeline.migration.journal import entries
+from dsp_pipeline.migration.journal_readers import ReaderResult
 from dsp_pipeline.migration.load.incremental import incomplete_loads
 from dsp_pipeline.portal import territories
 
 
 @dataclass(frozen=True)
-class Flagged:
+class Flagged(ReaderResult):
     level_2: list[str]
     level_3: list[str]
     #: The level 2 territories in which anything was flagged.
     states: list[str]
+
+    def summary(self) -> str:
+        level_2, level_3 = len(self.level_2), len(self.level_3)
+        return f"Flagged {level_2:,} level 2 and {level_3:,} level 3 territories."
 
 
 def raise_flags(geo: Connection, dsp: Connection) -> Flagged:

@@ -23,7 +23,9 @@ from dsp_pipeline.db.postgres import (
     stream_ids,
 )
 from dsp_pipeline.db.sql import TRUE, fragment, statement
+from dsp_pipeline.errors import counted
 from dsp_pipeline.migration.journal import entries, rejects
+from dsp_pipeline.migration.journal_readers import ReaderResult
 from dsp_pipeline.migration.targets.cycle import Cycle
 from dsp_pipeline.portal import signatures
 from dsp_pipeline.portal.tables import PROPERTIES, dsp_table
@@ -39,11 +41,14 @@ _UNITED = "dsp_pipeline.united_area_m2(array_agg(geom ORDER BY feature_id))::num
 
 
 @dataclass(frozen=True)
-class Measured:
+class Measured(ReaderResult):
     properties: int = 0
     areas_written: int = 0
     measures_written: int = 0
     measures_removed: int = 0
+
+    def summary(self) -> str:
+        return f"Measured {counted(self.properties, 'property', 'properties')}."
 
 
 def _signature(settings: Settings) -> str:

@@ -12,21 +12,21 @@ from psycopg.sql import Composable, Identifier
 from dsp_pipeline.db.postgres import Connection, run, value
 from dsp_pipeline.db.sql import fragment, statement
 from dsp_pipeline.migration.journal import restores
+from dsp_pipeline.migration.journal_readers import READERS
 from dsp_pipeline.portal.tables import LEVELS, ON_BOTH_TARGETS, dsp_table, link_of
 
 
 def readers_of(table_name: str) -> list[str]:
-    """Those who must finish each of a table's entries, in the order in which they take turns.
+    """Returns those who must finish each of a table's entries, in the order of their turns.
 
     Each takes the entries of which it is the first remaining reader, and then calls `finish`.
-    `dsp_db` is part of every step that writes. The others are steps of their own in `steps.py`.
+    `dsp_db` is part of every step that writes. The others are steps of their own.
     """
-    reads = {
-        "dsp_db": table_name in ON_BOTH_TARGETS,
-        "kpis": table_name not in LEVELS,
-        "flags": True,
-    }
-    return [name for name in reads if reads[name]]
+    names = ["dsp_db"] if table_name in ON_BOTH_TARGETS else []
+    for reader in READERS:
+        if reader.reads_territories or table_name not in LEVELS:
+            names.append(reader.name)
+    return names
 
 
 def due_to(reader: str) -> Composable:

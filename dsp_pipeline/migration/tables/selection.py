@@ -12,11 +12,9 @@ from dsp_pipeline.config.tables import (
 )
 from dsp_pipeline.db.catalogue import table_exists
 from dsp_pipeline.db.postgres import Connection
+from dsp_pipeline.migration import journal_readers
 from dsp_pipeline.migration.tables import contract
 from dsp_pipeline.portal.tables import ON_BOTH_TARGETS, PROPERTIES, dsp_table
-
-#: A layer's table gives its asset its name, so it cannot take one of these.
-_RESERVED = (*ON_BOTH_TARGETS, "kpi_measure", "territory_flags", "delete_sweep")
 
 
 @dataclass(frozen=True)
@@ -63,7 +61,8 @@ def _fixed(
 
 
 def name_problem(name: str) -> str | None:
-    if name in _RESERVED:
+    # A layer's table gives its asset its name, so it cannot take that of a step.
+    if name in (*ON_BOTH_TARGETS, "delete_sweep", *journal_readers.step_names()):
         return f"the name {name!r} is taken by the pipeline itself"
     if not re.fullmatch(r"\w+", name) or len(name.encode()) > 63:
         return "a table's name must be at most 63 bytes of letters, digits, - and _"

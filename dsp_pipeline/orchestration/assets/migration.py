@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterator
 from datetime import timedelta
 from functools import partial
+from itertools import takewhile
 from urllib.parse import quote
 
 import dagster as dg
@@ -80,6 +81,11 @@ def _upstream(step: steps.Step, names: dict[str, str], tables: dict[str, str]) -
     return [*before, source_key(tables[step.name])]
 
 
+def _readers_off_before(step: steps.Step, names: dict[str, str]) -> list[steps.Step]:
+    earlier = takewhile(lambda reader: reader.name != step.name, steps.reader_steps([]))
+    return [reader for reader in earlier if reader.name not in names]
+
+
 def _asset(
     step: steps.Step, names: dict[str, str], tables: dict[str, str], is_reconciled_daily: bool
 ) -> dg.AssetsDefinition:
@@ -110,9 +116,9 @@ def _asset(
             options = steps.RunOptions(pipeline.state, **config)
             if step.reads_journal:
                 pipeline.stop_after_failure()
-            if name == "territory_flags" and "kpi_measure" not in names:
-                # The journal's entries pass through that step even when it measures nothing.
-                steps.measure(pipeline.cycle, options)
+                # The journal's entries pass through a reader even when it is off and has no asset.
+                for reader in _readers_off_before(step, names):
+                    reader.run(pipeline.cycle, options)
             pipeline.results[step.name] = result = step.run(pipeline.cycle, options)
             if step.name == LEVELS[1]:
                 sync_partitions(context.instance, pipeline.settings)

@@ -9,6 +9,7 @@ from dsp_pipeline.config.settings import Settings
 from dsp_pipeline.downloads.pending import find_due
 from dsp_pipeline.downloads.session import open_session
 from dsp_pipeline.geoserver.portal_layers import stale_layers
+from dsp_pipeline.migration import journal_readers
 from dsp_pipeline.migration.pending import reason_to_migrate
 from dsp_pipeline.migration.reconcile.delete_guard import why_held
 from dsp_pipeline.migration.steps import was_read_whole
@@ -32,7 +33,7 @@ from dsp_pipeline.portal.tables import LEVELS
 from dsp_pipeline.runtime.progress import Progress
 from dsp_pipeline.statistics.setup import reason_to_update
 
-_FLAGS, _LAYERS = dg.AssetKey("territory_flags"), dg.AssetKey("geoserver_layers")
+_LAYERS = dg.AssetKey("geoserver_layers")
 _SECOND_TRY = {"dsp/second_try": "true"}
 
 
@@ -99,8 +100,9 @@ class _Recovery:
 
     def _partitioned(self) -> Iterator[dg.AssetKey]:
         yield from (dg.AssetKey(it) for name, it in self._use.tables.items() if name not in LEVELS)
-        yield from [dg.AssetKey("kpi_measure")] * ("kpi_measure" not in self._use.steps_off)
-        yield _FLAGS
+        for name in journal_readers.step_names():
+            if name not in self._use.steps_off:
+                yield dg.AssetKey(name)
 
     def _forget_mistyped_keys(self) -> None:
         """Their runs have failed with a list of the states, and could never succeed."""

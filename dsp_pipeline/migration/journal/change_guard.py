@@ -1,6 +1,7 @@
 """Stops a load that would drastically change much of a table, or of one level 3 territory.
 
 A change is drastic if the row moves clear of its outline, halves or doubles, or loses a value.
+Its size is the area or length of its outline, and also the area that the source states for it.
 """
 
 from dataclasses import dataclass, field, replace
@@ -21,6 +22,8 @@ _COUNTED = Identifier("dsp_pipeline", "drastic_change")
 #: A dry run adds up a whole table's changes, and must not hold all their ids.
 _MAX_IDS = 100_000
 _LOSES = "CASE WHEN btrim(t.{0}::text) <> '' AND coalesce(btrim(s.{0}::text), '') = '' THEN {1} END"
+#: NaN over NaN would count as larger than any number.
+_STATED_RATIO = "nullif(s.area::numeric / nullif(t.area::numeric, 0), 'NaN')"
 
 
 @dataclass
@@ -50,11 +53,20 @@ def find_drastic_changes(geo: Connection, table: Table, stored: Composable) -> D
         in_degrees=table.in_degrees,
         # About ten metres.
         margin=0.0001 if table.in_degrees else 10,
+        stated_ratio=_stated_ratio(table),
         counted=_counted_ids(geo, table),
     )
     found = run(geo, query).fetchall()
     ids = found[0].ids if found else []
     return DrasticChanges(len(ids), list(map(_example, found)), ids)
+
+
+def _stated_ratio(table: Table) -> Composable:
+    """The downloads publish the area that the source states, so a change of its unit is a ruin."""
+    is_stated = any(it.name == "area" and it.staged_type != "text" for it in table.fields)
+    if table.name == PROPERTIES and is_stated:
+        return SQL(_STATED_RATIO)
+    return SQL("NULL::numeric")
 
 
 def _counted_ids(geo: Connection, table: Table) -> Composable:
@@ -72,8 +84,8 @@ def _example(row: Any) -> str:
         changes.append(f"moves {row.metres / 1000:,.1f} km")
     elif row.is_moved:
         changes.append("moves clear of its outline")
-    if row.is_resized:
-        changes.append(f"has {row.area_ratio:,.0%} of its area")
+    if row.resized:
+        changes.append(f"has {row.ratio:,.0%} of its {row.resized}")
     if row.lost:
         changes.append(f"loses {', '.join(row.lost)}")
     return f"{row.id} {' and '.join(changes)}"

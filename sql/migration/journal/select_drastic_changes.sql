@@ -1,7 +1,8 @@
--- Which staged rows would move clear of their stored outline, halve or double its area, or lose
+-- Which staged rows would move clear of their stored outline, halve or double in size, or lose
 -- a value, with examples.
 -- stored: the table; losses: for each column, its name if it loses its value; in_degrees;
 -- margin: a point or a line leaves its old place with the least correction;
+-- stated_ratio: the new value of the column `area` over the old, or NULL;
 -- counted: a query for the ids that are counted already.
 WITH compared AS (
     SELECT s.id, array_remove(ARRAY[{losses}]::text[], NULL) AS lost,
@@ -15,6 +16,11 @@ WITH compared AS (
            CASE WHEN outline.is_redrawn
                 THEN round((ST_Area(s.geom) / nullif(ST_Area(t.geom), 0))::numeric, 4)
            END AS area_ratio,
+           -- Only a line has a length.
+           CASE WHEN outline.is_redrawn
+                THEN round((ST_Length(s.geom) / nullif(ST_Length(t.geom), 0))::numeric, 4)
+           END AS length_ratio,
+           {stated_ratio} AS stated_ratio,
            Box2D(s.geom) AS new_box, Box2D(t.geom) AS old_box
     FROM staged AS s
     -- LIMIT keeps this an index look-up, so the cost does not grow with the table.
@@ -27,11 +33,18 @@ WITH compared AS (
     OFFSET 0
 ), drastic AS (
     SELECT *
-    FROM compared, LATERAL (SELECT area_ratio <= 0.5 OR area_ratio >= 2) AS area (is_resized)
-    WHERE (is_moved OR is_resized OR lost <> ARRAY[]::text[])
+    FROM compared, LATERAL (
+        SELECT CASE WHEN area_ratio <= 0.5 OR area_ratio >= 2 THEN 'area'
+                    WHEN length_ratio <= 0.5 OR length_ratio >= 2 THEN 'length'
+                    WHEN stated_ratio <= 0.5 OR stated_ratio >= 2 THEN 'stated area'
+               END
+    ) AS size (resized)
+    WHERE (is_moved OR resized IS NOT NULL OR lost <> ARRAY[]::text[])
       AND NOT EXISTS (SELECT FROM ({counted}) AS counted (id) WHERE counted.id = compared.id)
 )
-SELECT id, lost, is_moved, is_resized, area_ratio, (SELECT array_agg(id) FROM drastic) AS ids,
+SELECT id, lost, is_moved, resized, (SELECT array_agg(id) FROM drastic) AS ids,
+       CASE resized WHEN 'area' THEN area_ratio WHEN 'length' THEN length_ratio ELSE stated_ratio
+       END AS ratio,
        CASE WHEN is_moved AND {in_degrees} THEN
            ST_Distance(ST_Centroid(new_box)::geography, ST_Centroid(old_box)::geography, false)
        END AS metres

@@ -11,7 +11,7 @@ from dsp_pipeline.cli.exporter import print_report
 from dsp_pipeline.cli.import_ import print_imported
 from dsp_pipeline.cli.options import Config, Json
 from dsp_pipeline.cli.terminal import err, print_table, say, showing_progress, working
-from dsp_pipeline.errors import ConfigError, PipelineError, counted
+from dsp_pipeline.errors import ConfigError, DeleteGuardError, PipelineError, counted
 
 if TYPE_CHECKING:
     from dsp_pipeline.config.settings import Settings
@@ -45,7 +45,9 @@ def run(
     ] = False,
     confirm_changes: Annotated[
         bool,
-        typer.Option("--confirm-changes", help="Load even rows that move far or lose values."),
+        typer.Option(
+            "--confirm-changes", help="Change or reject even more rows than the safety limits."
+        ),
     ] = False,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Say what it would do, and write nothing.")
@@ -120,6 +122,19 @@ def run_jobs(
         _summarise(results, settings.kpis.area_unit_of_measurement)
     if failed:
         raise PipelineError(f"These imports failed, as said above: {', '.join(failed)}.")
+    if "migration" in names and partition == "all":
+        _fail_if_deletes_are_held(settings)
+
+
+def _fail_if_deletes_are_held(settings: "Settings") -> None:
+    """The rest has been published, but the portal still shows rows that the source has lost."""
+    from dsp_pipeline.migration.reconcile.delete_guard import why_held
+    from dsp_pipeline.portal.databases import Databases
+
+    if settings.watches_undated_changes:
+        with Databases(settings).targets() as (_, dsp):
+            if why := why_held(dsp):
+                raise DeleteGuardError(f"The run has done everything but its deletes. {why}")
 
 
 def _run_imports(settings: "Settings", confirm_deletes: bool, deep: bool) -> list[str]:

@@ -148,6 +148,31 @@ def test_shrunk_features_of_one_municipality_are_stopped(loaded):
     assert "40 of the 40 rows of legal_reserve in B1." in stopped(loaded)
 
 
+@pytest.mark.slow
+def test_shortened_lines_are_stopped(loaded):
+    loaded.source.execute(
+        "INSERT INTO src.reserve (id, property, shape) "
+        "SELECT row_number() OVER (), code, ST_Boundary(shape) FROM src.property"
+    )
+    loaded.settle()
+    loaded.source.execute("UPDATE src.reserve SET shape = ST_LineSubstring(shape, 0, 0.1)")
+
+    assert "1 has 10% of its length" in stopped(loaded)
+
+
+@pytest.mark.slow
+def test_stated_area_in_another_unit_is_stopped(loaded):
+    loaded.source.execute("ALTER TABLE src.property ADD declared numeric DEFAULT 115")
+    loaded.properties_block["total-area-column"] = "declared"
+    assert forecast(loaded) == []
+    loaded.settle()
+    edit(loaded, "declared = 120")
+    loaded.settle()
+    edit(loaded, "declared = 1.2")
+
+    assert "p00001 has 1% of its stated area" in stopped(loaded)
+
+
 def test_a_tenth_in_each_of_five_runs_is_stopped_at_the_third(loaded):
     for first in 1, 121:
         edit(loaded, "owner = NULL", first, first + 119)
@@ -294,7 +319,7 @@ def test_edits_just_inside_the_limits_pass(loaded, change, rows):
 @pytest.mark.slow
 @pytest.mark.parametrize("dated", [True, False])
 def test_status_shows_a_stopped_table_and_why(loaded, dated):
-    edit(loaded, SHIFT, dated=dated)
+    edit(loaded, SHIFT, last=1000, dated=dated)
     loaded.await_counters()
     assert loaded.call("run", "migration")[0] == 1
 
@@ -302,14 +327,19 @@ def test_status_shows_a_stopped_table_and_why(loaded, dated):
 
     behind = [table["table"] for table in status["tables"] if table["state"] != "current"]
     assert behind == ["area_of_interest"]
-    assert "would drastically change 1,200 of the 1,200 rows" in status["runs"][0]["error"]
+    assert "would drastically change 1,000 of the 1,200 rows" in status["runs"][0]["error"]
 
 
 @pytest.mark.slow
-def test_run_says_that_its_deletes_are_held_back(loaded):
+def test_run_whose_deletes_are_held_back_publishes_the_rest_and_then_fails(loaded):
     loaded.source.execute("DELETE FROM src.property WHERE code <= 'p00600'")
+    loaded.edit("property", "p00601", owner="another")
 
-    _, output, errors = loaded.call("run", "migration")
+    code, _, errors = loaded.call("run")
 
-    assert len(loaded.owners()) == 1200
-    assert "would delete 600 of the 1,200 rows of area_of_interest" in output + errors
+    assert code == 1 and "would delete 600 of the 1,200 rows of area_of_interest" in errors
+    rows = loaded.read_csv("csv/level-2/sao-paulo_properties.csv")
+    assert len(rows) == 1200 and {row["owner"] for row in rows} == {"known", "another"}
+
+    assert loaded.call("run", "migration", "--confirm-deletes")[0] == 0
+    assert len(loaded.owners()) == 600

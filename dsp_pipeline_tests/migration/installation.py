@@ -422,7 +422,6 @@ class WatchedInstallation(Installation):
 
     @initialize(chunk=one_of([100, 2]))
     def start(self, chunk):
-        self.world.config["pipeline"]["watch-undated-changes"] = True
         self.world.migrate()
         #: What the source had, by the time at which a cycle had just copied it.
         self.records = {}

@@ -29,7 +29,6 @@ def test_a_column_may_have_any_name_that_the_queries_use(world):
         world.source.execute(f"ALTER TABLE src.{table} {added}")
         block["additional-columns"] = names
     world.config["pipeline"] |= {"change-files": True, "statistics": True}
-    world.config["pipeline"]["watch-undated-changes"] = True
     world.config["kpis"]["themes"][0]["method"] = "union"
     for number, code in enumerate(["p1", "p2", "p3", "p4"]):
         world.add_property(code, shape=square(-49.5 + number / 200))

@@ -74,17 +74,21 @@ def test_crash_between_the_two_targets_keeps_the_watermark_and_the_flag(world):
     assert world.flagged() == {"A", "A1", "A2", "B", "B1"}
 
 
-def test_child_that_arrives_before_its_parent_lands_in_the_next_run(world):
+@pytest.mark.parametrize("is_scanning", [True, False])
+@pytest.mark.slow_after_first
+def test_child_that_arrives_before_its_parent_lands_by_the_scan_or_the_next_run(world, is_scanning):
+    world.config["pipeline"]["watch-undated-changes"] = is_scanning
+
     def add_both():
         world.source.insert("src.municipality", code="C1", title="N", state="B", shape=square(-47))
         world.add_property("p1", "C1")
 
     with before(incremental.Load, "plans", add_both, when=of_properties):
         world.migrate()
-    assert world.rejects() == {("area_of_interest", "p1", "unknown_parent")}
-    assert world.reason_to_migrate()
-
-    world.migrate()
+    if not is_scanning:
+        assert world.rejects() == {("area_of_interest", "p1", "unknown_parent")}
+        assert world.reason_to_migrate()
+        world.migrate()
 
     assert (set(world.owners()), world.rejects()) == ({"p1"}, set())
 

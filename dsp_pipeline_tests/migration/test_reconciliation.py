@@ -139,7 +139,7 @@ def test_state_and_all_under_it_are_deleted_children_first(loaded):
 def test_emptied_source_deletes_nothing_until_confirmed_and_rows_return(loaded, state):
     loaded.source.execute("CREATE TABLE src.kept AS TABLE src.property; TRUNCATE src.property")
 
-    with pytest.raises(GuardError, match=r"would delete \d of \d rows .*--confirm-deletes"):
+    with pytest.raises(GuardError, match=r"would delete \d of the \d rows .*--confirm-deletes"):
         loaded.reconcile(state)
     assert (len(loaded.owners()), len(loaded.measures()), loaded.flagged()) == (3, 2, set())
 
@@ -162,7 +162,7 @@ def test_sweep_is_refused_only_above_both_limits(world, rows, gone, refused):
     world.source.execute("DELETE FROM src.property WHERE code <= %s", f"p{gone:05}")
 
     if refused:
-        with pytest.raises(GuardError, match="101 of 1,000 rows of area_of_interest"):
+        with pytest.raises(GuardError, match="101 of the 1,000 rows of area_of_interest"):
             world.migrate()
     else:
         world.migrate()
@@ -170,7 +170,8 @@ def test_sweep_is_refused_only_above_both_limits(world, rows, gone, refused):
     assert len(world.owners()) == rows - gone * (not refused)
 
 
-def test_migration_alone_deletes_nothing(loaded):
+def test_migration_with_scans_off_deletes_nothing(loaded):
+    loaded.config["pipeline"]["watch-undated-changes"] = False
     loaded.source.execute("DELETE FROM src.property WHERE code = 'a2'")
 
     loaded.migrate()

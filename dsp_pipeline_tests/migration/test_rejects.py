@@ -110,7 +110,10 @@ def test_latest_of_rows_that_share_a_key_wins_on_both_targets(world):
     assert reasons(world) == {"p2": "repeated_key"}
 
 
-def test_row_that_meets_a_copied_unique_index_lands_after_the_sweep(world):
+@pytest.mark.parametrize("is_scanning", [True, False])
+@pytest.mark.slow_after_first
+def test_row_that_meets_a_copied_unique_index_lands_after_the_sweep(world, is_scanning):
+    world.config["pipeline"]["watch-undated-changes"] = is_scanning
     world.source.execute("CREATE UNIQUE INDEX one_each ON src.property (owner)")
     world.add_property("old", owner="Inês")
     world.add_property("other", owner="João")
@@ -120,10 +123,11 @@ def test_row_that_meets_a_copied_unique_index_lands_after_the_sweep(world):
     world.add_property("innocent")
 
     world.migrate()
-    assert set(world.owners()) == {"old", "other", "innocent"}
-    assert reasons(world) == {"new": "refused"}
+    if not is_scanning:
+        assert set(world.owners()) == {"old", "other", "innocent"}
+        assert reasons(world) == {"new": "refused"}
+        world.reconcile()
 
-    world.reconcile()
     assert set(world.owners()) == {"new", "other", "innocent"}
     assert world.rejects() == set()
 
@@ -158,7 +162,7 @@ def test_too_many_rejects_fail_the_load_and_keep_the_watermark(world):
 
     for _ in range(2):
         with pytest.raises(
-            GuardError, match="101 of 1,101 rows were set aside, most for unknown_p"
+            GuardError, match="reject 101 of the 1,101 rows read .* 101 for unknown_parent"
         ):
             world.migrate()
     assert (world.watermark(), world.flagged()) == (watermark, set())

@@ -315,6 +315,9 @@ def test_check_says_how_soon_each_change_is_seen(watched):
     assert line() == "dated changes are seen within 10 s; deletes and undated edits within 20 s"
 
     watched.environment["DSP_MIGRATION_EXECUTION_MODE"] = "once"
+    assert line().endswith("by the next run; deletes and undated edits by the next run")
+
+    watched.config["pipeline"]["watch-undated-changes"] = False
     assert line().endswith("undated edits only by reconciliation (which is not scheduled)")
 
 

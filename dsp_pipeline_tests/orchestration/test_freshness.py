@@ -88,7 +88,7 @@ def test_held_deletes_fail_a_check_and_are_posted_once_while_the_run_goes_on(wor
             assert (len(world.owners()), world.owners()["p00200"]) == (200, last)
 
     [message] = posted
-    assert "is holding back deletes. The sweep would delete 150 of 200 rows" in message["text"]
+    assert "is holding back deletes. The sweep would delete 150 of the 200 rows" in message["text"]
 
     confirmed = {"ops": {"reconciled_rows": {"config": {"confirm_deletes": True}}}}
     assert not failed_checks(execute("reconciliation", partition_key="all", run_config=confirmed))

@@ -1,5 +1,14 @@
 import pytest
 
+#: With the defaults, the lookback and the scans would find whatever a faulty checkpoint misses.
+DATES_ALONE = {"lookback-seconds": 0, "watch-undated-changes": False}
+
+
+@pytest.fixture
+def dates_alone(world):
+    """Only the dates and the checkpoints tell a migration what has changed."""
+    world.config["pipeline"] |= DATES_ALONE
+
 
 @pytest.fixture
 def watched(world):

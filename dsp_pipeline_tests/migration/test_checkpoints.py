@@ -8,6 +8,8 @@ from dsp_pipeline.migration.source import checkpoints
 from dsp_pipeline_tests.faults import before
 from dsp_pipeline_tests.world import square
 
+pytestmark = pytest.mark.usefixtures("dates_alone")
+
 LATE = "INSERT INTO src.property (code, municipality, shape) VALUES ('late', 'A1', %s)"
 
 

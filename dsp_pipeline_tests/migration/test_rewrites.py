@@ -9,6 +9,8 @@ from dsp_pipeline.migration.load import copier, dsp_db
 from dsp_pipeline.migration.reconcile import compare
 from dsp_pipeline_tests.faults import of_properties, reload_of, rewriting
 
+pytestmark = pytest.mark.usefixtures("dates_alone")
+
 RELOAD = reload_of("src.property")
 VIEW = "CREATE VIEW src.shown AS TABLE src.property"
 #: What prepares the source, the settings' changes, and the rewrite.

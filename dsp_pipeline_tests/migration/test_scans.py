@@ -243,6 +243,8 @@ def test_partitions_have_counters_of_their_own_and_may_be_detached(watched):
 
 
 def test_filter_that_changes_with_no_write_is_caught_by_the_timed_scan(watched):
+    # The dates alone would show a change among the rows of the lookback.
+    watched.source.execute("UPDATE src.property SET created = '2020-01-01Z' WHERE code <> 'p3'")
     watched.source.execute(
         "CREATE FUNCTION src.hidden() RETURNS text LANGUAGE plpgsql AS $$BEGIN RETURN 'p1'; END$$"
     )

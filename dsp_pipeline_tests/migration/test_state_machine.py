@@ -12,6 +12,7 @@ import pytest
 from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis.stateful import run_state_machine_as_test
 
+from dsp_pipeline_tests.migration.conftest import DATES_ALONE
 from dsp_pipeline_tests.migration.installation import Installation, WatchedInstallation
 from dsp_pipeline_tests.world import World
 
@@ -28,10 +29,16 @@ def make_world(postgres, seaweedfs, tmp_path):
 
 
 @pytest.mark.slow
-def test_any_history_ends_equal_to_a_fresh_load(make_world):
+@pytest.mark.parametrize("limits", [{}, DATES_ALONE], ids=["defaults", "dates alone"])
+def test_any_history_ends_equal_to_a_fresh_load(make_world, limits):
+    def make_limited_world(name):
+        world = make_world(name)
+        world.config["pipeline"] |= limits
+        return world
+
     wanted = ["crashes", "rewrites", "stamped edits checked", "change files applied"]
     wanted += ["figures computed"]
-    run_histories(Installation, make_world, wanted)
+    run_histories(Installation, make_limited_world, wanted)
 
 
 @pytest.mark.slow

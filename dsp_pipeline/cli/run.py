@@ -11,7 +11,7 @@ from dsp_pipeline.cli.exporter import print_report
 from dsp_pipeline.cli.import_ import print_imported
 from dsp_pipeline.cli.options import Config, Json
 from dsp_pipeline.cli.terminal import err, print_table, say, showing_progress, working
-from dsp_pipeline.errors import ConfigError, PipelineError, counted
+from dsp_pipeline.errors import ConfigError, DeleteGuardError, PipelineError, counted
 
 if TYPE_CHECKING:
     from dsp_pipeline.config.settings import Settings
@@ -45,7 +45,9 @@ def run(
     ] = False,
     confirm_changes: Annotated[
         bool,
-        typer.Option("--confirm-changes", help="Load even rows that move far or lose values."),
+        typer.Option(
+            "--confirm-changes", help="Change or reject even more rows than the safety limits."
+        ),
     ] = False,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Say what it would do, and write nothing.")
@@ -120,6 +122,19 @@ def run_jobs(
         _summarise(results, settings.kpis.area_unit_of_measurement)
     if failed:
         raise PipelineError(f"These imports failed, as said above: {', '.join(failed)}.")
+    if "migration" in names and partition == "all":
+        _fail_if_deletes_are_held(settings)
+
+
+def _fail_if_deletes_are_held(settings: "Settings") -> None:
+    """The rest has been published, but the portal still shows rows that the source has lost."""
+    from dsp_pipeline.migration.reconcile.delete_guard import why_held
+    from dsp_pipeline.portal.databases import Databases
+
+    if settings.watches_undated_changes:
+        with Databases(settings).targets() as (_, dsp):
+            if why := why_held(dsp):
+                raise DeleteGuardError(f"The run has done everything but its deletes. {why}")
 
 
 def _run_imports(settings: "Settings", confirm_deletes: bool, deep: bool) -> list[str]:
@@ -177,8 +192,7 @@ def _run_inference(config: str | None, id: str | None, batch_ids: list[int]) -> 
 def _summarise(results: dict[str, object], unit: str) -> None:
     from dsp_pipeline.publishing.export import Exported
     from dsp_pipeline.geoserver.portal_layers import PublishedLayers
-    from dsp_pipeline.migration.derive.flags import Flagged
-    from dsp_pipeline.migration.derive.kpis import Measured
+    from dsp_pipeline.migration.journal_readers import ReaderResult
     from dsp_pipeline.migration.reconcile.scan import Swept
     from dsp_pipeline.migration.steps import Loaded, Reconciled
     from dsp_pipeline.statistics.update import Computed
@@ -221,8 +235,6 @@ def _summarise(results: dict[str, object], unit: str) -> None:
                     f"The properties sum to {country['summed_area']:,.0f} {unit}, and cover "
                     f"{country['net_area']:,.0f} {unit}. `dsp stats` has the details."
                 )
-            case Measured(properties):
-                say(f"Measured {counted(properties, 'property', 'properties')}.")
-            case Flagged(level_2, level_3):
-                say(f"Flagged {len(level_2):,} level 2 and {len(level_3):,} level 3 territories.")
+            case ReaderResult():
+                say(result.summary())
     say("")

@@ -65,6 +65,13 @@ class Publisher:
         self.session, self.pool = session, pool
         self.report = Exported(formats=sorted({format for format, _ in session.themes.files}))
         self._folder, self._numbers = folder, count()
+        self.has_written = False
+
+    def begin_writing(self) -> None:
+        """From here on, a backup from before this run is noticed if it is restored."""
+        if not self.has_written:
+            self.session.announce()
+            self.has_written = True
 
     def new_path(self, key: str) -> Path:
         return self._folder / f"{next(self._numbers)}{PurePosixPath(key).suffix}"
@@ -84,6 +91,7 @@ class Publisher:
         )
         if not ordered:
             return True
+        self.begin_writing()
         session.ledger.mark_missing([entry.key for entry in ordered])
         for entry in ordered:
             try:
@@ -110,7 +118,10 @@ def open_publisher(session: Session) -> Iterator[Publisher]:
         scratch(staging_dir, session.progress) as folder,
         ThreadPoolExecutor(UPLOADS_AT_ONCE) as pool,
     ):
-        yield Publisher(session, folder, pool)
+        publisher = Publisher(session, folder, pool)
+        yield publisher
+        if publisher.has_written:
+            session.announce()
 
 
 class Batch:
@@ -192,6 +203,8 @@ class Batch:
     def send(self) -> None:
         """Starts the uploads of the files that have been written."""
         files, self._waiting = self._with_free_keys(self._waiting), []
+        if files:
+            self._publisher.begin_writing()
         self._session.ledger.begin([file.entry for file in files])
         self._uploads += [(it, self._publisher.pool.submit(self._upload, it)) for it in files]
 

@@ -1,67 +1,112 @@
-"""Finds the catalogue's objects that are gone, or that something else has written."""
+"""Compares the ledger with what the bucket really holds. Only `record` writes anything."""
 
-from dsp_pipeline.db.postgres import run
-from dsp_pipeline.db.sql import TRUE, statement
-from dsp_pipeline.publishing import records
-from dsp_pipeline.publishing.catalogue import keys, objects, versions
-from dsp_pipeline.publishing.catalogue.export import LAYOUT_VERSION
-from dsp_pipeline.publishing.catalogue.objects import Owner
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import groupby
+
+from dsp_pipeline.publishing import keys, ledger, outputs, territories
+from dsp_pipeline.publishing.apply import is_marked
+from dsp_pipeline.publishing.keys import COUNTRY, Territory
+from dsp_pipeline.publishing.ledger import DIFFERENT, MISSING, Entries, Entry
+from dsp_pipeline.publishing.report import DOWNLOADS
 from dsp_pipeline.publishing.session import Session
-from dsp_pipeline.storage.bucket import Stored
+from dsp_pipeline.runtime.scratch import scratch
+from dsp_pipeline.storage.bucket import Bucket, Stored, sha256_of
 
-#: Listing all objects takes long, so each tick of the sensor checks so many, in turn.
-_SAMPLE = 200
-
-
-def listing(session: Session) -> dict[str, Stored]:
-    bucket = session.bucket
-    found = {key: it for folder in keys.FOLDERS for key, it in bucket.list(folder)}
-    return found | {key: it for key in keys.AT_THE_TOP if (it := bucket.head(key))}
+#: Stands for the output of an object that we wrote, but that the ledger has lost.
+FORGOTTEN = "forgotten"
 
 
-def sample_is_damaged(session: Session, turn: int) -> bool:
-    """Looks at some keys that lie side by side."""
-    window = statement("publishing/is_in_sample", turn=turn, size=_SAMPLE)
-    sample, found = objects.read(session.dsp, window), dict[str, Stored | None]()
-    for folder in keys.FOLDERS:
-        if its := sorted(key for key in sample if key.startswith(folder)):
-            # A listing begins after the key that it is given.
-            found |= session.bucket.list_range(its[0][:-1], its[-1], len(its))
-    found |= {key: session.bucket.head(key) for key in keys.AT_THE_TOP if key in sample}
-    return any(it.source_digest and found.get(key) != it.stored for key, it in sample.items())
+def survey(
+    session: Session, among: list[Territory], of_country: bool = False, deep: bool = False
+) -> Entries:
+    """Gives the entries of these territories that the bucket contradicts, with their damage.
 
-
-def mark_damaged(session: Session, read_back: set[Owner]) -> list[str]:
-    """Has them written again, and gives the keys that are in our shape but have no record.
-
-    The objects of `read_back` are downloaded, since an ETag may not show damage.
+    `deep` downloads each object, since an ETag may not show damage.
     """
-    before = objects.read(session.dsp, TRUE)
-    found = listing(session)
-    # Only a record that has stood still can be compared with the listing.
-    after = objects.read(session.dsp, TRUE)
-    damaged = [
-        key
-        for key, it in before.items()
-        if it.source_digest
-        and it == after.get(key)
-        and (
-            found.get(key) != it.stored
-            or (it.owner in read_back and session.bucket.sha256(key) != it.sha256)
+    owners = [territory.owner for territory in among]
+    if of_country:
+        owners.append(COUNTRY)
+    entries = session.ledger.read(ledger.owned_by(owners))
+    offered = {
+        territory.key(format, theme): (territory, theme)
+        for territory in among
+        for format, theme in session.themes.files
+        if territory.is_real
+    }
+    found = dict(_look_up(session.bucket, {*entries, *offered}))
+    findings = {}
+    for key, entry in entries.items():
+        if key not in found:
+            if entry.is_stored:
+                findings[key] = replace(entry, damage=MISSING)
+        elif entry.is_sound and (
+            found[key] != entry.stored or (deep and not _is_whole(session, entry))
+        ):
+            findings[key] = replace(entry, damage=DIFFERENT)
+    # The portal serves whatever has a download's key, such as a file of the Java job.
+    unknown = [key for key in offered if key in found and key not in entries]
+    for key in set(unknown).difference(session.ledger.look_up(unknown)):
+        territory, theme = offered[key]
+        adopted = entry_for(key, DOWNLOADS, found[key], territory.owner)
+        findings[key] = replace(adopted, theme=theme, damage=DIFFERENT)
+    return findings
+
+
+def entry_for(key: str, output: str, stored: Stored, owner: keys.Owner = COUNTRY) -> Entry:
+    """Describes an object that has no entry in the ledger."""
+    level, id = owner
+    return Entry(key, output, level, id, bytes=stored.bytes, etag=stored.etag)
+
+
+def _look_up(bucket: Bucket, wanted: Iterable[str]) -> Iterator[tuple[str, Stored]]:
+    """Finds at least these keys, with one listing for those that lie side by side."""
+    for _, in_folder in groupby(sorted(wanted), key=lambda key: key.split("/")[:2]):
+        group = list(in_folder)
+        # A listing begins after the key that it is given.
+        yield from bucket.list_range(group[0][:-1], group[-1], len(group))
+
+
+def _is_whole(session: Session, entry: Entry) -> bool:
+    with scratch(session.settings.geo_file_generation.staging_dir, session.progress) as folder:
+        path = folder / "object"
+        with path.open("wb") as copy:
+            session.bucket.download(entry.key, copy)
+        its_outputs = [output for output in outputs.ALL if output.name == entry.output]
+        return sha256_of(path) == entry.sha256 and all(
+            output.is_whole(entry, path) for output in its_outputs
         )
-    ]
-    if damaged:
-        objects.mark_missing(session.dsp, damaged)
-        versions.forget(session)
+
+
+def damaged(session: Session, among: list[Territory], findings: Entries) -> list[Territory]:
+    """Gives the territories with an object that is damaged or unfinished, and that they make."""
+    by_owner = {territory.owner: territory for territory in among}
+    of_rows = {output.name: output for output in outputs.of_rows(session.settings)}
+    found = {}
+    for entry in (session.ledger.read(ledger.UNSOUND) | findings).values():
+        territory, output = by_owner.get(entry.owner), of_rows.get(entry.output)
+        if territory and output:
+            fixed_keys = output.fixed_keys(session, territory)
+            if not fixed_keys or entry.key in fixed_keys:
+                found[territory.owner] = territory
+    return list(found.values())
+
+
+def record(session: Session, among: list[Territory], findings: Entries) -> None:
+    """Has what is damaged written again. A damaged document is found by its entry alone."""
+    session.ledger.save_findings(list(findings.values()))
+    territories.make_pending(session.dsp, damaged(session, among, findings))
+
+
+def forgotten(session: Session) -> list[Entry]:
+    """Finds the objects that carry our mark but have no entry, as after a restore of dsp-db."""
+    bucket = session.bucket
+    prefixes = sorted({prefix for output in outputs.ALL for prefix in output.prefixes})
+    listed = {key: stored for prefix in prefixes for key, stored in bucket.list(prefix)}
+    # An entry is made before its upload, so the ledger is read after the listing.
+    unknown = listed.keys() - set(session.ledger.keys())
     return [
-        key for key in found if key not in before and key not in after and keys.has_our_shape(key)
+        entry_for(key, FORGOTTEN, listed[key])
+        for key in sorted(unknown)
+        if not keys.stem_of(key) and is_marked(bucket.metadata(key))
     ]
-
-
-def make_incomplete_pending(session: Session) -> None:
-    """Such as every territory, when the catalogue is turned on."""
-    query = statement("publishing/select_unexported", layout_version=LAYOUT_VERSION)
-    if incomplete := {(level, id) for level, id in run(session.dsp, query)}:
-        territories = records.read_territories(session.dsp)
-        lacking = [t for t in territories if (t.level, t.id) in incomplete and not t.flagged]
-        records.distrust(session.dsp, lacking)

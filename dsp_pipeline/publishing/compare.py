@@ -1,81 +1,101 @@
-"""Compares the bucket with geo-target and with the manifest, and writes nothing."""
+"""Compares the bucket with what the outputs want, and writes nothing.
 
-import hashlib
-import tempfile
+It makes the plan that a run would apply, for `dsp verify` and `dsp run --dry-run` to print.
+"""
+
 from collections.abc import Iterator
-from itertools import chain, groupby
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
 
-from dsp_pipeline.db.postgres import snapshot
-from dsp_pipeline.publishing import manifest, records, unrecorded
-from dsp_pipeline.publishing.catalogue.verify import CatalogueCheck
-from dsp_pipeline.publishing.changes.verify import verify_changes
-from dsp_pipeline.publishing.contents import ContentsCache, members
-from dsp_pipeline.publishing.keys import Territory
+from dsp_pipeline.portal import gate
+from dsp_pipeline.publishing import audit, cleanup, documents, pending
+from dsp_pipeline.publishing.contents import ContentsCache
+from dsp_pipeline.publishing.keys import COUNTRY, NO_STATE, Owner, Territory
+from dsp_pipeline.publishing.ledger import Ledger
+from dsp_pipeline.publishing.output import DocumentOutput, Groups
+from dsp_pipeline.publishing.plan import Kind, Step, removal, step_for
+from dsp_pipeline.publishing.published import Published
+from dsp_pipeline.publishing.rows import StateRows
 from dsp_pipeline.publishing.session import Session
-from dsp_pipeline.publishing.themes import known_formats
-from dsp_pipeline.errors import ConfigError
-from dsp_pipeline.formats import FORMATS
-from dsp_pipeline.portal import bookkeeping
-from dsp_pipeline.portal.differences import Differences
-from dsp_pipeline.storage.bucket import Stored
+from dsp_pipeline.publishing.state_plan import StatePlan
+from dsp_pipeline.runtime.scratch import scratch
+from dsp_pipeline.storage.bucket import sha256_of
 
 
-def verify_bucket(session: Session, found: Differences, deep: bool) -> int:
-    """Adds to `found`; counts the objects. `deep` downloads each, rather than trust its ETag."""
-    if session.themes.problems:
-        raise ConfigError(*session.themes.problems)
-    unclaimed = session.objects(None)
-    count = len(unclaimed)
-    territories = sorted(records.read_territories(session.dsp), key=lambda t: t.state or "")
-    catalogue = CatalogueCheck(session, found, deep)
-    for state, its in groupby(territories, key=lambda t: t.state):
-        among, cache = list(its), ContentsCache()
-        for theme, kind, key in _check_state(session, among, cache, unclaimed, deep):
-            found.add("bucket", theme, state, kind, key)
-        catalogue.check_rows(state, among, cache)
-    count += catalogue.finish()
+class PlannedStep(NamedTuple):
+    step: Step
+    #: The territory from whose rows its object is made. It is None for documents and orphans.
+    territory: Territory | None = None
+
+
+def audited(session: Session, deep: bool = False) -> Session:
+    """Gives a session whose ledger takes in what the bucket really holds."""
+    findings = audit.survey(session, [], of_country=True, deep=deep)
+    for among in by_state(pending.all_territories(session)):
+        findings |= audit.survey(session, among, deep=deep)
+    return replace(session, ledger=Ledger(session.dsp, findings))
+
+
+def by_state(among: list[Territory]) -> Iterator[list[Territory]]:
+    for state in dict.fromkeys(territory.state for territory in among):
+        yield [territory for territory in among if territory.state == state]
+
+
+def whole_plan(session: Session, deep: bool) -> Iterator[PlannedStep]:
+    """Yields a step for every object that is wanted or stored, whether or not it is right."""
+    session = audited(session, deep)
+    yield from plan_of_rows(session, pending.all_territories(session))
+    yield from map(PlannedStep, plan_of_documents(session))
+    yield from map(PlannedStep, plan_of_removals(session, deep))
+
+
+def plan_of_rows(session: Session, territories: list[Territory]) -> Iterator[PlannedStep]:
+    for among in by_state(territories):
+        with session.snapshot() as snapshot:
+            state_plan = StatePlan(StateRows(session, snapshot, among, ContentsCache()))
+            for territory in among:
+                for output in state_plan.outputs(territory):
+                    for step in state_plan.steps(territory, output):
+                        yield PlannedStep(step, territory)
+
+
+def plan_of_documents(session: Session) -> Iterator[Step]:
+    published, outputs = documents.open_outputs(session)
+    states = [t.id for t in published.territories.values() if t.level == 2]
+    with scratch(session.settings.geo_file_generation.staging_dir, session.progress) as folder:
+        path = folder / "document"
+        for state in [*states, NO_STATE]:
+            published.turn_to(state)
+            owners = published.owners_in(state)
+            for output in outputs:
+                yield from _compare(published, output, output.of_state(state), owners, path)
+        for output in outputs:
+            yield from _compare(published, output, output.of_country(), [COUNTRY], path)
+
+
+def _compare(
+    published: Published, output: DocumentOutput, groups: Groups, owners: list[Owner], path: Path
+) -> Iterator[Step]:
+    """A document is made again and judged by its bytes, which proves more than its digest."""
+    # A document that comes twice is right as it comes last.
+    wanted = {document.key: document for group in groups for document in group}
+    for key, document in wanted.items():
+        step = step_for(output.name, document, published.entries.get(key))
+        if step.entry and step.kind in (Kind.RIGHT, Kind.STALE):
+            document.write(path)
+            is_same = sha256_of(path) == step.entry.sha256
+            step = step._replace(kind=Kind.RIGHT if is_same else Kind.STALE)
+        yield step
+    yield from map(removal, documents.left_over(published, output, owners, wanted))
+
+
+def plan_of_removals(session: Session, deep: bool = False) -> Iterator[Step]:
+    """Yields the objects that belong to no output or territory."""
+    extra = list(session.ledger.read(documents.unwanted(session)).values())
     if session.settings.geo_file_generation.orphan_cleanup_enabled:
-        states = [territory.id for territory in territories if territory.level == 2]
-        has_records = bookkeeping.is_current(session.dsp, "dsp_db")
-        for key in *unclaimed, *(unrecorded.find(session, states) if has_records else ()):
-            found.add("bucket", "", None, "extra", key)
-    count += verify_changes(session, territories, found, deep)
-    with tempfile.TemporaryFile() as expected, snapshot(session.dsp, [records.FILES]):
-        manifest.write(session, expected)
-        expected.seek(0)
-        if not session.bucket.head(manifest.KEY):
-            found.add("bucket", "", None, "missing", manifest.KEY)
-        elif (
-            session.bucket.sha256(manifest.KEY)
-            != hashlib.file_digest(expected, "sha256").hexdigest()
-        ):
-            found.add("bucket", "", None, "different", manifest.KEY)
-    return count
-
-
-def _check_state(
-    session: Session,
-    among: list[Territory],
-    cache: ContentsCache,
-    unclaimed: dict[str, Stored],
-    deep: bool,
-) -> Iterator[tuple[str, str, str]]:
-    recorded, level_3_ids = records.read_files(session.dsp, among), members(session.geo, among)
-    for table in session.themes.tables:
-        cache.read(session.geo, table, chain(*level_3_ids.values()))
-        for territory, ids in level_3_ids.items():
-            contents = cache.read(session.geo, table, ids)
-            for format in known_formats(table.theme):
-                key = territory.key(format, table.theme.code)
-                stored, file = unclaimed.pop(key, None), recorded.get(key)
-                kind = None
-                if not contents.rows_in(FORMATS[format]):
-                    kind = "extra" if stored or file else None
-                elif not stored:
-                    kind = "missing"
-                elif not file or file.stored != stored or (deep and not session.holds_whole(file)):
-                    kind = "different"
-                elif file.source_digest != table.file_digest(contents):
-                    kind = "stale"
-                if kind:
-                    yield table.theme.code, kind + " (pending)" * session.is_pending(territory), key
+        listed = cleanup.list_downloads(session)
+        extra += cleanup.find_orphans(session, pending.all_territories(session), listed).entries
+    if deep or gate.may_have_forgotten_objects(session.dsp):
+        extra += audit.forgotten(session)
+    return map(removal, sorted(extra, key=lambda entry: entry.key))

@@ -3,9 +3,8 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import lru_cache
-from itertools import groupby
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
@@ -14,7 +13,6 @@ from dsp_pipeline.portal.signatures import signature
 
 # Stores that keep objects as files allow 255 bytes for the name.
 _MAX_STEM, _MAX_ID = 180, 220
-_LISTED_ONE_BY_ONE = 10
 _SLUG = r"[a-z0-9]+(?:-[a-z0-9]+)*"
 _STEM = rf"level-2/{_SLUG}|level-3/{_SLUG}_{_SLUG}|by-id/level-[23]/[^/_]+"
 #: Stands for the state of the rows that are in none, and for their municipality if they have none.
@@ -95,11 +93,3 @@ def stem_of(key: str) -> str | None:
     match = _DOWNLOAD_KEY.fullmatch(key)
     ours = match and match[1] in FORMATS and FORMATS[match[1]].extension == match[3]
     return match[2] if match and ours else None
-
-
-def starts_of_keys(territories: Sequence[Territory]) -> list[list[str]]:
-    """Gives how their keys begin after the format, in sorted groups worth a listing each."""
-    starts = sorted(f"{territory.stem}_" for territory in territories)
-    if len(starts) <= _LISTED_ONE_BY_ONE:
-        return [[start] for start in starts]
-    return [list(group) for _, group in groupby(starts, key=lambda s: s.partition("_")[0])]

@@ -91,6 +91,6 @@ class DocumentOutput(Output):
         """This is asked before the states' documents are written, and again after."""
         return []
 
-    def of_state(self, state: str) -> Groups:
+    def of_state(self, state_id: str) -> Groups:
         """Yields the documents of a state and its municipalities."""
         return []

@@ -12,7 +12,9 @@ from psycopg.sql import SQL, Composable, Identifier
 from dsp_pipeline.db.catalogue import table_exists
 from dsp_pipeline.db.postgres import run, value, values
 from dsp_pipeline.db.sql import fragment, statement
-from dsp_pipeline.publishing.catalogue.objects import Owner
+from dsp_pipeline.portal import gate
+from dsp_pipeline.publishing.keys import Owner
+from dsp_pipeline.publishing.report import DOWNLOADS
 from dsp_pipeline.publishing.session import Session
 from dsp_pipeline.portal.statistics import is_set_up
 
@@ -30,9 +32,9 @@ class DataFile(NamedTuple):
     bytes: int
     sha256: str
     generated_at: datetime
-    crs: str | None
-    extent: list[float] | None
-    data_date: datetime | None
+    crs: str | None = None
+    extent: list[float] | None = None
+    data_date: datetime | None = None
 
 
 class DayOfChanges(NamedTuple):
@@ -66,12 +68,14 @@ class Place:
     outline: str | None = None
     box: list[float] | None = None
     changes: list[DayOfChanges] = field(default_factory=list)
-    #: By theme.
+    #: The number of rows of each theme.
     rows: dict[str, int] = field(default_factory=dict)
     #: The day of the last change, as in ISO 8601.
     data_date: str | None = None
     statistics: Statistics | None = None
     files: list[DataFile] = field(default_factory=list)
+    #: They are kept out of its `repr`, which is part of the digest of the pages that show it.
+    holdings: list[Holding] = field(default_factory=list, repr=False)
 
     @property
     def owner(self) -> Owner:
@@ -83,11 +87,12 @@ class Place:
         for it in holdings:
             self.rows[it.theme] = self.rows.get(it.theme, 0) + it.rows
             days.append(it.data_date)
+            self.holdings.append(it)
         self.data_date = max(filter(None, days), default=None)
 
 
 def read_places(session: Session, level: int, condition: Composable) -> list[Place]:
-    """By id. A municipality has no page before its first export; a state has one at once."""
+    """A municipality has no page before its first export; a state has one at once."""
     table, shown = Identifier("dsp", f"territory_level_{level}"), _codes(session)
     parts = {"table": table, "level": level, "condition": condition}
     places = []
@@ -105,7 +110,7 @@ def _codes(session: Session) -> list[str]:
 
 
 def read_holdings(session: Session) -> dict[str, list[Holding]]:
-    """By state."""
+    """Gives each state's. Those east and west of Greenwich are kept apart, for their boxes."""
     query = statement("publishing/select_holdings", themes=_codes(session))
     holdings = defaultdict(list)
     for state, *row in run(session.dsp, query):
@@ -114,7 +119,8 @@ def read_holdings(session: Session) -> dict[str, list[Holding]]:
 
 
 def themes_with_files(session: Session) -> list[str]:
-    found = values(session.dsp, SQL("SELECT DISTINCT theme FROM dsp_pipeline.published_file"))
+    query = "SELECT DISTINCT theme FROM dsp_pipeline.ledger WHERE output = {} AND sha256 <> ''"
+    found = values(session.dsp, fragment(query, DOWNLOADS))
     return [code for code in _codes(session) if code in found]
 
 
@@ -128,9 +134,10 @@ def country_changes(of_states: Iterable[DayOfChanges]) -> list[DayOfChanges]:
 
 
 def statistics_computed_at(session: Session) -> datetime | None:
-    """None unless there are figures to show."""
+    """Gives None unless there are figures to show."""
     if not (
         session.settings.pipeline.statistics
+        and not gate.awaits_migration(session.geo)
         and is_set_up(session.settings, session.geo)
         and table_exists(session.geo, Identifier("dsp_statistics", "territory"))
     ):
@@ -142,8 +149,6 @@ def statistics_computed_at(session: Session) -> datetime | None:
 
 
 def read_statistics(session: Session) -> dict[Owner, Statistics]:
-    if not statistics_computed_at(session):
-        return {}
     with session.geo.cursor(row_factory=dict_row) as cursor:
         rows = cursor.execute(statement("publishing/select_statistics"))
         return {(row["level"], row["id"]): row for row in rows}

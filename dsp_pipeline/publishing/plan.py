@@ -9,6 +9,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from dsp_pipeline.errors import ServiceError
 from dsp_pipeline.publishing.keys import Owner
 from dsp_pipeline.publishing.ledger import Entry
 
@@ -45,6 +46,15 @@ def from_bytes(render: Callable[[], bytes], rows: int = 0) -> Callable[[Path], W
         return Written(rows)
 
     return write
+
+
+def as_stored(entry: Entry) -> Wanted:
+    """Wants an object that is already there, and that is not made again."""
+
+    def write(path: Path) -> Written:
+        raise ServiceError("it was damaged during this run. Run again")
+
+    return Wanted(entry.key, entry.owner, entry.digest, write, entry.theme)
 
 
 class Kind(StrEnum):

@@ -24,6 +24,8 @@ class Exported:
     #: The counts of each format of the downloads, and of each other output, by its name.
     counts: dict[str, ObjectCounts] = field(default_factory=lambda: defaultdict(ObjectCounts))
     states: list[str] = field(default_factory=list)
+    #: The states that a migration had yet to finish with.
+    skipped: list[str | None] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     #: The objects that a withdrawal has deleted because they could not be rebuilt.

@@ -1,28 +1,29 @@
-"""The downloads job: municipalities first, then states, cleanup, manifest and catalogue."""
+"""The downloads job, from start to end. `_Run.run` has its steps in their order.
+
+Each output says which objects it wants (`output.py`). The ledger says which the bucket has
+(`ledger.py`). Their difference is a plan (`plan.py`), which the publisher applies (`apply.py`).
+Only the pending territories are planned for (`pending.py`), so the work follows what has changed.
+"""
 
 import time
-from pathlib import Path
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from botocore.exceptions import ClientError
 
 from dsp_pipeline.config.settings import Settings
-from dsp_pipeline.db.snapshot import open_snapshot
-from dsp_pipeline.publishing import cleanup, manifest, records, unrecorded
-from dsp_pipeline.publishing.catalogue import audit
-from dsp_pipeline.publishing.catalogue import publish as catalogue
-from dsp_pipeline.publishing.catalogue.objects import COUNTRY
-from dsp_pipeline.publishing.changes import index as change_index
-from dsp_pipeline.publishing.export import Exported, StateExport
+from dsp_pipeline.db.postgres import first_line
+from dsp_pipeline.errors import ConfigError, ServiceError
+from dsp_pipeline.portal import gate
+from dsp_pipeline.portal.territories import save_own_filters
+from dsp_pipeline.publishing import audit, cleanup, documents, pending, takedown, territories
+from dsp_pipeline.publishing.apply import Publisher, open_publisher
 from dsp_pipeline.publishing.keys import Territory
-from dsp_pipeline.publishing.session import (
-    Session,
-    lock_name,
-    open_session,
-    unsettled_states,
-)
-from dsp_pipeline.errors import ConfigError, GuardError, ServiceError
-from dsp_pipeline.portal.territories import raise_flags, save_own_filters
+from dsp_pipeline.publishing.report import Exported
+from dsp_pipeline.publishing.session import lock_name, open_session, unsettled_states
+from dsp_pipeline.publishing.state_export import StateExport
 from dsp_pipeline.runtime.progress import Progress
-from dsp_pipeline.runtime.scratch import scratch
-from dsp_pipeline.storage.bucket import Stored
 
 _SHOWN = 10
 
@@ -37,187 +38,191 @@ def publish_downloads(
     confirm_deletes: bool = False,
     deep: bool = False,
 ) -> Exported:
-    """With no state: all that is pending. With one: all of that state, unless `only_pending`.
+    """Publishes all that is pending. A named state is checked whole, unless `only_pending`.
 
     `deep` does for every territory what naming a state does for that state's.
     `municipalities_only` leaves the states' own files pending, and does not look for damaged files.
     """
-    forced = deep or (bool(state) and not only_pending)
-    with (
-        open_session(settings, progress) as session,
-        scratch(settings.geo_file_generation.staging_dir, progress) as folder,
-    ):
-        job = _Job(session, folder, forced, confirm_deletes, auditing=not municipalities_only)
-        exported = job.exported
+    is_forced = deep or (state is not None and not only_pending)
+    with open_session(settings, progress) as session, open_publisher(session) as publisher:
         for warning in session.themes.warnings:
             progress.warn(warning)
-        save_own_filters(
-            session.dsp, session.themes.own_filters, keep=bool(session.themes.problems)
+        _Run(publisher, state, is_forced, municipalities_only, confirm_deletes).run()
+    return _checked(publisher)
+
+
+def publish_documents(settings: Settings, progress: Progress) -> Exported:
+    """Updates the documents alone, as new statistics need."""
+    with open_session(settings, progress) as session, open_publisher(session) as publisher:
+        gate.require_mended(session.geo)
+        documents.update(publisher)
+    if publisher.report.failures:
+        raise ServiceError(_some("Some documents are not published:", publisher.report.failures))
+    return publisher.report
+
+
+@dataclass
+class _Run:
+    publisher: Publisher
+    state: str | None
+    #: Every territory is compared with its rows, pending or not, and every object is read back.
+    is_forced: bool
+    municipalities_only: bool
+    confirm_deletes: bool
+
+    def __post_init__(self) -> None:
+        self.session, self.report = self.publisher.session, self.publisher.report
+        self._is_audited = False
+
+    def run(self) -> None:
+        session, publisher = self.session, self.publisher
+        save_own_filters(session.dsp, session.themes.own_filters, keep=bool(session.themes.problems))
+        requested = [territory for territory in self._in_scope() if territory.takedown]
+        if gate.awaits_migration(session.geo):
+            # A restored geo-target may have old or withdrawn rows, so nothing is made from it.
+            if requested:
+                self._take_down(requested)
+            gate.require_mended(session.geo)
+
+        self._find_damage()
+        # Municipalities come first: their files are small, and most people ask for those.
+        for state in self._pending_states(level=3):
+            self._export(state, level=3)
+        if states := self._pending_states(level=2):
+            documents.update(publisher)
+        for state in states:
+            self._export(state, level=2)
+        self._remove_orphans()
+        self._take_down(requested)
+        takedown.finish(publisher)
+        self._remove_forgotten()
+
+    def _in_scope(self) -> list[Territory]:
+        """Reads the territories of this run. Any run looks after the rows that are in no state."""
+        found = []
+        for territory in pending.all_territories(self.session):
+            is_in_state = self.state in (None, territory.state)
+            is_at_level = territory.level == 3 or not self.municipalities_only
+            if (is_in_state and is_at_level) or not territory.is_real:
+                found.append(territory)
+        return found
+
+    def _pending_states(self, level: int) -> list[str | None]:
+        found = [t for t in self._in_scope() if t.level == level]
+        return list(dict.fromkeys(t.state for t in found if pending.is_pending(self.session, t)))
+
+    def _find_damage(self) -> None:
+        """Makes pending each territory whose objects are not as the ledger says."""
+        session, in_scope = self.session, self._in_scope()
+        if self.is_forced:
+            territories.make_pending(session.dsp, in_scope)
+        audit.record(session, in_scope, {})
+        # The sensor's runs for an edit do not wait for a listing of all objects.
+        is_for_an_edit = self.municipalities_only and (
+            self.state is not None or any(pending.is_pending(session, t) for t in in_scope)
         )
-        strays = job.audit_catalogue(state)
-        everywhere = records.read_territories(session.dsp)
-        among = [territory for territory in everywhere if state in (None, territory.state)]
-        if municipalities_only:
-            among = [territory for territory in among if territory.level == 3]
-            objects = session.objects(job.audited(among), offered=True)
-        else:
-            objects = session.objects(among if state else None)
-        due = job.due(among, objects)
-        settled = [each for each in dict.fromkeys(t.state for t in due) if job.export(each, 3)]
-        if not municipalities_only:
-            if exported.uploaded or exported.removed:
-                job.describe()
-            for each in filter(None, settled):
-                job.export(each, 2)
-        cleaning = settings.geo_file_generation.orphan_cleanup_enabled
-        if cleaning and (objects or cleanup.is_due(session, everywhere)):
-            try:
-                exported.removed += cleanup.clean_up(session, objects, confirm_deletes)
-            except GuardError as error:
-                exported.failures.append(str(error))
-        cleanup.remove_unkept_statistics(session)
-        if not exported.failures and state is None:
-            states = {territory.id for territory in everywhere if territory.level == 2}
-            if cleaning:
-                unrecorded.remove(session, states, folder)
-            job.close_change_files(keep=states)
-        job.describe()
-        for key in strays if cleaning and not exported.failures else ():
-            exported.catalogue.removed += catalogue.delete_stray(session, key)
-    if exported.notes:
-        progress.warn(_some("Notes on the files (the manifest has all):", exported.notes))
-    if exported.failures:
+        if is_for_an_edit and not self.is_forced:
+            return
+        self._is_audited = True
+        audit.record(session, [], audit.survey(session, [], of_country=True, deep=self.is_forced))
+        for state in dict.fromkeys(territory.state for territory in in_scope):
+            among = [territory for territory in in_scope if territory.state == state]
+            with self._failing_alone(state):
+                audit.record(session, among, audit.survey(session, among, deep=self.is_forced))
+
+    def _export(self, state: str | None, level: int) -> None:
+        """Applies the plan of a state's municipalities, or of its own files."""
+        session = self.session
+        with self._failing_alone(state), session.lock(lock_name(state, level)):
+            started = time.monotonic()
+            in_state = [t for t in pending.all_territories(session) if t.state == state]
+            due = [t for t in in_state if t.level == level and pending.is_pending(session, t)]
+            if not due:
+                return
+            if not self._is_audited:
+                audit.record(session, [], audit.survey(session, due))
+            territories.make_pending(session.dsp, due)
+            # Versions are read before the snapshot, so a later change leaves its territory pending.
+            in_state = [t for t in pending.all_territories(session) if t.state == state]
+            due = [t for t in in_state if t.level == level and pending.is_pending(session, t)]
+            trusted = {}
+            if level == 2 and not self.is_forced:
+                trusted = {t.id: t.version for t in in_state if t.level == 3}
+            with session.snapshot() as snapshot:
+                if state in unsettled_states(snapshot.connection):
+                    self._note_skipped(state)
+                    return
+                StateExport(self.publisher, snapshot, due, trusted, self.confirm_deletes).run()
+            if state and level == 2:
+                territories.save_state_build(session.dsp, state, time.monotonic() - started)
+        if state and state not in self.report.states:
+            self.report.states.append(state)
+
+    def _note_skipped(self, state: str | None) -> None:
+        if state not in self.report.skipped:
+            self.report.skipped.append(state)
+            self.session.progress.warn(
+                f"{state or 'What is in no state'} is skipped and stays pending: a migration has "
+                "yet to finish with it."
+            )
+
+    @contextmanager
+    def _failing_alone(self, state: str | None) -> Iterator[None]:
+        """If the store refuses something of one state, the others go on."""
+        try:
+            yield
+        except ClientError as error:
+            self.report.failures.append(f"{state or 'No state'}: {first_line(error)}")
+
+    def _remove_orphans(self) -> None:
+        session = self.session
+        if not session.settings.geo_file_generation.orphan_cleanup_enabled:
+            return
+        listed = {}
+        if self.state is None and self._is_audited:
+            listed = cleanup.list_downloads(session)
+        elif self._is_audited:
+            for territory in self._in_scope():
+                if territory.owner == (2, self.state):
+                    listed = cleanup.list_downloads(session, territory)
+        if listed or cleanup.is_due(session):
+            cleanup.clean_up(self.publisher, listed, self.confirm_deletes)
+
+    def _take_down(self, requested: list[Territory]) -> None:
+        """Deletes what holds something withdrawn and was not rebuilt. Then updates the documents."""
+        for territory in requested:
+            with self._failing_alone(territory.state):
+                takedown.take_down(self.publisher, territory)
+        documents.update(self.publisher)
+
+    def _remove_forgotten(self) -> None:
+        """After a restore, the bucket may have objects of ours that the ledger does not."""
+        session = self.session
+        if not (gate.may_have_forgotten_objects(session.dsp) or (self.is_forced and not self.state)):
+            return
+        # A territory that is still pending may yet want them.
+        if any(pending.is_pending(session, t) for t in pending.all_territories(session)):
+            return
+        if self.publisher.delete(audit.forgotten(session)):
+            gate.note_no_forgotten_objects(session.dsp)
+
+
+def _checked(publisher: Publisher) -> Exported:
+    report, session = publisher.report, publisher.session
+    problems = session.themes.problems
+    if report.notes:
+        session.progress.warn(_some("Notes on the files (the manifest has all):", report.notes))
+    if report.failures:
         lead = "Some downloads failed; their territories stay pending, and the rest were published:"
-        raise ServiceError(_some(lead, session.themes.problems + exported.failures))
-    if session.themes.problems:
-        raise ConfigError(*session.themes.problems)
-    return exported
-
-
-def remove_change_files(session: Session, state: str, scratch: Path) -> None:
-    with session.lock(lock_name(state, 2)):
-        change_index.close(session.dsp, state)
-        change_index.publish(session.dsp, session.bucket, state, scratch)
+        raise ServiceError(_some(lead, problems + report.failures))
+    if problems:
+        raise ConfigError(*problems)
+    return report
 
 
 def _some(lead: str, lines: list[str]) -> str:
-    more = [f"and {len(lines) - _SHOWN:,} more"] if len(lines) > _SHOWN else []
-    return "\n  - ".join([lead, *lines[:_SHOWN], *more])
-
-
-class _Job:
-    def __init__(
-        self,
-        session: Session,
-        folder: Path,
-        forced: bool,
-        confirm_deletes: bool,
-        auditing: bool,
-    ) -> None:
-        self._session, self._folder, self._confirm_deletes = session, folder, confirm_deletes
-        self._forced, self._auditing = forced, auditing
-        self.exported = Exported(formats=sorted({format for format, _ in session.themes.files}))
-
-    def audit_catalogue(self, state: str | None) -> list[str]:
-        """Has what is damaged written again, and gives the objects that have no record."""
-        session, strays = self._session, []
-        if session.settings.pipeline.catalogue:
-            everywhere = records.read_territories(session.dsp)
-            is_idle = not any(session.is_pending(t) for t in everywhere if t.level == 3)
-            # The sensor's runs for an edit do not wait for a listing of the whole catalogue.
-            if self._forced or (state is None and (self._auditing or is_idle)):
-                among = [t for t in everywhere if self._forced and state in (None, t.state)]
-                read_back = {(t.level, t.id) for t in among} | (
-                    {COUNTRY} if self._forced else set()
-                )
-                strays = audit.mark_damaged(session, read_back)
-            audit.make_incomplete_pending(session)
-        return strays
-
-    def describe(self) -> None:
-        """Has the manifest and the catalogue say what the bucket holds now."""
-        manifest.publish(self._session, self._folder)
-        catalogue.publish(self._session, self._folder, self.exported.catalogue)
-
-    def audited(self, among: list[Territory]) -> list[Territory]:
-        """Those to check for damaged files. No state's run would mend one that has no parent."""
-        return [territory for territory in among if self._auditing or territory.state is None]
-
-    def due(self, among: list[Territory], objects: dict[str, Stored]) -> list[Territory]:
-        session = self._session
-        damaged = set(session.damaged(self.audited(among), objects))
-        return [t for t in among if self._forced or t in damaged or session.is_pending(t)]
-
-    def export(self, state: str | None, level: int) -> bool:
-        """A state's municipalities, or its own files. Says whether it could be tried."""
-        try:
-            with self._session.lock(lock_name(state, level)):
-                return self._export(state, level)
-        except GuardError as error:
-            self.exported.failures.append(str(error))
-            return False
-
-    def _in_state(self, state: str | None) -> list[Territory]:
-        return [t for t in records.read_territories(self._session.dsp) if t.state == state]
-
-    def _export(self, state: str | None, level: int) -> bool:
-        session, exported, started = self._session, self.exported, time.monotonic()
-        among = [territory for territory in self._in_state(state) if territory.level == level]
-        audited = self.audited(among)
-        objects = session.objects(audited, offered=True)
-        # The flags become the record of what is due, so that a failure leaves it pending.
-        raise_flags(session.dsp, [(level, t.id) for t in self.due(among, objects) if not t.flagged])
-        # Versions are read before the snapshot: a change after this leaves its territory flagged.
-        in_state = self._in_state(state)
-        flagged = [t for t in in_state if t.flagged and t.level == level]
-        if not flagged:
-            return True
-        if {territory.stem for territory in flagged} - {territory.stem for territory in audited}:
-            objects = session.objects(flagged, offered=True)
-        if self._forced:
-            self._forget_broken(flagged, objects)
-        trusted = in_state if level == 2 and not self._forced else []
-        versions = {t.id: t.version for t in trusted if t.level == 3}
-        server = session.databases.server("geo-target")
-        with open_snapshot(server, session.tables_read()) as snapshot:
-            if state in unsettled_states(snapshot.connection):
-                session.progress.warn(
-                    f"{state} is skipped and stays pending: a migration has yet to finish with it."
-                )
-                return False
-            StateExport(
-                session, snapshot, objects, self._folder, exported, self._confirm_deletes
-            ).run(flagged, versions)
-        if state and level == 2:
-            records.save_state_build(session.dsp, state, time.monotonic() - started)
-        if state and state not in exported.states:
-            exported.states.append(state)
-        exported.notes += [
-            f"{t.name} ({t.id}) has an empty or shared slug; its files are under {t.stem}"
-            for t in flagged
-            if t.is_by_id
-        ]
-        return True
-
-    def _forget_broken(self, among: list[Territory], objects: dict[str, Stored]) -> None:
-        """An ETag does not show a file that was damaged on its way in, or was never whole."""
-        session = self._session
-        files = records.read_files(session.dsp, among).values()
-        broken = [
-            f.key for f in files if objects.get(f.key) == f.stored and not session.holds_whole(f)
-        ]
-        records.forget_files(session.dsp, broken)
-        for state in (territory.id for territory in among if territory.level == 2):
-            for file in change_index.read_files(session.dsp, state):
-                if session.bucket.head(file.key) and session.bucket.sha256(file.key) != file.sha256:
-                    # It is never written again: the index will begin after it.
-                    session.bucket.delete(file.key)
-
-    def close_change_files(self, keep: set[str]) -> None:
-        """Those of the states that no longer exist."""
-        session = self._session
-        indexes = change_index.read_indexes(session.dsp)
-        folders = set(session.bucket.folders("changes/")) if indexes else set()
-        for state, index in indexes.items():
-            if state not in keep and (index.etag != "" or index.folder in folders):
-                remove_change_files(session, state, self._folder)
+    distinct = list(dict.fromkeys(lines))
+    shown = distinct[:_SHOWN]
+    if len(distinct) > _SHOWN:
+        shown.append(f"and {len(distinct) - _SHOWN:,} more")
+    return "\n  - ".join([lead, *shown])

@@ -5,23 +5,16 @@ import re
 from urllib.parse import quote
 
 from dsp_pipeline.portal.signatures import signature
+from dsp_pipeline.publishing.keys import NO_STATE
 
-#: Stands for the state of the municipalities that have none.
-NO_STATE = ""
 FRONT_PAGE, CATALOG, SEARCH_INDEX = "index.html", "catalog.json", "site/places.js"
-AT_THE_TOP = (FRONT_PAGE, CATALOG, "README.md", "AGENTS.md")
-FOLDERS = ("dataset/", "site/", "stac/")
+GUIDES = ("README.md", "AGENTS.md")
 # Stores that keep objects as files allow 255 bytes for the name.
 _MAX_NAME = 180
-_OUR_SHAPE = re.compile(
-    r"dataset/[\w-]+/level_2=[^/]+/data\.parquet|site/level-[23]/[^/]+\.(html|js)"
-    r"|stac/[\w-]+/([^/]+/)?(level-[23]-[^/]+\.json|catalog\.json|collection\.json"
-    r"|README\.md|AGENTS\.md|thumbnail\.png)"
-)
 
 
 def safe_name(id: str) -> str:
-    """The same in a key, a path and an address, since clients disagree on what `%` means."""
+    """The name is the same in a key, a path and an address, as clients disagree about `%`."""
     name = re.sub(r"[^A-Za-z0-9_-]+", lambda odd: "~" + odd[0].encode().hex("~"), id) or "~"
     return name if len(name) <= _MAX_NAME else f"{name[:100]}~~{signature(id)}"
 
@@ -65,12 +58,7 @@ def beside(key: str, name: str) -> str:
 
 
 def link(origin: str, key: str) -> str:
-    """The relative address of one object from another."""
+    """Gives the relative address of one object from another."""
     here, there = origin.split("/")[:-1], key.split("/")
     shared = len(posixpath.commonprefix([here, there[:-1]]))
     return ("../" * (len(here) - shared) or "./") + quote("/".join(there[shared:]), safe="/=")
-
-
-def has_our_shape(key: str) -> bool:
-    """Whatever else lies in the catalogue's folders is left alone."""
-    return bool(_OUR_SHAPE.fullmatch(key))

@@ -9,6 +9,12 @@ from pathlib import Path
 import pyarrow as pa
 from psycopg.sql import Identifier
 
+from dsp_pipeline.config.settings import Settings
+from dsp_pipeline.publishing.keys import Territory
+from dsp_pipeline.publishing.ledger import Entries, Entry
+from dsp_pipeline.publishing.output import RowOutput
+from dsp_pipeline.publishing.outputs import catalogue_keys
+from dsp_pipeline.publishing.plan import Wanted, Written, as_stored
 from dsp_pipeline.db.catalogue import Column
 from dsp_pipeline.db.snapshot import Snapshot
 from dsp_pipeline.db.sql import TRUE, fragment, listed, statement
@@ -24,25 +30,61 @@ MIN_GROUP_ROWS = 50_000
 _LEVEL_3 = Column("territory_level_3_id", "varchar(64)", "varchar")
 
 
-def digest(table: ThemeTable, by_level_3: Mapping[str, Contents]) -> str:
-    """By level 3, since a feature's row here changes when its property moves within the state."""
+class NationalDataset(RowOutput):
+    """The national dataset: each theme as GeoParquet, with one file for each state."""
+
+    name = "dataset"
+    prefixes = ("dataset/",)
+
+    @classmethod
+    def is_on(cls, settings: Settings) -> bool:
+        return settings.pipeline.catalogue
+
+    @classmethod
+    def covers(cls, territory: Territory) -> bool:
+        return territory.level == 2
+
+    def keeps(self, entry: Entry) -> bool:
+        """A theme with a mistake in it keeps the files that it has."""
+        return any(theme.code == entry.theme for theme in self.session.themes.broken)
+
+    def wanted(self, territory: Territory, entries: Entries) -> Iterator[Wanted]:
+        for table in self.session.themes.tables:
+            key = catalogue_keys.dataset_file(table.theme.code, territory.id)
+            held, entry = self.rows.by_level_3(territory, table), entries.get(key)
+            if entry and entry.is_sound and entry.digest == _digest(table, held):
+                yield as_stored(entry)
+            elif self.rows.contents(territory, table).rows:
+                held = self.rows.by_level_3(territory, table)
+                write = partial(self._write, table, held)
+                yield Wanted(key, territory.owner, _digest(table, held), write, table.theme.code)
+
+    def _write(self, table: ThemeTable, by_level_3: Mapping[str, Contents], path: Path) -> Written:
+        # A savepoint, so that a failed query leaves the snapshot usable for the next file.
+        with self.rows.geo.transaction():
+            return Written(write_dataset(self.rows.snapshot, table, by_level_3, path))
+
+
+def _digest(table: ThemeTable, by_level_3: Mapping[str, Contents]) -> str:
+    """Each level 3 counts apart, since a feature's row changes when its property moves."""
     held = sorted((id, it.rows, it.digest) for id, it in by_level_3.items() if it.rows)
     return signature(table.signature, held)
 
 
 def layout(table: ThemeTable) -> tuple[FeatureTable, list[Column]]:
-    """The dataset's columns, and what each is in the theme. The territories' keep their names."""
-    layer, is_added = table.layer, table.filter_column != _LEVEL_3.name
-    taken = ["level_2", *[_LEVEL_3.name] * is_added]
+    """Gives the dataset's columns, and what each is in the theme.
+
+    The territories' columns keep their names, so a theme's column that has one is renamed.
+    """
+    layer = table.layer
+    added = [] if table.filter_column == _LEVEL_3.name else [_LEVEL_3]
+    taken = ["level_2", *(column.name for column in added)]
     names = unique_names([column.name for column in layer.columns], 63, taken)
     renamed = {
         it.name: replace(it, name=name) for it, name in zip(layer.columns, names, strict=True)
     }
-    columns, key = (
-        (*renamed.values(), *[_LEVEL_3] * is_added),
-        [renamed[it].name for it in layer.key],
-    )
-    return replace(layer, columns=columns, key=tuple(key)), [*layer.columns, *[_LEVEL_3] * is_added]
+    key = tuple(renamed[name].name for name in layer.key)
+    return replace(layer, columns=(*renamed.values(), *added), key=key), [*layer.columns, *added]
 
 
 def write_dataset(
@@ -60,8 +102,8 @@ def write_dataset(
             for expression, column in zip(expressions, layer.columns, strict=True)
         ),
         table=layer.table,
-        **table.level_3_of_row,
-        ids=list(by_level_3),
+        join=table.level_3_of_row["join"],
+        is_among=table.is_among(list(by_level_3)),
         geometry=table.layer.geometry,
         west=west,
         south=south,

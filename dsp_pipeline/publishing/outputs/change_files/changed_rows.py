@@ -20,7 +20,7 @@ from dsp_pipeline.formats.extract import FeatureTable
 
 #: A consumer is better off with the full file than with more changes than this.
 MAX_ROWS = 200_000
-#: By key as JSON: the row's digest, and whether it has a geometry.
+#: Maps a row's key, as JSON, to its digest and whether it has a geometry.
 Digests = dict[str, list[Any]]
 
 
@@ -30,7 +30,7 @@ class ChangedRows:
     after: Digests = field(default_factory=dict)
 
     def kinds(self, needs_geometry: bool) -> dict[str, str]:
-        """By key. A row that has only moved within the state is the same on both sides."""
+        """Gives each key's kind of change. A row that only moved within the state has none."""
         before, after = (
             {
                 key: digest
@@ -47,7 +47,7 @@ class ChangedRows:
 
 
 class PublishedRows:
-    """Of one theme in one state. `digests` has the present sum of each level 3 that has rows."""
+    """The rows of one theme in one state. `digests` has the sum of each level 3 with rows."""
 
     def __init__(
         self,
@@ -67,11 +67,9 @@ class PublishedRows:
         )
 
     def changes(self) -> ChangedRows | None:
-        """None if there are too many."""
-        found, query = (
-            ChangedRows(),
-            "SELECT rows FROM dsp_pipeline.published_rows WHERE {} AND id = {}",
-        )
+        """Gives None if there are too many."""
+        found = ChangedRows()
+        query = "SELECT rows FROM dsp_pipeline.published_rows WHERE {} AND id = {}"
         for id in self._differing:
             before = json.loads(value(self._dsp, fragment(query, self._own, id)) or "{}")
             after = json.loads(self._read(id)[1] or "{}")
@@ -82,7 +80,7 @@ class PublishedRows:
         return found
 
     def save(self, anew: bool) -> None:
-        """`anew`: the state's records have been deleted."""
+        """`anew` says that the state's records have been deleted."""
         for id in sorted(self._present) if anew else self._differing:
             digest, rows = self._read(id)
             parts = {"state": self._state, "theme": self.table.theme.code, "id": id}
@@ -107,7 +105,7 @@ class PublishedRows:
 
 
 def as_layer(layer: FeatureTable, kinds: Mapping[str, str]) -> FeatureTable:
-    """The theme's columns and `__change__`, for these rows only."""
+    """Gives the theme's columns and `__change__`, for these rows only."""
     same = (fragment("{} = {}", Identifier("t", name), Identifier("k", name)) for name in layer.key)
     rows = statement(
         "publishing/outputs/change_files/select_changed_rows",

@@ -1,28 +1,36 @@
-"""Gives a state's publication its number, and writes the change files that lead up to it.
+"""Gives a state's publication its number, and stores the change files that lead up to it.
 
-This comes before the full files, from the same snapshot, and `index.publish` comes after them. So
-a crash leaves only files that nothing lists, or a number that the next run goes on from.
+This comes before the full files and the index, from the same snapshot. So a crash leaves only files
+that nothing lists, or a number that the next run goes on from.
 """
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
+from uuid import uuid4
 
-from psycopg.sql import Identifier
+from psycopg.sql import SQL, Identifier
 
-from dsp_pipeline.db.postgres import run, values
+from dsp_pipeline.db.postgres import run, value, values
 from dsp_pipeline.db.snapshot import Snapshot
 from dsp_pipeline.db.sql import TRUE, fragment, statement
-from dsp_pipeline.publishing.changes import index as indexes
-from dsp_pipeline.publishing.changes.index import ChangeFile, ChangeIndex
-from dsp_pipeline.publishing.changes.rows import ChangedRows, PublishedRows, as_layer
-from dsp_pipeline.publishing.session import Session
-from dsp_pipeline.publishing.themes import ThemeTable, known_formats
+from dsp_pipeline.errors import ServiceError
 from dsp_pipeline.formats import FORMATS
 from dsp_pipeline.formats.extract import Extract
 from dsp_pipeline.portal.signatures import signature
-from dsp_pipeline.storage.bucket import Stored, sha256_of
+from dsp_pipeline.publishing import ledger
+from dsp_pipeline.publishing.apply import Publisher
+from dsp_pipeline.publishing.outputs.change_files import index as indexes
+from dsp_pipeline.publishing.outputs.change_files.changed_rows import (
+    ChangedRows,
+    PublishedRows,
+    as_layer,
+)
+from dsp_pipeline.publishing.outputs.change_files.index import CHANGES, ChangeIndex
+from dsp_pipeline.publishing.plan import Wanted, Written, step_for
+from dsp_pipeline.publishing.themes import ThemeTable, known_formats
 
 _Changes = list[tuple[ThemeTable, ChangedRows]]
 
@@ -33,32 +41,28 @@ def change_formats(table: ThemeTable) -> list[str]:
 
 
 class NextSequence:
-    def __init__(
-        self, session: Session, snapshot: Snapshot, state: str, scratch: Path
-    ) -> None:
-        self._session, self._dsp, self._bucket = session, session.dsp, session.bucket
-        self._snapshot, self._state, self._scratch = snapshot, state, scratch
-        self._last = indexes.read_indexes(session.dsp).get(state, ChangeIndex(state))
+    def __init__(self, publisher: Publisher, snapshot: Snapshot, state: str) -> None:
+        self._publisher, self._session = publisher, publisher.session
+        self._dsp, self._snapshot, self._state = publisher.session.dsp, snapshot, state
+        self._last = indexes.read(self._dsp, state)
+        own = ledger.owned_by([(2, state)]), ledger.of_outputs([CHANGES])
+        self._files = indexes.change_files(self._session.ledger.read(*own).values())
 
-    def advance(self, themes: Sequence[PublishedRows]) -> int:
-        """Gives the number that the full files of this snapshot stand at."""
+    def advance(self, themes: Sequence[PublishedRows]) -> None:
         last, dsp = self._last, self._dsp
-        objects = dict(self._bucket.list(last.folder))
         codes = sorted(table.theme.code for table in self._session.themes.tables)
         described = signature(self._session.themes.signature, codes)
-        announced = last.sequence
-        if last.key in objects and objects[last.key].etag != last.etag:
-            announced = max(announced, indexes.sequence_in_bucket(self._bucket, last))
-        continues = described == last.signature and announced == last.sequence
+        continues = described == last.signature
         changes = self._changes(themes) if continues else None
         properties = self._properties(changes or [])
-        files: list[ChangeFile] = []
         if changes is None or self._any_withdrawn(properties):
-            changes, new = None, ChangeIndex(self._state, announced + 1, announced + 1, described)
+            changes, new = None, self._without_change_files(described)
         else:
-            files = list(self._write(changes, last.sequence + 1))
-            sequence = last.sequence + bool(changes)
-            new = replace(last, sequence=sequence, oldest_sequence=self._oldest(sequence, objects))
+            sequence = last.sequence
+            if changes:
+                sequence += 1
+                self._store(changes, sequence)
+            new = replace(last, sequence=sequence, oldest_sequence=self._oldest(sequence))
         with dsp.transaction():
             if not continues:
                 forget = "DELETE FROM dsp_pipeline.published_rows WHERE state = {}"
@@ -69,20 +73,31 @@ class NextSequence:
                 parts = {"ids": properties, "state": self._state, "sequence": new.sequence}
                 run(dsp, statement("publishing/outputs/change_files/save_properties", **parts))
             if new != last:
-                indexes.save(dsp, replace(new, etag=None), files)
-        return new.sequence
+                indexes.save(dsp, new)
+        if new != last:
+            # A backup that lacks this number must be noticed before any consumer has seen it.
+            self._session.announce()
+
+    def _without_change_files(self, described: str) -> ChangeIndex:
+        """Gives a number that consumers can reach only by fetching the full files."""
+        floor = value(self._dsp, SQL("SELECT sequence_floor FROM dsp_pipeline.pairing"))
+        sequence = max(self._last.sequence, floor) + 1
+        series = self._last.series or uuid4().hex
+        return ChangeIndex(self._state, sequence, sequence, described, series)
 
     def _changes(self, themes: Sequence[PublishedRows]) -> _Changes | None:
-        """Of the themes that have any. None if they are too many."""
+        """Gives the changes of each theme that has any, or None if they are too many."""
         found = []
         for rows in themes:
-            if (changed := rows.changes()) is None:
+            changed = rows.changes()
+            if changed is None:
                 return None
-            found += [(rows.table, changed)] if changed.before != changed.after else []
+            if changed.before != changed.after:
+                found.append((rows.table, changed))
         return found
 
     def _properties(self, changes: _Changes) -> list[str]:
-        """Those that the change files would hold something of, if only the key."""
+        """Finds the properties that the change files would hold something of, if only the key."""
         ids, query = set[str](), "SELECT DISTINCT {0}::text FROM {1} AS t WHERE {0} IS NOT NULL"
         for table, changed in changes:
             if column := table.property_column:
@@ -96,36 +111,45 @@ class NextSequence:
         out = "SELECT name FROM dsp_pipeline.withdrawal WHERE kind = 'property' AND is_out"
         return not set(ids).isdisjoint(values(self._dsp, fragment(out)))
 
-    def _oldest(self, sequence: int, objects: dict[str, Stored]) -> int:
+    def _oldest(self, sequence: int) -> int:
         """Moves past each file that is old, damaged, or holds a withdrawn property."""
         limits = self._session.settings.pipeline
         expiry = datetime.now(UTC) - timedelta(days=limits.journal_retention_days)
+        unusable = [
+            indexes.sequence_of(file)
+            for file in self._files
+            if indexes.sequence_of(file) <= self._last.sequence
+            and (file.generated_at < expiry or not file.is_sound)
+        ]
         return max(
             self._last.oldest_sequence,
             sequence - limits.change_sequences_kept,
             indexes.withdrawn_until(self._dsp).get(self._state, 0),
-            *(
-                file.sequence
-                for file in indexes.read_files(self._dsp, self._state)
-                if file.generated_at < expiry or objects.get(file.key) != file.stored
-            ),
+            *unusable,
         )
 
-    def _write(self, changes: _Changes, sequence: int) -> Iterator[ChangeFile]:
-        now = datetime.now(UTC).replace(microsecond=0)
+    def _store(self, changes: _Changes, sequence: int) -> None:
+        # A run that was killed may have left other files under this number.
+        left = [file for file in self._files if indexes.sequence_of(file) >= sequence]
+        steps = (step_for(CHANGES, file, None) for file in self._wanted(changes, sequence))
+        publisher, geo = self._publisher, self._snapshot.connection
+        if not publisher.delete(left) or publisher.apply(steps, geo).has_failed:
+            raise ServiceError("its files stay as they are until its change files are stored")
+
+    def _wanted(self, changes: _Changes, sequence: int) -> Iterator[Wanted]:
         for table, changed in changes:
-            for name in change_formats(table):
-                format, code = FORMATS[name], table.theme.code
-                if not (kinds := changed.kinds(format.needs_geometry)):
-                    continue
-                key = f"{self._last.folder}{sequence:09}/{code}.{format.extension}"
-                path = self._scratch / f"changes.{format.extension}"
-                layer = as_layer(table.layer, kinds)
-                try:
-                    format.write(Extract(self._snapshot, layer, TRUE, keeps_undrawn=True), path)
-                    format.check(path, len(kinds))
-                    stored = self._bucket.upload(path, key, format.content_type, {})
-                    described = len(kinds), stored.bytes, sha256_of(path), now, stored.etag
-                finally:
-                    path.unlink(missing_ok=True)
-                yield ChangeFile(self._state, sequence, code, name, key, *described)
+            code = table.theme.code
+            for format in change_formats(table):
+                if kinds := changed.kinds(FORMATS[format].needs_geometry):
+                    name = f"{code}.{FORMATS[format].extension}"
+                    key = indexes.file_key(self._state, sequence, name)
+                    write = partial(self._write, table, format, kinds)
+                    yield Wanted(key, (2, self._state), signature(sequence), write, code)
+
+    def _write(self, table: ThemeTable, format: str, kinds: dict[str, str], path: Path) -> Written:
+        extract = Extract(self._snapshot, as_layer(table.layer, kinds), TRUE, keeps_undrawn=True)
+        # A savepoint, so that a failed query leaves the snapshot usable.
+        with self._snapshot.connection.transaction():
+            FORMATS[format].write(extract, path)
+        FORMATS[format].check(path, len(kinds))
+        return Written(len(kinds), {"format": format})

@@ -1,159 +1,159 @@
-"""Writes the catalogue's objects that hold rows, from the snapshot of the downloads."""
+"""A municipality's map, and the record of what the pages show of each territory."""
 
 import json
-from collections.abc import Iterator, Mapping
-from concurrent.futures import Executor, Future
-from dataclasses import dataclass
-from itertools import count
-from pathlib import Path
+from collections.abc import Iterator
+from functools import cached_property, partial
+from typing import NamedTuple
 
-from psycopg.sql import SQL, Composable
+from psycopg.sql import SQL, Composable, Identifier
 
-from dsp_pipeline.db.postgres import Connection, run
-from dsp_pipeline.db.snapshot import Snapshot
-from dsp_pipeline.db.sql import fragment, statement, value_rows
-from dsp_pipeline.publishing.catalogue import dataset, keys, map_scripts, objects
-from dsp_pipeline.publishing.catalogue.objects import CatalogueObject, NewObject, Owner, Tally
-from dsp_pipeline.publishing.places import Holding
-from dsp_pipeline.publishing.contents import ContentsCache
-from dsp_pipeline.publishing.session import Session
-from dsp_pipeline.publishing.themes import ThemeTable, follows_links
+from dsp_pipeline.config.settings import Settings
+from dsp_pipeline.db.postgres import one, run
+from dsp_pipeline.db.sql import TRUE, fragment, statement, value_rows
 from dsp_pipeline.portal.signatures import signature
 from dsp_pipeline.portal.tables import PROPERTIES
+from dsp_pipeline.publishing import ledger
+from dsp_pipeline.publishing.apply import Publisher
+from dsp_pipeline.publishing.keys import Owner, Territory
+from dsp_pipeline.publishing.ledger import Entries, Entry
+from dsp_pipeline.publishing.output import RowOutput
+from dsp_pipeline.publishing.outputs import catalogue_keys as keys
+from dsp_pipeline.publishing.outputs.site import map_scripts
+from dsp_pipeline.publishing.places import Holding
+from dsp_pipeline.publishing.plan import Wanted, as_stored, from_bytes
+from dsp_pipeline.publishing.session import Session
+from dsp_pipeline.publishing.themes import ThemeTable, follows_links
 
-#: Raise it when what is written here changes, so that every territory is exported again.
-LAYOUT_VERSION = 1
 _DAYS_OF_CHANGES = 30
 
-#: The level 3 ids whose rows are each territory's.
-Members = Mapping[Owner, list[str]]
+
+class Border(NamedTuple):
+    #: An SVG path.
+    path: str | None = None
+    box: list[float] | None = None
+    digest: str | None = None
 
 
-@dataclass(frozen=True)
-class Outline:
-    path: str | None
-    box: list[float] | None
-    #: Of the border itself.
-    digest: str | None
+class Maps(RowOutput):
+    """The data of the site's maps: each municipality's outlines and attributes."""
 
+    name = "maps"
+    prefixes = ("site/",)
 
-@dataclass(frozen=True)
-class Uploading:
-    owner: Owner
-    uploads: list[Future[CatalogueObject]]
-    unwanted: objects.Recorded
+    @classmethod
+    def is_on(cls, settings: Settings) -> bool:
+        return settings.pipeline.catalogue
 
+    @classmethod
+    def covers(cls, territory: Territory) -> bool:
+        """Only a municipality has a map, but the pages need a record of each territory."""
+        return True
 
-def read_outlines(geo: Connection, members: Members) -> dict[Owner, Outline]:
-    query = statement("publishing/outputs/site/select_borders", among=objects.owned_by(members))
-    return {(level, id): Outline(*rest) for level, id, *rest in run(geo, query)}
+    @classmethod
+    def forget_removed(cls, session: Session) -> None:
+        gone: Composable = TRUE
+        if cls.is_on(session.settings):
+            gone = statement("publishing/is_ownerless", id=Identifier("id"))
+        run(session.dsp, fragment("DELETE FROM dsp_pipeline.catalogue_territory WHERE {}", gone))
 
+    def keeps(self, entry: Entry) -> bool:
+        """The map stays while the theme of the properties has a mistake in it."""
+        return bool(self.session.themes.broken) and not self.session.themes.properties
 
-def map_digest(table: ThemeTable, contents_digest: str, border: Outline | None) -> str:
-    return signature(LAYOUT_VERSION, table.signature, contents_digest, border and border.digest)
-
-
-class CatalogueExport:
-    def __init__(
-        self,
-        session: Session,
-        snapshot: Snapshot,
-        members: Members,
-        contents: ContentsCache,
-        pool: Executor,
-        folder: Path,
-    ) -> None:
-        self._session, self._snapshot, self._geo = session, snapshot, snapshot.connection
-        self._members, self._contents, self._pool = members, contents, pool
-        self._paths = (folder / f"catalogue-{number}" for number in count())
-        exported = fragment("is_exported AND {}", objects.owned_by(members))
-        self._recorded: dict[Owner, objects.Recorded] = {owner: {} for owner in members}
-        for key, record in objects.read(session.dsp, exported).items():
-            self._recorded[record.owner][key] = record
-        self._outlines = read_outlines(self._geo, members)
-        self._changes = self._read_changes()
-
-    def start(self, owner: Owner) -> Uploading:
-        """A municipality's map, or a state's part of the national dataset."""
-        wanted = dict(self._map(owner) if owner[0] == 3 else self._dataset(owner))
-        new, recorded = list(filter(None, wanted.values())), self._recorded[owner]
-        # A theme with a mistake in it keeps what it has, as it keeps its downloads.
-        themes = self._session.themes
-        wanted |= dict.fromkeys(keys.dataset_file(it.code, owner[1]) for it in themes.broken)
-        if owner[0] == 3 and themes.broken and not themes.properties:
-            wanted |= dict.fromkeys(recorded)
-        uploads = objects.start_uploads(self._session, self._pool, new, recorded)
-        return Uploading(owner, uploads, {k: it for k, it in recorded.items() if k not in wanted})
-
-    def finish(self, work: Uploading, tally: Tally) -> None:
-        dsp, recorded = self._session.dsp, self._recorded[work.owner]
-        stored = [upload.result() for upload in work.uploads]
-        saving = [objects.saving(stored)] if stored else []
-        if outline := self._outlines.get(work.owner):
-            changes = self._changes.get(work.owner, [])
-            row = (
-                *(*work.owner, LAYOUT_VERSION, outline.path, outline.box, json.dumps(changes)),
-                max((str(day) for day, *_ in changes), default=None),
-                json.dumps([it._asdict() for it in self._holdings(work.owner)]),
-            )
-            saving.append(statement("publishing/outputs/site/save_territory", row=value_rows([row])))
-        # Sent together, they are one transaction and one round trip.
-        run(dsp, SQL(";\n").join(saving))
-        tally.add(stored, recorded)
-        tally.removed += objects.delete(self._session, work.unwanted)
-
-    def _holdings(self, owner: Owner) -> Iterator[Holding]:
-        for table in self._session.themes.tables if owner[0] == 3 else ():
-            if (held := self._contents.read(self._geo, table, [owner[1]])).rows:
-                day = held.data_date.date().isoformat() if held.data_date else None
-                yield Holding(
-                    table.theme.code, held.rows, day, table.layer.crs.definition, held.extent
-                )
-
-    def _map(self, owner: Owner) -> Iterator[tuple[str, NewObject | None]]:
-        """Each key that it should have, with its new object unless the stored one is right."""
-        table, id, recorded = self._session.themes.properties, owner[1], self._recorded[owner]
-        if not table or not (contents := self._contents.read(self._geo, table, [id])).rows:
+    def wanted(self, territory: Territory, entries: Entries) -> Iterator[Wanted]:
+        table = self.session.themes.properties
+        if territory.level != 3 or not table:
             return
-        digest = map_digest(table, table.file_digest(contents), self._outlines.get(owner))
-        if {record.source_digest for record in recorded.values()} == {digest}:
-            yield from dict.fromkeys(recorded).items()
+        contents = self.rows.contents(territory, table)
+        if not contents.rows:
             return
+        border = self._borders.get(territory.owner, Border())
+        digest = signature(
+            self.version, table.signature, table.file_digest(contents), border.digest
+        )
+        # The outlines are written last, so they show that no part is lacking.
+        has_outlines = keys.map_script(territory.id, map_scripts.OUTLINES) in entries
+        if has_outlines and all(it.is_sound and it.digest == digest for it in entries.values()):
+            yield from map(as_stored, entries.values())
+            return
+        geo = self.rows.geo
         # A savepoint, so that a failed query leaves the snapshot usable.
-        with self._geo.transaction():
-            for part, script in map_scripts.property_scripts(self._geo, table, id, contents.rows):
-                key, path = keys.map_script(id, part), next(self._paths)
-                path.write_bytes(script)
-                yield key, NewObject(key, owner, True, digest, path, contents.rows)
+        with geo.transaction():
+            for part, script in map_scripts.property_scripts(
+                geo, table, territory.id, contents.rows
+            ):
+                key = keys.map_script(territory.id, part)
+                write = from_bytes(partial(bytes, script), contents.rows)
+                yield Wanted(key, territory.owner, digest, write)
 
-    def _dataset(self, owner: Owner) -> Iterator[tuple[str, NewObject | None]]:
-        geo, ids, cache = self._geo, self._members[owner], self._contents
-        for table in self._session.themes.tables:
-            key = keys.dataset_file(table.theme.code, owner[1])
-            cache.presume(geo, table, ids)
-            presumed = dataset.digest(table, {id: cache.latest(geo, table, id) for id in ids})
-            if (before := self._recorded[owner].get(key)) and before.source_digest == presumed:
-                yield key, None
-            elif cache.presume(geo, table, ids).rows and cache.read(geo, table, ids).rows:
-                held, path = {id: cache.latest(geo, table, id) for id in ids}, next(self._paths)
-                with geo.transaction():
-                    rows = dataset.write_dataset(self._snapshot, table, held, path)
-                yield key, NewObject(key, owner, True, dataset.digest(table, held), path, rows)
+    def prepare(self, territory: Territory, publisher: Publisher) -> None:
+        border = self._borders.get(territory.owner, Border())
+        changes = self._changes.get(territory.owner, [])
+        holdings = [holding._asdict() for holding in self._holdings(territory)]
+        row = (
+            territory.level,
+            territory.id,
+            border.path,
+            border.box,
+            json.dumps(changes),
+            max((str(day) for day, *_ in changes), default=None),
+            json.dumps(holdings),
+        )
+        query = statement("publishing/outputs/site/save_territory", row=value_rows([row]))
+        run(self.session.dsp, query)
 
-    def _read_changes(self) -> dict[Owner, list[list[object]]]:
-        """For each day and theme: the rows added, edited, removed, moved in and moved out."""
-        pairs = [(*owner, id) for owner, ids in self._members.items() for id in ids]
+    def _holdings(self, territory: Territory) -> Iterator[Holding]:
+        """A state has none of its own. "No state" has the rows that are in no municipality."""
+        if territory.level == 2 and territory.is_real:
+            return
+        for table in self.session.themes.tables:
+            held = self.rows.cache.read(self.rows.geo, table, [territory.id])
+            if held.rows:
+                day = held.data_date.date().isoformat() if held.data_date else None
+                extent = held.extent and self._narrowest(table, territory, held.extent)
+                yield Holding(table.theme.code, held.rows, day, table.layer.crs.definition, extent)
+
+    def _narrowest(self, table: ThemeTable, territory: Territory, extent: list[float]) -> list[float]:
+        """Rows on both sides of 180° get an extent that goes on beyond it."""
+        west, south, east, north = extent
+        if not table.layer.crs.in_degrees or east - west <= 180:
+            return extent
+        query = statement(
+            "publishing/outputs/site/select_shifted_extent",
+            geometry=table.layer.geometry,
+            table=table.layer.table,
+            join=table.level_3_of_row["join"],
+            is_among=table.is_among([territory.id]),
+        )
+        left, right = one(self.rows.geo, query)
+        return [left, south, right, north] if right - left < east - west else extent
+
+    @cached_property
+    def _borders(self) -> dict[Owner, Border]:
+        among = ledger.owned_by(territory.owner for territory in self.rows.level_3_ids)
+        rows = run(self.rows.geo, statement("publishing/outputs/site/select_borders", among=among))
+        return {(level, id): Border(*rest) for level, id, *rest in rows}
+
+    @cached_property
+    def _changes(self) -> dict[Owner, list[list[object]]]:
+        """Counts for each day and theme the rows added, edited, removed, moved in and moved out."""
+        members = [
+            (territory.level, territory.id, id)
+            for territory, ids in self.rows.level_3_ids.items()
+            for id in ids
+            if territory.is_real
+        ]
         changes: dict[Owner, list[list[object]]] = {}
-        for table in self._session.themes.tables:
-            if pairs and follows_links(table.theme):
+        for table in self.session.themes.tables:
+            if members and follows_links(table.theme):
                 query = statement(
                     "publishing/outputs/site/count_changes",
-                    members=value_rows(pairs),
+                    members=value_rows(members),
                     level_3=_level_3_of_parent(table),
                     table_name=table.theme.table,
                     days=_DAYS_OF_CHANGES,
                 )
-                for level, id, day, *counts in run(self._geo, query):
+                for level, id, day, *counts in run(self.rows.geo, query):
                     changes.setdefault((level, id), []).append([day, table.theme.code, *counts])
         return changes
 

@@ -121,7 +121,11 @@ def overview_page(
 
 
 def municipality_page(
-    site: Site, place: Place, state: tuple[str, str] | None, scripts: Mapping[str, str]
+    site: Site,
+    place: Place,
+    state: tuple[str, str] | None,
+    scripts: Mapping[str, str],
+    links: Mapping[str, str],
 ) -> bytes:
     """`state` is an id and a name. `scripts` has the checksums of the map's data, by key."""
     key = keys.page(*place.owner)
@@ -145,7 +149,7 @@ def municipality_page(
         figures=list(figures(site, place)),
         frame=map_frame([place]),
         drawn=drawn if scripts else None,
-        links={},
+        links=links,
     )
 
 

@@ -4,16 +4,17 @@ import json
 import re
 from collections.abc import Iterable, Sequence
 from datetime import datetime
-from functools import cache
 from typing import Any
 
 import pystac
-from pyproj import Transformer
+from pyproj import CRS
 from pystac.extensions.file import FileExtension
 from pystac.extensions.projection import ProjectionExtension
 from pystac.extensions.table import TableExtension
 
-from dsp_pipeline.publishing.catalogue import dataset, keys
+from dsp_pipeline.publishing.outputs import catalogue_keys as keys
+from dsp_pipeline.publishing.outputs import dataset
+from dsp_pipeline.publishing.outputs.stac import boxes
 from dsp_pipeline.publishing.places import DATASET, DataFile, Holding, Place
 from dsp_pipeline.publishing.outputs.site.rendering import Site, markdown_text
 from dsp_pipeline.formats import FORMATS
@@ -21,7 +22,6 @@ from dsp_pipeline.formats.geoparquet import attribute_names
 
 _PROFILE = "https://schemas.portolan-sdi.org/portolan/v0.2.0/schema.json"
 _PARTITIONS = "https://schemas.portolan-sdi.org/incubating/partition/v1.0.0/schema.json"
-_WORLD = [-180.0, -90.0, 180.0, 90.0]
 #: How a multihash begins that is a SHA-256.
 _SHA256 = "1220"
 #: The key and the title of each document that another links to.
@@ -49,7 +49,7 @@ def collection(
         theme,
         site.texts["stac"]["collection"].format(theme=markdown_text(site.theme_name(theme))),
         pystac.Extent(
-            pystac.SpatialExtent([_in_degrees(holdings) or _WORLD]),
+            pystac.SpatialExtent([boxes.in_degrees(holdings) or boxes.WORLD]),
             pystac.TemporalExtent([interval]),
         ),
         site.theme_name(theme),
@@ -82,7 +82,7 @@ def collection(
 
 
 def _columns(site: Site, theme: str, has_level_3: bool) -> list[dict[str, str]]:
-    """Under their names in GeoParquet, as each format has its own for the geometry."""
+    """Uses their names in GeoParquet, as each format has its own for the geometry."""
     layer, columns = site.tables[theme].layer, list(site.tables[theme].layer.columns)
     if has_level_3:
         layer, columns = dataset.layout(site.tables[theme])
@@ -99,7 +99,9 @@ def _providers(site: Site) -> list[pystac.Provider] | None:
     if not publisher.name:
         return None
     provider = pystac.Provider(publisher.name, url=publisher.contact_url)
-    provider.roles = [roles.PRODUCER, *[roles.LICENSOR] * bool(publisher.terms), roles.HOST]
+    provider.roles = [roles.PRODUCER, roles.HOST]
+    if publisher.terms:
+        provider.roles.insert(1, roles.LICENSOR)
     provider.extra_fields = {"email": publisher.email} if publisher.email else {}
     return [provider]
 
@@ -112,13 +114,16 @@ def state_catalog(site: Site, theme: str, state: str, title: str, items: Titled)
     return _written(site, catalog, key, keys.collection(theme), items=items)
 
 
-def item(site: Site, state: str, place: Place, files: Sequence[DataFile]) -> bytes:
-    """Takes the files of one theme."""
-    theme, box = files[0].theme, _in_degrees(files)
+def item(site: Site, state: str, place: Place, files: Sequence[DataFile], holdings: Sequence[Holding]) -> bytes:
+    """Takes the files and the holdings of one theme."""
+    theme, box = files[0].theme, boxes.in_degrees(files)
+    if box and boxes.width(box) > 180:
+        # A file's extent runs from its least to its greatest longitude, even across 180°.
+        box = boxes.in_degrees(holdings) or box
     key = keys.item(theme, state, *place.owner)
     made = pystac.Item(
         f"level-{place.level}-{keys.safe_name(place.id)}",
-        _polygon(box) if box else None,
+        boxes.geometry(box) if box else None,
         box,
         max(file.data_date or file.generated_at for file in files),
         {
@@ -148,13 +153,11 @@ def _asset(site: Site, origin: str, file: DataFile) -> pystac.Asset:
         "file:checksum": _SHA256 + file.sha256,
         "table:row_count": file.rows,
         "proj:code": file.crs if has_code else None,
-        **(
-            {"proj:wkt2": _to_degrees(file.crs).source_crs.to_wkt()}
-            if file.crs and not has_code
-            else {}
-        ),
-        **({"proj:bbox": file.extent} if file.extent else {}),
     }
+    if file.crs and not has_code:
+        fields["proj:wkt2"] = CRS(file.crs).to_wkt()
+    if file.extent:
+        fields["proj:bbox"] = file.extent
     title = site.texts["format"].get(file.format, file.format)
     media_type = format.content_type.partition(";")[0]
     return pystac.Asset(keys.link(origin, file.key), title, None, media_type, ["data"], fields)
@@ -178,7 +181,8 @@ def _written(
     """Links are set by hand, as pystac would need the whole tree in memory to work them out."""
     document.clear_links()
     document.add_link(_link(key, "root", keys.CATALOG, site.title))
-    document.add_links([_link(key, "parent", parent)] if parent else [])
+    if parent:
+        document.add_link(_link(key, "parent", parent))
     document.add_links([_link(key, "child", *child) for child in children])
     document.add_links([_link(key, "item", *item, "application/geo+json") for item in items])
     document.add_links(list(more))
@@ -191,25 +195,3 @@ def _written(
             document.stac_extensions.append(_PROFILE)
     fields = document.to_dict(include_self_link=False, transform_hrefs=False)
     return json.dumps(fields, ensure_ascii=False).encode() + b"\n"
-
-
-@cache
-def _to_degrees(crs: str) -> Any:
-    return Transformer.from_crs(crs, "EPSG:4326", always_xy=True)
-
-
-def _in_degrees(held: Iterable[DataFile | Holding]) -> list[float] | None:
-    extents = {(it.crs, *it.extent) for it in held if it.crs and it.extent}
-    boxes = [_to_degrees(crs).transform_bounds(*extent) for crs, *extent in extents]
-    # A box that crosses 180° begins east of its end.
-    boxes = [box if box[0] <= box[2] else (-180, box[1], 180, box[3]) for box in boxes]
-    if not boxes:
-        return None
-    box = [pick(box[i] for box in boxes) for i, pick in enumerate((min, min, max, max))]
-    return [min(max(it, _WORLD[i % 2]), _WORLD[2 + i % 2]) for i, it in enumerate(box)]
-
-
-def _polygon(box: list[float]) -> dict[str, Any]:
-    west, south, east, north = box
-    ring = [[west, south], [east, south], [east, north], [west, north], [west, south]]
-    return {"type": "Polygon", "coordinates": [ring]}

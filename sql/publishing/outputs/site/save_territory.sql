@@ -1,7 +1,7 @@
 -- Keeps what the pages show of a territory, and writes nothing if that is the same. row.
 INSERT INTO dsp_pipeline.catalogue_territory AS t VALUES {row}
 ON CONFLICT (level, id) DO UPDATE
-SET layout_version = excluded.layout_version, outline = excluded.outline, box = excluded.box,
+SET outline = excluded.outline, box = excluded.box,
     changes = excluded.changes, holdings = excluded.holdings, changed_on = greatest(t.changed_on, excluded.changed_on)
-WHERE (t.layout_version, t.outline, t.box, t.changes, t.holdings)
-      IS DISTINCT FROM (excluded.layout_version, excluded.outline, excluded.box, excluded.changes, excluded.holdings)
+WHERE (t.outline, t.box, t.changes, t.holdings)
+      IS DISTINCT FROM (excluded.outline, excluded.box, excluded.changes, excluded.holdings)

@@ -26,6 +26,10 @@ class NotLoadedError(ServiceError):
     """The targets are well, but no migration has filled them yet."""
 
 
+class OutdatedError(NotLoadedError):
+    """The pipeline's own tables are from an earlier release, and the next run will upgrade them."""
+
+
 class GuardError(PipelineError):
     """A safety limit stopped the work: too many rejects or deletes, or another run's lock."""
 
@@ -45,6 +49,10 @@ class ChangeGuardError(GuardError):
     """Many rows change drastically or are rejected, but an operator may confirm that."""
 
 
+class RestoreError(GuardError):
+    """A restore has lost something for good, and an operator has to confirm that they know."""
+
+
 def counted(number: int, thing: str, plural: str = "") -> str:
-    """`1 row` or `1,200 rows`."""
+    """Gives `1 row` or `1,200 rows`."""
     return f"{number:,} {thing if number == 1 else plural or thing + 's'}"

@@ -16,7 +16,7 @@ def browse(
     """Serve the bucket's site on this machine, also if the bucket is private."""
     from dsp_pipeline.config.settings import load_settings
     from dsp_pipeline.publishing.outputs.catalogue_keys import FRONT_PAGE
-    from dsp_pipeline.publishing.session import open_bucket
+    from dsp_pipeline.storage.bucket import open_bucket
     from dsp_pipeline.storage.preview import open_preview
 
     settings = load_settings(config)

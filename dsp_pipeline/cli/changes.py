@@ -20,7 +20,7 @@ def changes(
     from dsp_pipeline.config.settings import load_settings
     from dsp_pipeline.history.counts import count_changes
     from dsp_pipeline.history.past import parse_time
-    from dsp_pipeline.portal.bookkeeping import migrated_geo_target
+    from dsp_pipeline.portal.gate import migrated_geo_target
     from dsp_pipeline.portal.databases import Databases
 
     time, settings = parse_time("--since", since), load_settings(config)

@@ -27,7 +27,7 @@ def history(
     """Show when and how a property and its features have changed."""
     from dsp_pipeline.config.settings import load_settings
     from dsp_pipeline.history.property import changes_of, edits_of, write_versions
-    from dsp_pipeline.portal.bookkeeping import migrated_geo_target
+    from dsp_pipeline.portal.gate import migrated_geo_target
     from dsp_pipeline.portal.databases import Databases
 
     settings = load_settings(config)

@@ -9,7 +9,7 @@ from dsp_pipeline.publishing.session import open_session
 from dsp_pipeline.dry_run import planned
 from dsp_pipeline.dry_run.files import FilePlan, plan_files
 from dsp_pipeline.dry_run.rows import TablePlan, TablePreview
-from dsp_pipeline.migration.journal import withdrawals
+from dsp_pipeline.portal import withdrawals
 from dsp_pipeline.migration.steps import RunOptions
 from dsp_pipeline.migration.targets.cycle import inspect_cycle
 from dsp_pipeline.portal.databases import Databases

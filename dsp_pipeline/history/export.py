@@ -1,5 +1,6 @@
 """One theme of any territory, as it is or as it was: `dsp export`."""
 
+from dsp_pipeline.portal import withdrawals
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
@@ -13,13 +14,13 @@ from dsp_pipeline.db.postgres import Connection, value
 from dsp_pipeline.db.snapshot import open_snapshot
 from dsp_pipeline.db.sql import TRUE
 from dsp_pipeline.publishing.themes import ThemeTable, read_theme_tables
-from dsp_pipeline.errors import ConfigError, PipelineError
+from dsp_pipeline.errors import ConfigError, PipelineError, counted
 from dsp_pipeline.formats.extract import Extract
 from dsp_pipeline.history.output import OutputFiles, check_output, write_output
 from dsp_pipeline.history.past import PastTable, require_history
 from dsp_pipeline.history.territories import find_territory, level_3_ids
 from dsp_pipeline.migration.journal import column_history
-from dsp_pipeline.portal.bookkeeping import migrated_geo_target
+from dsp_pipeline.portal.gate import migrated_geo_target
 from dsp_pipeline.portal.databases import Databases
 from dsp_pipeline.portal.tables import ON_BOTH_TARGETS, PROPERTIES, dsp_table
 from dsp_pipeline.runtime.progress import Progress
@@ -45,6 +46,7 @@ def export_theme(
         if time:
             require_history(geo, "--as-of", time, names)
             table = _as_it_was(settings, progress, geo, table, time)
+            _warn_of_withdrawn(progress, geo)
         condition: Composable = TRUE
         if territory is not None:
             ids = level_3_ids(geo, find_territory(geo, territory, level, time), time)
@@ -63,6 +65,15 @@ def export_theme(
             progress.advance(path.name, done, total)
 
         return write_output(replace(extract, expected_rows=total, on_rows=advance), path)
+
+
+def _warn_of_withdrawn(progress: Progress, geo: Connection) -> None:
+    """Their versions are erased, so nothing tells where they were at the time."""
+    if withdrawn := withdrawals.names_out(withdrawals.read(geo), withdrawals.PROPERTY):
+        progress.warn(
+            f"The past is shown without what has been withdrawn, which is "
+            f"{counted(len(withdrawn), 'property', 'properties')} in the whole country."
+        )
 
 
 def _find_theme(settings: Settings, geo: Connection, code: str) -> ThemeTable:

@@ -10,7 +10,7 @@ from dsp_pipeline.db.postgres import ROW_ERRORS, Connection, one, value
 from dsp_pipeline.db.sql import fragment, listed, statement
 from dsp_pipeline.errors import ConfigError
 from dsp_pipeline.formats.values import INTEGERS, REALS
-from dsp_pipeline.portal import bookkeeping
+from dsp_pipeline.portal import gate
 from dsp_pipeline.portal.tables import dsp_table
 
 
@@ -26,9 +26,7 @@ def parse_time(option: str, written: str) -> datetime:
 
 
 def why_no_history(geo: Connection, time: datetime, tables: Sequence[str]) -> str | None:
-    """None if these tables can be seen as they were then."""
-    if not bookkeeping.is_current(geo, "geo_target"):
-        return "no version is kept yet. History begins with the next run."
+    """Gives None if these tables can be seen as they were then."""
     earliest, loading = one(geo, statement("history/select_start", tables=["", *tables]))
     if loading:
         return f"the history of {loading} begins when a migration has filled that table."
@@ -36,6 +34,11 @@ def why_no_history(geo: Connection, time: datetime, tables: Sequence[str]) -> st
         return (
             f"the kept history does not reach back to {time:%Y-%m-%d %H:%M:%S} UTC. The "
             f"earliest time that works is {earliest:%Y-%m-%dT%H:%M:%S.%fZ}."
+        )
+    if lost := gate.lost_period(geo, time):
+        return (
+            f"geo-target was restored, which lost its history from {lost[0]:%Y-%m-%dT%H:%M:%S.%fZ} "
+            f"to {lost[1]:%Y-%m-%dT%H:%M:%S.%fZ}. Choose a time before or after that."
         )
     return None
 

@@ -69,8 +69,6 @@ def _versions(geo: Connection, name: str, ids: list[str]) -> Composable:
 
 def edits_of(settings: Settings, geo: Connection, id: str) -> list[Edit]:
     """Oldest first."""
-    if not bookkeeping.is_current(geo, "geo_target"):
-        return []
     found, unit = [], square_metres(settings.kpis.area_unit_of_measurement)
     for name in stored_tables(settings, geo):
         own = "row_id = {}" if name == PROPERTIES else "{} IN (parent_before, parent_after)"
@@ -103,8 +101,6 @@ def write_versions(settings: Settings, id: str, path: Path) -> OutputFiles:
     table = dsp_table(PROPERTIES)
     with open_snapshot(Databases(settings).server("geo-target"), [table]) as snapshot:
         geo = snapshot.connection
-        if not bookkeeping.is_current(geo, "geo_target"):
-            raise PipelineError("No version is kept yet. History begins with the next run.")
         kept, present = _versions(geo, PROPERTIES, [id]), table_columns(geo, table)
         srids = fragment("SELECT ST_SRID(geom) FROM ({}) AS v ORDER BY ended_by DESC", kept)
         if (srid := value(geo, srids)) is None:

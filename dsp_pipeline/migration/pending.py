@@ -3,20 +3,22 @@
 from psycopg.sql import SQL
 
 from dsp_pipeline.migration.derive import kpis
-from dsp_pipeline.migration.journal import entries, restores, withdrawals
+from dsp_pipeline.migration.journal import entries
+from dsp_pipeline.portal import pairing, withdrawals
 from dsp_pipeline.migration.load.incremental import incomplete_loads
 from dsp_pipeline.migration.source import checkpoints
 from dsp_pipeline.migration.source.scan_status import scan_status
 from dsp_pipeline.migration.targets.cycle import Cycle
-from dsp_pipeline.portal import bookkeeping
+from dsp_pipeline.portal import gate
+from dsp_pipeline.migration.reconcile.delete_guard import why_held
 
 
 def reason_to_migrate(cycle: Cycle) -> str | None:
     if not cycle.is_set_up():
         return "the targets have not been set up for these settings"
-    if not bookkeeping.are_current(cycle.geo, cycle.dsp):
-        return "the pipeline's own tables are from an earlier release"
-    if not restores.targets_agree(cycle.geo, cycle.dsp):
+    if not pairing.compare(cycle.geo, cycle.dsp, None).is_in_step:
+        return "one of the targets was restored"
+    if gate.awaits_migration(cycle.geo) and not why_held(cycle.dsp):
         return "one of the targets was restored"
     if incomplete_loads(cycle.geo) or entries.is_waiting(cycle.geo, SQL("true")):
         return "an earlier run left work unfinished"
@@ -29,7 +31,9 @@ def reason_to_migrate(cycle: Cycle) -> str | None:
             cycle.source, cycle.dsp, table, cycle.lookback
         ).reason:
             return f"{table.name}: {reason}"
-    for table in cycle.tables.values() if cycle.settings.watches_undated_changes else ():
+    if not cycle.settings.watches_undated_changes:
+        return None
+    for table in cycle.tables.values():
         if reason := scan_status(cycle.source, cycle.dsp, table, cycle.limits).reason:
             return f"{table.name}: {reason}"
     return None

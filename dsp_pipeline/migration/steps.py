@@ -18,7 +18,8 @@ from dsp_pipeline.db.postgres import value, values
 from dsp_pipeline.db.sql import TRUE, fragment
 from dsp_pipeline.errors import counted
 from dsp_pipeline.migration.derive import flags, kpis
-from dsp_pipeline.migration.journal import entries, rejects, statistics_due, versions, withdrawals
+from dsp_pipeline.migration.journal import entries, rejects, statistics_due, versions
+from dsp_pipeline.portal import withdrawals
 from dsp_pipeline.migration.journal_readers import READERS, ReaderResult
 from dsp_pipeline.migration.load import dsp_db
 from dsp_pipeline.migration.load.copier import Copied
@@ -32,7 +33,7 @@ from dsp_pipeline.migration.source import checkpoints, row_security
 from dsp_pipeline.migration.tables.table import Table
 from dsp_pipeline.migration.targets import indexes
 from dsp_pipeline.migration.targets.cycle import Cycle, open_cycle
-from dsp_pipeline.portal import signatures
+from dsp_pipeline.portal import gate, signatures
 from dsp_pipeline.portal.first_load import announce_first_load
 from dsp_pipeline.portal.tables import LEVELS, ON_BOTH_TARGETS, PROPERTIES, link_of
 from dsp_pipeline.runtime.progress import Progress
@@ -151,7 +152,8 @@ def sweep(cycle: Cycle, options: RunOptions) -> Swept | Skipped:
     """Deletes what the source no longer has, and copies edits that have no new date."""
     _begin(cycle, options)
     is_scanning = cycle.settings.watches_undated_changes and not options.state
-    is_thorough = options.state or cycle.settings.sweeps_in_every_cycle
+    is_restored = gate.awaits_migration(cycle.geo)
+    is_thorough = options.state or is_restored or cycle.settings.sweeps_in_every_cycle
     if not (is_scanning or is_thorough):
         return Skipped("left to the reconciliation job")
     swept, began = Swept(), value(cycle.geo, SQL("SELECT now()"))
@@ -189,7 +191,7 @@ def reconcile(cycle: Cycle, options: RunOptions) -> Reconciled:
 
 
 def measure(cycle: Cycle, _: RunOptions) -> kpis.Measured:
-    """Geodesic area of each changed property, and of each theme within it."""
+    """Measures the geodesic area of each changed property, and of each theme within it."""
     _update_dsp_db(cycle)
     return kpis.update_kpis(cycle)
 
@@ -277,6 +279,10 @@ def _sweep(cycle: Cycle, options: RunOptions) -> dict[str, int]:
     deleted = sweeping.delete()
     _update_dsp_db(cycle)
     sweeping.finish()
+    if options.state is None and gate.awaits_migration(cycle.geo):
+        tables = cycle.tables.values()
+        if not any(is_unfinished(cycle.geo, cycle.dsp, table) for table in tables):
+            gate.note_mended(cycle.geo)
     return deleted
 
 
@@ -298,7 +304,7 @@ def _warn_of_new_rejects(cycle: Cycle, since: datetime) -> None:
 
 
 def _warn_of_gaps(cycle: Cycle, table: Table) -> None:
-    """Of the ways in which the portal shows something other than the source has."""
+    """Warns of the ways in which the portal shows something other than the source has."""
     if hidden := row_security.notice_change(cycle.source, cycle.dsp, table):
         cycle.progress.warn(hidden)
     refused = {"geo-target": rejects.refused_by_target(table.name)}

@@ -9,7 +9,7 @@ from dsp_pipeline.config.files import read_settings
 from dsp_pipeline.config.settings import PipelineSettings, Settings
 from dsp_pipeline.db.postgres import Server
 from dsp_pipeline.errors import ServiceError
-from dsp_pipeline.migration.journal import withdrawals
+from dsp_pipeline.portal import withdrawals
 
 
 def withdrawn_columns(output: Path) -> set[str]:

@@ -1,7 +1,5 @@
 """Schema `dsp_pipeline`, the pipeline's own records on each target, versioned by Alembic."""
 
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
 from pathlib import Path
 
 from psycopg.sql import Identifier
@@ -9,7 +7,7 @@ from psycopg.sql import Identifier
 from dsp_pipeline.db.catalogue import table_exists
 from dsp_pipeline.db.postgres import Connection, Server, value
 from dsp_pipeline.db.sql import fragment
-from dsp_pipeline.errors import ServiceError
+from dsp_pipeline.errors import NotLoadedError, OutdatedError, ServiceError
 from dsp_pipeline.portal.databases import Databases
 
 _REVISIONS = Path(__file__).parent / "revisions"
@@ -21,7 +19,7 @@ def _known_versions(target: str) -> list[str]:
 
 
 def version(connection: Connection, target: str) -> str | None:
-    """`target` is `geo_target` or `dsp_db`. Reports can read any version; runs upgrade it."""
+    """`target` is `geo_target` or `dsp_db`."""
     if not table_exists(connection, _VERSION_TABLE):
         return None
     found: str | None = value(connection, fragment("SELECT version_num FROM {}", _VERSION_TABLE))
@@ -33,7 +31,7 @@ def version(connection: Connection, target: str) -> str | None:
     return found
 
 
-def is_current(connection: Connection, target: str) -> bool:
+def _is_current(connection: Connection, target: str) -> bool:
     return version(connection, target) == _known_versions(target)[-1]
 
 
@@ -41,22 +39,25 @@ def exist(geo: Connection, dsp: Connection) -> bool:
     return bool(version(geo, "geo_target") and version(dsp, "dsp_db"))
 
 
-def are_current(geo: Connection, dsp: Connection) -> bool:
-    return is_current(geo, "geo_target") and is_current(dsp, "dsp_db")
+def require_current(geo: Connection, dsp: Connection | None = None) -> None:
+    """A report calls this. It accepts targets on which the pipeline has no records yet."""
+    for connection, target in (geo, "geo_target"), (dsp, "dsp_db"):
+        if connection and version(connection, target) and not _is_current(connection, target):
+            raise OutdatedError(
+                "The pipeline's own tables are from an earlier release. Run `dsp run` once, "
+                "which upgrades them."
+            )
 
 
-@contextmanager
-def migrated_geo_target(databases: Databases) -> Iterator[Connection]:
-    """For the commands that read the journal or the rejects."""
-    with closing(databases.geo()) as geo:
-        if not version(geo, "geo_target"):
-            raise ServiceError("No migration has run on geo-target yet. Start with `dsp run`.")
-        yield geo
+def require_records(geo: Connection, dsp: Connection | None = None) -> None:
+    if not version(geo, "geo_target") or (dsp and not version(dsp, "dsp_db")):
+        raise NotLoadedError("No migration has run on the targets yet. Start with `dsp run`.")
+    require_current(geo, dsp)
 
 
 def upgrade(databases: Databases, geo: Connection, dsp: Connection) -> None:
     for connection, target, key in (geo, "geo_target", "geo-target"), (dsp, "dsp_db", "target"):
-        if not is_current(connection, target):
+        if not _is_current(connection, target):
             with databases.locks(connection).holding("schema dsp_pipeline"):
                 connection.execute("CREATE SCHEMA IF NOT EXISTS dsp_pipeline")
                 _run_alembic(databases.server(key), target)

@@ -6,7 +6,6 @@ of each state that has changed, and the country's. What nothing wants or links t
 
 from collections.abc import Collection, Iterable, Iterator
 from functools import partial
-from itertools import batched
 
 from psycopg.sql import Composable, Identifier
 
@@ -158,7 +157,8 @@ class _Update:
             steps = [step_for(output.name, wanted, entries.get(wanted.key)) for wanted in group]
             if only_missing:
                 steps = [step for step in steps if step.kind == Kind.MISSING]
-            batches = [self._publisher.apply(some) for some in batched(steps, _AT_ONCE)]
+            starts = range(0, len(steps), _AT_ONCE)
+            batches = [self._publisher.apply(steps[start : start + _AT_ONCE]) for start in starts]
             entries.update({entry.key: entry for batch in batches for entry in batch.saved})
             if any(batch.has_failed for batch in batches):
                 return None

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from dsp_pipeline.portal import gate, takedowns
+from dsp_pipeline.portal import gate, pairing, takedowns
 from dsp_pipeline.publishing import audit, cleanup, documents, pending, territories
 from dsp_pipeline.publishing.keys import COUNTRY, Territory
 from dsp_pipeline.publishing.ledger import Entries
@@ -28,6 +28,9 @@ class Due:
 
 
 def find_due(session: Session, turn: int) -> Due:
+    if not pairing.compare(session.geo, session.dsp, session.bucket).is_in_step:
+        return Due(elsewhere=True)
+    gate.require_mended(session.geo)
     everywhere = pending.all_territories(session)
     states = [t.id for t in everywhere if t.level == 2 and t.is_real]
     waiting = [t for t in everywhere if pending.is_pending(session, t)]

@@ -30,13 +30,14 @@ def has_other_settings(session: Session, territory: Territory) -> bool:
 
 
 def is_pending(session: Session, territory: Territory) -> bool:
-    return territory.flagged or has_other_settings(session, territory)
+    return territory.flagged or bool(territory.takedown) or has_other_settings(session, territory)
 
 
 def all_territories(session: Session) -> list[Territory]:
     """Adds the territory of the rows that are in no state, if an output covers it."""
     found, stateless = territories.read_territories(session.dsp), territories.no_state(session.dsp)
-    if any(output.covers(stateless) for output in outputs.of_rows(session.settings)):
+    of_rows = outputs.of_rows(session.settings)
+    if stateless.takedown or any(output.covers(stateless) for output in of_rows):
         found.append(stateless)
     return found
 

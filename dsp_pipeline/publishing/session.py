@@ -11,13 +11,13 @@ from dsp_pipeline.db.catalogue import table_exists
 from dsp_pipeline.db.postgres import Connection, first_line
 from dsp_pipeline.db.snapshot import Snapshot, open_snapshot
 from dsp_pipeline.errors import ConfigError, NotLoadedError, ServiceError
-from dsp_pipeline.portal import gate, territories
+from dsp_pipeline.portal import bookkeeping, gate, territories
 from dsp_pipeline.portal.databases import Databases
 from dsp_pipeline.portal.tables import ON_BOTH_TARGETS, dsp_table
 from dsp_pipeline.publishing.ledger import Ledger
 from dsp_pipeline.publishing.themes import Themes, read_theme_tables
 from dsp_pipeline.runtime.progress import Progress
-from dsp_pipeline.storage.bucket import STORAGE_ERRORS, Bucket
+from dsp_pipeline.storage.bucket import STORAGE_ERRORS, Bucket, open_bucket
 
 
 @dataclass(frozen=True)
@@ -56,18 +56,6 @@ def unsettled_states(geo: Connection) -> set[str | None]:
     return {row.state for row in territories.affected(geo, SQL("'flags' = ANY (awaits)"))}
 
 
-def open_bucket(settings: Settings) -> Bucket:
-    storage = settings.dsp.object_storage
-    if storage is None:
-        raise ConfigError(
-            "dsp.object-storage: is not set, so there is nowhere to publish. Set "
-            "DSP_OBJECT_STORAGE_ENDPOINT, _BUCKET, _ACCESS_KEY and _SECRET_KEY."
-        )
-    bucket = Bucket(storage, settings.pipeline.network_timeout_seconds)
-    bucket.require()
-    return bucket
-
-
 @contextmanager
 def open_session(settings: Settings, progress: Progress, writing: bool = True) -> Iterator[Session]:
     """A session for writing passes the gate, which upgrades the targets and notices a restore."""
@@ -80,7 +68,7 @@ def open_session(settings: Settings, progress: Progress, writing: bool = True) -
             if writing:
                 gate.enter(databases, geo, dsp, bucket)
             else:
-                gate.require_current(geo, dsp)
+                bookkeeping.require_records(geo, dsp)
             yield Session(settings, progress, databases, dsp, geo, bucket, themes, Ledger(dsp))
         except STORAGE_ERRORS as error:
             raise ServiceError(

@@ -15,7 +15,7 @@ from botocore.exceptions import ClientError
 from dsp_pipeline.config.settings import Settings
 from dsp_pipeline.db.postgres import first_line
 from dsp_pipeline.errors import ConfigError, ServiceError
-from dsp_pipeline.portal import gate
+from dsp_pipeline.portal import gate, takedowns
 from dsp_pipeline.portal.territories import save_own_filters
 from dsp_pipeline.publishing import audit, cleanup, documents, pending, takedown, territories
 from dsp_pipeline.publishing.apply import Publisher, open_publisher
@@ -59,6 +59,19 @@ def publish_documents(settings: Settings, progress: Progress) -> Exported:
     if publisher.report.failures:
         raise ServiceError(_some("Some documents are not published:", publisher.report.failures))
     return publisher.report
+
+
+def take_down_withdrawn(settings: Settings, progress: Progress) -> int:
+    """Deletes whatever may still hold something withdrawn, and counts it. It rebuilds nothing."""
+    with open_session(settings, progress) as session, open_publisher(session) as publisher:
+        if takedowns.read(session.dsp):
+            for territory in pending.all_territories(session):
+                if territory.takedown:
+                    takedown.take_down(publisher, territory)
+            takedown.finish(publisher)
+    if publisher.report.failures:
+        raise ServiceError(_some("Not all could be taken down:", publisher.report.failures))
+    return publisher.report.taken_down
 
 
 @dataclass

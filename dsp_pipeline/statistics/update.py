@@ -10,12 +10,13 @@ from dsp_pipeline.config.settings import Settings
 from dsp_pipeline.db.batches import each_batch
 from dsp_pipeline.db.postgres import Connection, run, values
 from dsp_pipeline.db.sql import fragment
-from dsp_pipeline.publishing.catalogue import publish as catalogue
+from dsp_pipeline.publishing.steps import publish_documents
+from dsp_pipeline.portal import gate
 from dsp_pipeline.migration.journal import statistics_due
 from dsp_pipeline.portal.databases import Databases
 from dsp_pipeline.portal.differences import Differences
 from dsp_pipeline.runtime.progress import Progress
-from dsp_pipeline.statistics import check, files, reports, setup
+from dsp_pipeline.statistics import check, reports, setup
 from dsp_pipeline.statistics.queries import table_names
 from dsp_pipeline.statistics.stages import MAX_CHUNK_ROWS, Stages, chunk_transaction, make_due
 
@@ -35,8 +36,10 @@ class Computed:
 def update_statistics(settings: Settings, progress: Progress, state: str | None = None) -> Computed:
     """Does all that is due. With a state, it also checks that state's figures and repairs them."""
     databases = Databases(settings, progress)
-    with closing(databases.geo()) as geo:
+    with databases.targets() as (geo, dsp):
         setup.require_tables(settings, geo)
+        gate.enter(databases, geo, dsp, gate.reachable_bucket(settings))
+        gate.require_mended(geo)
         databases.locks(geo).acquire("the statistics")
         setup.prepare(settings, databases.locks(geo))
         geo.execute("UPDATE dsp_pipeline.statistics_state SET is_published = false")
@@ -44,14 +47,15 @@ def update_statistics(settings: Settings, progress: Progress, state: str | None 
             statistics_due.ask_for_check(geo, state)
         stages = Stages(databases, geo)
         properties, repaired = stages.work_off(), _repair(databases, geo)
-        properties += stages.work_off() if setup.has_work(geo) else 0
+        if setup.has_work(geo):
+            properties += stages.work_off()
         geo.execute("UPDATE dsp_pipeline.statistics_state SET computed_at = now()")
         if (lag := reports.lag(geo)).is_current and lag.warning:
             progress.warn(lag.warning)
         uploaded = 0
         if settings.publishes_downloads:
-            uploaded = files.publish_files(settings, progress, geo)
-            uploaded += catalogue.follow_statistics(settings, progress)
+            counts = publish_documents(settings, progress).counts
+            uploaded = sum(count.uploaded for count in counts.values())
             geo.execute("UPDATE dsp_pipeline.statistics_state SET is_published = true")
         states = "SELECT DISTINCT parent_id FROM dsp.territory_level_3 WHERE id = ANY ({}::text[])"
         changed = sorted(filter(None, values(geo, fragment(states, list(stages.summed)))))
@@ -104,5 +108,3 @@ def verify_statistics(settings: Settings, progress: Progress, found: Differences
                 found.add(WHERE, name, None, NOT_OVERLAID, id)
         for id in check.wrong_totals(geo):
             found.add(WHERE, "totals", None, "different", id)
-        for key in files.wrong_files(settings, geo) if settings.publishes_downloads else ():
-            found.add(WHERE, "files", None, "different", key)

@@ -1,5 +1,7 @@
 """The bucket."""
 
+from dsp_pipeline.config.settings import Settings
+from dsp_pipeline.errors import ConfigError
 import hashlib
 import os
 from base64 import b64encode
@@ -312,3 +314,15 @@ class Bucket:
 
     def delete(self, key: str) -> None:
         self._client.delete_object(Bucket=self.name, Key=key)
+
+
+def open_bucket(settings: Settings) -> Bucket:
+    storage = settings.dsp.object_storage
+    if storage is None:
+        raise ConfigError(
+            "dsp.object-storage: is not set, so there is nowhere to publish. Set "
+            "DSP_OBJECT_STORAGE_ENDPOINT, _BUCKET, _ACCESS_KEY and _SECRET_KEY."
+        )
+    bucket = Bucket(storage, settings.pipeline.network_timeout_seconds)
+    bucket.require()
+    return bucket

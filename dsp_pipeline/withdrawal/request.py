@@ -7,8 +7,9 @@ from dsp_pipeline.config.tables import layer_table
 from dsp_pipeline.db.postgres import values
 from dsp_pipeline.db.sql import statement
 from dsp_pipeline.errors import ConfigError, shorten
-from dsp_pipeline.migration.journal import versions, withdrawals
-from dsp_pipeline.migration.journal.withdrawals import COLUMN, PROPERTY
+from dsp_pipeline.migration.journal import column_history, versions
+from dsp_pipeline.portal import withdrawals
+from dsp_pipeline.portal.withdrawals import COLUMN, PROPERTY
 from dsp_pipeline.migration.load.staging import ids_where
 from dsp_pipeline.migration.reconcile.withdraw import stored_ids
 from dsp_pipeline.migration.source import source_rows
@@ -20,7 +21,7 @@ from dsp_pipeline.portal.tables import PROPERTIES
 @dataclass(frozen=True)
 class Withdrawal:
     ids: list[str]
-    #: Each as TABLE.COLUMN.
+    #: Each is written as TABLE.COLUMN.
     columns: list[str]
     undo: bool
     reason: str | None
@@ -59,7 +60,8 @@ def check(cycle: Cycle, request: Withdrawal) -> None:
             f"There is no property {_listed(unknown)} on {where}, so nothing was withdrawn. "
             "Check the id, and its capitals."
         )
-    for name in () if request.undo else request.columns:
+    if not request.undo:
+      for name in request.columns:
         _check_column(cycle, name, is_new=name in columns)
 
 
@@ -86,13 +88,12 @@ def _check_column(cycle: Cycle, name: str, is_new: bool) -> None:
     if column in table.columns:
         raise ConfigError(f"The settings still copy {name}. Take it out of them first.")
     leftover = leftover_columns.find(cycle.geo, cycle.dsp, table, with_defaults=True)
-    for side, target in ("geo-target", cycle.geo), ("dsp-db", cycle.dsp):
-        if column in leftover and (users := leftover_columns.dependents(target, table, column)):
-            raise ConfigError(
-                f"{name} is used on {side} by {', '.join(users)}, so nothing was withdrawn. "
-                "Change or drop that first."
-            )
-    if is_new and not (column in leftover or versions.have_column(cycle.geo, table_name, column)):
+    if column in leftover:
+        leftover_columns.require_unused(cycle.geo, cycle.dsp, table, column)
+    is_remembered = column_history.was_copied(cycle.geo, table_name, column) or versions.have_column(
+        cycle.geo, table_name, column
+    )
+    if is_new and not (column in leftover or is_remembered):
         choices = f" Those left over are: {', '.join(leftover)}." if leftover else ""
         raise ConfigError(
             f"{table_name} has no column {column!r} that the settings have stopped copying."

@@ -1,33 +1,36 @@
 """Records a withdrawal, and carries it out everywhere before it returns."""
 
+from dsp_pipeline.portal import gate, takedowns
+from dsp_pipeline.publishing.themes import follows_links
+from dsp_pipeline.config.themes import load_themes
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 
 from dsp_pipeline.config.settings import Settings
 from dsp_pipeline.db.failures import explained
-from dsp_pipeline.publishing.export import Exported
-from dsp_pipeline.publishing.steps import publish_downloads
-from dsp_pipeline.errors import GuardError, PipelineError, ServiceError
+from dsp_pipeline.publishing.report import Exported
+from dsp_pipeline.publishing.steps import publish_downloads, take_down_withdrawn
+from dsp_pipeline.errors import GuardError, PipelineError, RestoreError, ServiceError
 from dsp_pipeline.geoserver.portal_layers import publish_layers
 from dsp_pipeline.imports import names
 from dsp_pipeline.migration import steps
 from dsp_pipeline.migration.derive import flags
-from dsp_pipeline.migration.journal import withdrawals
-from dsp_pipeline.migration.journal.withdrawals import COLUMN, PROPERTY, Decision
+from dsp_pipeline.migration.tables.withdrawn import leave_out
+from dsp_pipeline.portal import withdrawals
+from dsp_pipeline.portal.withdrawals import COLUMN, PROPERTY, Decision
 from dsp_pipeline.migration.reconcile.withdraw import stored_ids
 from dsp_pipeline.migration.source import key_changes
 from dsp_pipeline.migration.targets.cycle import Cycle, open_cycle, open_targets
 from dsp_pipeline.portal.databases import Databases
 from dsp_pipeline.portal.tables import PROPERTIES
 from dsp_pipeline.runtime.progress import Progress
-from dsp_pipeline.withdrawal.files import flag_unlinked_themes, take_down_stale_files
 from dsp_pipeline.withdrawal.request import Withdrawal, check
 
 
 @dataclass(frozen=True)
 class Withdrawn:
-    #: Of the properties named, those that the portal now has.
+    #: The named properties that the portal now has.
     present: list[str]
     files_rebuilt: int
     files_removed: int
@@ -44,14 +47,20 @@ def withdraw(settings: Settings, progress: Progress, request: Withdrawal) -> Wit
     with _opened(settings, progress, request) as cycle:
         check(cycle, request)
         request = _with_former_ids(cycle, request)
-        for kind, named in (PROPERTY, request.ids), (COLUMN, request.columns):
-            withdrawals.decide(cycle.geo, cycle.dsp, kind, named, not request.undo, request.reason)
+        _record(cycle, request)
         with _unfinished_on_failure(), explained(progress):
             present = _change_targets(cycle, request)
-            rebuilt, removed = _change_files(settings, progress, request)
+            rebuilt, removed = _change_files(cycle, request)
             if settings.geoserver.portal.enabled:
                 publish_layers(settings)
     return Withdrawn(present, rebuilt, removed)
+
+
+def _record(cycle: Cycle, request: Withdrawal) -> None:
+    geo, dsp = cycle.geo, cycle.dsp
+    with gate.locked(cycle.databases, dsp):
+        for kind, named in (PROPERTY, request.ids), (COLUMN, request.columns):
+            withdrawals.decide(geo, dsp, kind, named, not request.undo, request.reason)
 
 
 @contextmanager
@@ -59,7 +68,7 @@ def _opened(settings: Settings, progress: Progress, request: Withdrawal) -> Iter
     """A court order does not wait for the source to be up."""
     with ExitStack() as stack:
         try:
-            cycle = stack.enter_context(open_cycle(settings, progress))
+            cycle = stack.enter_context(open_cycle(settings, progress, withdrawing=True))
         except GuardError:
             raise
         except PipelineError as error:
@@ -75,11 +84,6 @@ def _opened(settings: Settings, progress: Progress, request: Withdrawal) -> Iter
 def _with_former_ids(cycle: Cycle, request: Withdrawal) -> Withdrawal:
     if not (request.ids and (table := cycle.tables.get(PROPERTIES))):
         return request
-    if table.origin.key.name == names.KEY and not request.undo:
-        cycle.progress.warn(
-            f"The key is {names.KEY}, a hash of each row, so an edit at the source publishes a "
-            "withdrawn property again under a new id. Import with a --key that stays the same."
-        )
     former = key_changes.former_ids(cycle.source, cycle.geo, table, request.ids)
     return replace(request, ids=[*request.ids, *former])
 
@@ -88,6 +92,11 @@ def _with_former_ids(cycle: Cycle, request: Withdrawal) -> Withdrawal:
 def _unfinished_on_failure() -> Iterator[None]:
     try:
         yield
+    except RestoreError as error:
+        raise RestoreError(
+            "The decision is recorded and the targets follow it. The bucket is left as it is "
+            "until you have repeated all lost withdrawals and run `dsp run --confirm-restore`."
+        ) from error
     except PipelineError as error:
         raise ServiceError(
             f"The decision is recorded, but not yet carried out everywhere. {error}\n"
@@ -97,7 +106,7 @@ def _unfinished_on_failure() -> Iterator[None]:
 
 def _change_targets(cycle: Cycle, request: Withdrawal) -> list[str]:
     decided = withdrawals.decisions(cycle.geo, cycle.dsp)
-    cycle = replace(cycle, tables=withdrawals.leave_out(cycle.tables, decided))
+    cycle = replace(cycle, tables=leave_out(cycle.tables, decided))
     steps.withdraw(cycle)
     steps.measure(cycle, steps.RunOptions())
     try:
@@ -110,22 +119,31 @@ def _change_targets(cycle: Cycle, request: Withdrawal) -> list[str]:
     return present
 
 
-def _change_files(settings: Settings, progress: Progress, request: Withdrawal) -> tuple[int, int]:
-    """Counts those rebuilt and those removed."""
+def _change_files(cycle: Cycle, request: Withdrawal) -> tuple[int, int]:
+    """Counts the files that are rebuilt, and those that are removed."""
+    settings, progress = cycle.settings, cycle.progress
     if not settings.dsp.object_storage:
         progress.warn("dsp.object-storage is not set, so no file was looked at.")
         return 0, 0
     exported, taken_down = Exported(), 0
     try:
-        if request.ids:
-            flag_unlinked_themes(settings, progress)
+        if request.ids and not request.undo:
+            _request_unlinked_themes(cycle)
         # With that job off, another program makes the files, and will follow the flags.
-        if settings.publishes_downloads:
+        if settings.publishes_downloads and not gate.awaits_migration(cycle.geo):
             exported = publish_downloads(settings, progress)
     finally:
-        if not request.undo and (taken_down := take_down_stale_files(settings, progress, request)):
-            progress.warn(
-                f"{taken_down:,} files could not be rebuilt now, and were taken down. The next "
-                "migration and downloads runs that succeed publish them again."
-            )
-    return exported.uploaded.total(), exported.removed.total() + taken_down
+        taken_down = exported.taken_down + take_down_withdrawn(settings, progress)
+    if taken_down:
+        progress.warn(
+            f"{taken_down:,} files could not be rebuilt now, and were taken down. The next "
+            "migration and downloads runs that succeed publish them again."
+        )
+    return exported.uploaded.total(), exported.removed.total() + taken_down - exported.taken_down
+
+
+def _request_unlinked_themes(cycle: Cycle) -> None:
+    """The migration knows of a theme's own filter only once a downloads run has seen it."""
+    themes = load_themes(cycle.settings.themes_file, lambda warning: None)
+    if not all(map(follows_links, themes)):
+        takedowns.request_everywhere(cycle.dsp)

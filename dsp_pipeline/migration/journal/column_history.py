@@ -1,5 +1,6 @@
 """The types that the copied columns have had, and the source's columns that have been the key."""
 
+from psycopg.sql import Identifier
 from datetime import datetime
 from typing import Any
 
@@ -11,7 +12,7 @@ from dsp_pipeline.migration.tables.table import Table
 
 
 def _entries(geo: Connection, table_name: str) -> list[Any]:
-    """The oldest first."""
+    """Gives the oldest first."""
     query = "SELECT * FROM dsp_pipeline.column_history WHERE table_name = {} ORDER BY replaced_at"
     return run(geo, fragment(query, table_name)).fetchall()
 
@@ -25,6 +26,19 @@ def save(geo: Connection, table: Table) -> None:
     if present != {it[1:5] for it in _entries(geo, table.name) if not it.replaced_at}:
         rows = value_rows(sorted(present))
         run(geo, statement("migration/journal/save_columns", table_name=table.name, present=rows))
+
+
+def undropped(geo: Connection, table_name: str) -> set[str]:
+    return {it.name for it in _entries(geo, table_name) if not it.is_dropped}
+
+
+def was_copied(geo: Connection, table_name: str, column: str) -> bool:
+    return any(it.name == column for it in _entries(geo, table_name))
+
+
+def mark_dropped(geo: Connection, table_name: str, column: str) -> None:
+    mark = "UPDATE {} SET is_dropped = true WHERE (table_name, name) = ({}, {})"
+    run(geo, fragment(mark, Identifier("dsp_pipeline", "column_history"), table_name, column))
 
 
 def keys(geo: Connection, table_name: str) -> list[str]:

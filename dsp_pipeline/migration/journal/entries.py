@@ -11,7 +11,7 @@ from psycopg.sql import Composable, Identifier
 
 from dsp_pipeline.db.postgres import Connection, run, value
 from dsp_pipeline.db.sql import fragment, statement
-from dsp_pipeline.migration.journal import restores
+from dsp_pipeline.portal import pairing
 from dsp_pipeline.migration.journal_readers import READERS
 from dsp_pipeline.portal.tables import LEVELS, ON_BOTH_TARGETS, dsp_table, link_of
 
@@ -84,7 +84,7 @@ def backdate(geo: Connection, table_name: str, after: int, since: datetime | Non
 def finish(geo: Connection, dsp: Connection, reader: str) -> None:
     """Call once the reader's writes to dsp-db have committed."""
     if is_waiting(geo, due_to(reader)):
-        restores.advance_counter(geo, dsp)
+        pairing.advance_counter(geo, dsp)
         query = "UPDATE dsp_pipeline.ready_entry SET awaits = awaits[2:] WHERE {}"
         run(geo, fragment(query, due_to(reader)))
 

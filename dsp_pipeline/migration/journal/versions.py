@@ -5,7 +5,7 @@ from psycopg.sql import Composable, Identifier
 from dsp_pipeline.db.catalogue import table_columns
 from dsp_pipeline.db.postgres import Connection, run, value
 from dsp_pipeline.db.sql import fragment, listed, statement
-from dsp_pipeline.portal.tables import ON_BOTH_TARGETS, dsp_table
+from dsp_pipeline.portal.tables import ON_BOTH_TARGETS, dsp_table, link_of
 
 
 def attributes(geo: Connection, table_name: str) -> Composable:
@@ -47,6 +47,21 @@ def _of(table_name: str) -> Composable:
 def erase_properties(geo: Connection, ids: list[str]) -> None:
     fixed = list(ON_BOTH_TARGETS)
     run(geo, statement("migration/journal/erase_properties", ids=ids, fixed_tables=fixed))
+
+
+def keep_column(geo: Connection, table_name: str, column: str) -> None:
+    """Call before the column is dropped."""
+    link = link_of(table_name)
+    query = statement(
+        "migration/journal/keep_column_values",
+        table=dsp_table(table_name),
+        table_name=table_name,
+        column=Identifier("t", column),
+        name=column,
+        parent=Identifier("t", link.column) if link else None,
+        attributes=attributes(geo, table_name),
+    )
+    run(geo, query)
 
 
 def _with_column(table_name: str, column: str) -> Composable:

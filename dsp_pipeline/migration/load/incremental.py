@@ -13,7 +13,8 @@ from dsp_pipeline.db.catalogue import has_rows
 from dsp_pipeline.db.postgres import ROW_ERRORS, Connection, run, value, values
 from dsp_pipeline.db.sql import fragment, statement
 from dsp_pipeline.errors import ChangeGuardError
-from dsp_pipeline.migration.journal import entries, restores, versions
+from dsp_pipeline.migration.journal import entries, versions
+from dsp_pipeline.portal import pairing
 from dsp_pipeline.migration.load import reject_guard
 from dsp_pipeline.migration.load.copier import Copied, Copier
 from dsp_pipeline.migration.source import (
@@ -230,7 +231,7 @@ class Load:
             run(geo, fragment("UPDATE dsp_pipeline.load SET plan = NULL WHERE {}", self._this))
             raise
         if copied.read or copied.changed:
-            restores.advance_counter(geo, self._dsp)
+            pairing.advance_counter(geo, self._dsp)
         checkpoints.save(
             self._dsp, table, plan.checkpoint, copied.changed > 0, fresh=plan.into_empty
         )

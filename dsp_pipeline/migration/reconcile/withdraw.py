@@ -1,13 +1,16 @@
 """Makes geo-target follow the decisions to withdraw, and to undo. The journal does the rest."""
 
+from dsp_pipeline.portal import takedowns
+from dsp_pipeline.portal.territories import read_own_filters
 from psycopg.sql import Composable, Identifier
 
 from dsp_pipeline.db.catalogue import table_exists
 from dsp_pipeline.db.postgres import Connection, run, values
 from dsp_pipeline.db.sql import fragment, statement
-from dsp_pipeline.migration.journal import statistics_due, versions, withdrawals
+from dsp_pipeline.migration.journal import statistics_due, versions
+from dsp_pipeline.portal import withdrawals
 from dsp_pipeline.migration.journal.changes import change_rows
-from dsp_pipeline.migration.journal.withdrawals import COLUMN, PROPERTY
+from dsp_pipeline.portal.withdrawals import COLUMN, PROPERTY
 from dsp_pipeline.migration.load.copier import Copier
 from dsp_pipeline.migration.load.staging import ids_where
 from dsp_pipeline.migration.reconcile import compare
@@ -18,9 +21,15 @@ from dsp_pipeline.portal.tables import LEVELS, PROPERTIES, dsp_table
 
 
 def delete_withdrawn(geo: Connection, dsp: Connection) -> None:
-    """The urgent part, which needs no source."""
+    """This is the urgent part, which needs no source."""
     if ids := withdrawals.names_out(withdrawals.unapplied(geo), PROPERTY):
         _delete(geo, dsp, ids)
+        if read_own_filters(dsp):
+            # The journal does not know in which files a theme with its own filter has put a row.
+            takedowns.request_everywhere(dsp)
+        else:
+            former = run(geo, statement("migration/reconcile/select_former_territories", ids=ids))
+            takedowns.request(dsp, former, ids)
 
 
 def apply_decisions(cycle: Cycle) -> None:
@@ -42,15 +51,15 @@ def apply_decisions(cycle: Cycle) -> None:
             copier.copy_many(ids_where(cycle.source, table, source_rows.key_among(column, back)))
             # This takes the rejects of a withdrawn property off the list.
             copier.retry_rejects()
-    for name in cycle.stored_tables() if back else ():
-        if name not in (*cycle.tables, *LEVELS):
+    for name in cycle.stored_tables():
+        if back and name not in (*cycle.tables, *LEVELS):
             # Its job is off. Once it is on again, no date would show these rows.
             checkpoints.distrust(cycle.dsp, name)
     withdrawals.mark_applied(cycle.geo)
 
 
 def stored_ids(target: Connection, ids: list[str]) -> list[str]:
-    """Those of these properties that a target has."""
+    """Gives those of these properties that a target has."""
     if not table_exists(target, dsp_table(PROPERTIES)):
         return []
     query = "SELECT id FROM dsp.area_of_interest WHERE id = ANY ({}::text[])"

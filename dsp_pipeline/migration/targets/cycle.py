@@ -1,5 +1,8 @@
 """One run's hold on the three databases."""
 
+from psycopg.sql import Identifier
+from dsp_pipeline.portal import gate
+from dsp_pipeline.storage.bucket import open_bucket
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
@@ -9,13 +12,15 @@ from dsp_pipeline.config.settings import PipelineSettings, Settings
 from dsp_pipeline.db.catalogue import has_rows, table_exists
 from dsp_pipeline.db.postgres import Connection, Source, run
 from dsp_pipeline.db.sql import fragment
-from dsp_pipeline.errors import NotLoadedError
-from dsp_pipeline.migration.journal import column_history, entries, restores, withdrawals
+from dsp_pipeline.errors import NotLoadedError, RestoreError
+from dsp_pipeline.migration.journal import column_history, entries
+from dsp_pipeline.migration.tables.withdrawn import leave_out
+from dsp_pipeline.portal import pairing, withdrawals
 from dsp_pipeline.migration.journal.change_guard import ChangeGuard
 from dsp_pipeline.migration.source import checkpoints, key_changes, scan_status
 from dsp_pipeline.migration.tables.describe import describe_tables
 from dsp_pipeline.migration.tables.table import Table
-from dsp_pipeline.migration.targets import schema
+from dsp_pipeline.migration.targets import leftover_columns, schema
 from dsp_pipeline.portal import bookkeeping
 from dsp_pipeline.portal.databases import Databases
 from dsp_pipeline.portal.tables import ON_BOTH_TARGETS, PROPERTIES, dsp_table
@@ -62,7 +67,8 @@ class Cycle:
     def is_set_up(self) -> bool:
         """Whether a run has created all that these settings need."""
         on_dsp = [name for name in self.tables if name in ON_BOTH_TARGETS]
-        on_dsp += ["kpi_measure"] * self.measuring
+        if self.measuring:
+            on_dsp.append("kpi_measure")
         return (
             bookkeeping.exist(self.geo, self.dsp)
             and all(table_exists(self.geo, table.target) for table in self.tables.values())
@@ -84,7 +90,7 @@ class Cycle:
 def _described(databases: Databases, source: Source, geo: Connection, dsp: Connection) -> Cycle:
     with source.reading() as connection:
         tables = describe_tables(databases.settings, connection, geo, dsp)
-    tables = withdrawals.leave_out(tables, withdrawals.decisions(geo, dsp))
+    tables = leave_out(tables, withdrawals.decisions(geo, dsp))
     return _cycle(databases, source, geo, dsp, tables)
 
 
@@ -103,6 +109,7 @@ def inspect_cycle(settings: Settings, progress: Progress) -> Iterator[Cycle]:
     with closing(databases.source()) as source, databases.targets() as (geo, dsp):
         for target in geo, dsp:
             target.execute("SET default_transaction_read_only = on")
+        bookkeeping.require_current(geo, dsp)
         yield _described(databases, source, geo, dsp)
 
 
@@ -118,18 +125,37 @@ def _locked(databases: Databases) -> Iterator[tuple[Source, Connection, Connecti
 
 
 @contextmanager
-def open_cycle(settings: Settings, progress: Progress) -> Iterator[Cycle]:
+def open_cycle(settings: Settings, progress: Progress, withdrawing: bool = False) -> Iterator[Cycle]:
     """Takes the lock, checks the settings against the databases, and creates what is missing."""
     databases = Databases(settings, progress)
     with _locked(databases) as (source, geo, dsp):
         cycle = _described(databases, source, geo, dsp)
-        bookkeeping.upgrade(databases, geo, dsp)
+        _pass_gate(cycle, withdrawing)
         on_geo, on_dsp = databases.locks(geo), databases.locks(dsp)
         schema.prepare(cycle.tables.values(), on_geo, on_dsp, cycle.measuring)
         forget = "DELETE FROM dsp_pipeline.load WHERE table_name <> ALL ({}::text[])"
         run(geo, fragment(forget, list(cycle.tables)))
-        _notice_restores(cycle)
+        _reread_what_is_doubtful(cycle)
         yield _note_columns(cycle)
+
+
+def _pass_gate(cycle: Cycle, withdrawing: bool) -> None:
+    """Withdrawals that a restore has lost can be repeated before it is confirmed."""
+    settings = cycle.settings
+    bucket = gate.reachable_bucket(settings)
+    if settings.publishes_downloads and not bucket and not _has_loaded(cycle):
+        # Only the bucket can tell whether new targets replace others that had withdrawals.
+        bucket = open_bucket(settings)
+    try:
+        gate.enter(cycle.databases, cycle.geo, cycle.dsp, bucket)
+    except RestoreError:
+        if not withdrawing:
+            raise
+
+
+def _has_loaded(cycle: Cycle) -> bool:
+    marks = Identifier("dsp_pipeline", "mark")
+    return table_exists(cycle.dsp, marks) and has_rows(cycle.dsp, marks)
 
 
 def _note_columns(cycle: Cycle) -> Cycle:
@@ -137,40 +163,34 @@ def _note_columns(cycle: Cycle) -> Cycle:
     if properties := cycle.tables.get(PROPERTIES):
         key_changes.withdraw_new_ids(cycle.source, geo, dsp, properties, cycle.progress)
     for table in cycle.tables.values():
+        leftover_columns.drop_former(cycle.databases.locks(geo), cycle.databases.locks(dsp), table)
         column_history.save(geo, table)
-    return replace(
-        cycle, tables=withdrawals.leave_out(cycle.tables, withdrawals.decisions(geo, dsp))
-    )
+    return replace(cycle, tables=leave_out(cycle.tables, withdrawals.decisions(geo, dsp)))
 
 
 @contextmanager
 def open_targets(settings: Settings, progress: Progress) -> Iterator[Cycle]:
-    """A cycle that copies no table, and so does without the source."""
+    """Opens a cycle for a withdrawal. It copies no table, and so does without the source."""
     databases = Databases(settings, progress)
     with _locked(databases) as (source, geo, dsp):
         if not bookkeeping.exist(geo, dsp):
             raise NotLoadedError("No migration has run on these targets yet. Start with `dsp run`.")
-        bookkeeping.upgrade(databases, geo, dsp)
         cycle = _cycle(databases, source, geo, dsp, {})
-        _notice_restores(cycle)
+        _pass_gate(cycle, withdrawing=True)
+        _reread_what_is_doubtful(cycle)
         yield cycle
 
 
-def _notice_restores(cycle: Cycle) -> None:
+def _reread_what_is_doubtful(cycle: Cycle) -> None:
     geo, dsp = cycle.geo, cycle.dsp
-    withdrawals.synchronise(geo, dsp)
-    if not restores.targets_agree(geo, dsp):
-        cycle.progress.warn(
-            "dsp-db and geo-target are not from the same moment; one was restored or replaced. "
-            "Every table is read again."
-        )
+    if gate.must_reread(geo):
         geo.execute("UPDATE dsp_pipeline.load SET plan = NULL")
         for name in cycle.stored_tables():
             checkpoints.distrust(dsp, name)
             scan_status.forget(dsp, name)
             if name not in ON_BOTH_TARGETS:
                 entries.record_everything(geo, name)
-        restores.advance_counter(geo, dsp)
+        gate.note_rereading(geo)
     for table in (cycle.tables[name] for name in ON_BOTH_TARGETS if name in cycle.tables):
         checkpoint = checkpoints.read(dsp, table)[0]
         doubtful = (checkpoint and not checkpoint.signature) or not has_rows(dsp, table.target)

@@ -1,7 +1,11 @@
-"""Columns that the targets still have, and so still publish, but that the settings do not fill."""
+"""Columns that the targets have but the settings do not fill.
 
-import shlex
+One that the pipeline once copied is dropped. Any other is the operator's own, and is left alone.
+"""
 
+from dsp_pipeline.errors import ConfigError
+from dsp_pipeline.migration.journal import column_history, versions
+from dsp_pipeline.portal import takedowns
 from psycopg.sql import Identifier
 
 from dsp_pipeline.db.catalogue import table_columns
@@ -32,7 +36,7 @@ def _on(target: Connection, table: Table, is_dsp_db: bool, with_defaults: bool) 
 def find(
     geo: Connection, dsp: Connection, table: Table, with_defaults: bool = False
 ) -> dict[str, list[str]]:
-    """By column, the targets that have it. One that has a default is an operator's own."""
+    """Gives for each column the targets that have it."""
     sides = {
         "geo-target": _on(geo, table, False, with_defaults),
         "dsp-db": _on(dsp, table, True, with_defaults),
@@ -41,23 +45,37 @@ def find(
     return {name: [side for side in sides if name in sides[side]] for name in names}
 
 
-def dependents(target: Connection, table: Table, column: str) -> list[str]:
-    parts = {"table": table.target.as_string(), "column": column}
-    return values(target, statement("migration/targets/select_dependents", **parts))
+def require_unused(geo: Connection, dsp: Connection, table: Table, column: str) -> None:
+    for side, target in ("geo-target", geo), ("dsp-db", dsp):
+        if column in table_columns(target, table.target):
+            parts = {"table": table.target.as_string(), "column": column}
+            if users := values(target, statement("migration/targets/select_dependents", **parts)):
+                raise ConfigError(
+                    f"{table.name}.{column} is to be dropped, but is used on {side} by "
+                    f"{', '.join(users)}. Change or drop that first."
+                )
 
 
-def warnings(geo: Connection, dsp: Connection, table: Table) -> list[str]:
-    return [
-        f"The settings no longer fill {table.name}.{column}, but it is still public in "
-        f"{' and '.join(sides)}{', and in the downloads' * ('geo-target' in sides)}. To remove "
-        f"it, run `dsp withdraw --column {shlex.quote(f'{table.name}.{column}')}`."
-        for column, sides in find(geo, dsp, table).items()
-    ]
+def former(geo: Connection, table: Table) -> list[str]:
+    """Gives the columns that were once copied and are no longer, unless they have been dropped."""
+    return sorted(column_history.undropped(geo, table.name).difference(table.columns))
+
+
+def drop_former(on_geo: Locks, on_dsp: Locks, table: Table) -> None:
+    """Takes off the portal what the settings no longer copy. The values stay in the history."""
+    geo, dsp = on_geo.connection, on_dsp.connection
+    for column in former(geo, table):
+        require_unused(geo, dsp, table, column)
+        if column in _on(geo, table, is_dsp_db=False, with_defaults=True):
+            on_geo.progress.info(f"The settings no longer copy {table.name}.{column}; dropping it.")
+            versions.keep_column(geo, table.name, column)
+        drop(on_geo, on_dsp, table, column)
 
 
 def drop(on_geo: Locks, on_dsp: Locks, table: Table, column: str) -> None:
-    """The files follow, since the columns of a theme are part of their signature."""
     ddl = fragment("ALTER TABLE {} DROP COLUMN {}", table.target, Identifier(column))
     for locks in on_dsp, on_geo:
         if column in _on(locks.connection, table, locks is on_dsp, with_defaults=True):
             locks.alter(table.target, ddl)
+    takedowns.request_everywhere(on_dsp.connection)
+    column_history.mark_dropped(on_geo.connection, table.name, column)

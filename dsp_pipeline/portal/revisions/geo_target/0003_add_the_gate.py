@@ -7,7 +7,4 @@ down_revision = "0002"
 
 
 def upgrade() -> None:
-    connection = op.get_bind()
-    connection.exec_driver_sql(statement("portal/revisions/geo_target_0003_guard").as_string())
-    connection.exec_driver_sql(statement("portal/revisions/geo_target_0003_columns").as_string())
-    connection.exec_driver_sql(statement("portal/revisions/geo_target_0003_restores").as_string())
+    op.get_bind().exec_driver_sql(statement("portal/revisions/geo_target_0003").as_string())

@@ -3,6 +3,7 @@
 Both targets keep it, and the later decision counts. So restoring one of them undoes no withdrawal.
 """
 
+import secrets
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -14,7 +15,6 @@ from dsp_pipeline.db.catalogue import table_exists
 from dsp_pipeline.db.postgres import Connection, run
 from dsp_pipeline.db.sql import TRUE, fragment, statement, value_rows
 from dsp_pipeline.errors import ConfigError
-from dsp_pipeline.migration.tables.table import Table
 from dsp_pipeline.portal.tables import PROPERTIES
 
 PROPERTY, COLUMN = "property", "column"
@@ -31,7 +31,7 @@ class Decision(NamedTuple):
     reason: str | None
 
 
-def _read(target: Connection, condition: Composable = TRUE) -> list[Decision]:
+def read(target: Connection, condition: Composable = TRUE) -> list[Decision]:
     if not table_exists(target, _TABLE):
         return []
     query = "SELECT kind, name, is_out, decided_at, reason FROM {} WHERE {}"
@@ -40,12 +40,16 @@ def _read(target: Connection, condition: Composable = TRUE) -> list[Decision]:
 
 def _save(target: Connection, decisions: Iterable[Decision]) -> None:
     if rows := list(decisions):
-        run(target, statement("migration/journal/save_withdrawals", rows=value_rows(rows)))
+        run(target, statement("portal/save_withdrawals", rows=value_rows(rows)))
 
 
 def decisions(geo: Connection, dsp: Connection) -> list[Decision]:
-    """The latest on each property and column, oldest first."""
-    in_order = sorted([*_read(geo), *_read(dsp)], key=lambda d: (d.decided_at, d.name))
+    return latest(read(geo), read(dsp))
+
+
+def latest(on_geo: list[Decision], on_dsp: list[Decision]) -> list[Decision]:
+    """Gives the latest decision on each property and column, oldest first."""
+    in_order = sorted(on_geo + on_dsp, key=lambda d: (d.decided_at, d.name))
     return list({(d.kind, d.name): d for d in in_order}.values())
 
 
@@ -68,41 +72,43 @@ def decide(
             made.append(Decision(kind, name, out, now, reason))
     _save(geo, made)
     _save(dsp, made)
+    # The receipt comes last, so that no backup has it without the decision.
+    if made and out:
+        _save_receipts(geo, dsp, [(secrets.token_hex(16), now)])
 
 
 def synchronise(geo: Connection, dsp: Connection) -> None:
     """A decision that either target lacks is applied again."""
-    latest = set(decisions(geo, dsp))
-    lacking = (latest - set(_read(geo))) | (latest - set(_read(dsp)))
+    decided = set(decisions(geo, dsp))
+    lacking = (decided - set(read(geo))) | (decided - set(read(dsp)))
     _save(geo, lacking)
     _save(dsp, lacking)
+    _save_receipts(geo, dsp, _read_receipts(geo, dsp))
+
+
+def receipts(geo: Connection, dsp: Connection) -> list[str]:
+    """Gives an empty one, and then the token of each command that has withdrawn something."""
+    return ["", *(token for token, _ in _read_receipts(geo, dsp))]
+
+
+def _read_receipts(geo: Connection, dsp: Connection) -> list[tuple[str, datetime]]:
+    query = SQL("SELECT token, issued_at FROM dsp_pipeline.receipt")
+    issued = dict(run(geo, query).fetchall()) | dict(run(dsp, query).fetchall())
+    return sorted(issued.items(), key=lambda receipt: (receipt[1], receipt[0]))
+
+
+def _save_receipts(geo: Connection, dsp: Connection, issued: list[tuple[str, datetime]]) -> None:
+    if issued:
+        insert = "INSERT INTO dsp_pipeline.receipt VALUES {} ON CONFLICT DO NOTHING"
+        for target in geo, dsp:
+            run(target, fragment(insert, value_rows(issued)))
 
 
 def unapplied(geo: Connection) -> list[Decision]:
-    return _read(geo, SQL("NOT is_applied"))
+    return read(geo, SQL("NOT is_applied"))
 
 
 def mark_applied(geo: Connection) -> None:
     run(geo, fragment("UPDATE {} SET is_applied = true WHERE NOT is_applied", _TABLE))
 
 
-def leave_out(tables: Mapping[str, Table], decided: Sequence[Decision]) -> dict[str, Table]:
-    """The tables as if the source had no withdrawn rows, which then never leave it."""
-    copied = {f"{table.name}.{column}" for table in tables.values() for column in table.columns}
-    if named := sorted(copied.intersection(names_out(decided, COLUMN))):
-        raise ConfigError(
-            f"The settings copy {named[0]}, which is withdrawn. Take it out of them, or run "
-            f"`dsp withdraw --undo --column {named[0]}`."
-        )
-    ids = names_out(decided, PROPERTY)
-    return {name: _without(table, ids) for name, table in tables.items()}
-
-
-def _without(table: Table, ids: list[str]) -> Table:
-    link = table.link_field and table.link_field.source
-    column = table.origin.key if table.name == PROPERTIES else link
-    condition: Composable = TRUE
-    if ids and column and not table.is_territory:
-        others = "coalesce({}::text, '') <> ALL ({}::text[])"
-        condition = fragment(others, Identifier(column.name), ids)
-    return replace(table, origin=replace(table.origin, not_withdrawn=condition))

@@ -1,2 +1,0 @@
--- Version 3 of the pipeline's state: the guards keep nothing new on dsp-db.
-SELECT

@@ -1,2 +1,0 @@
--- Version 3 of the pipeline's state: restores.
-SELECT

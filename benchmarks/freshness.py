@@ -10,11 +10,11 @@ from pathlib import Path
 
 from benchmarks.bench import Bench, Cost, Results, require
 from dsp_pipeline.config.settings import Settings, load_settings
-from dsp_pipeline.publishing.due import find_due
-from dsp_pipeline.publishing.steps import publish_downloads
-from dsp_pipeline.publishing.session import open_session
 from dsp_pipeline.migration import steps
 from dsp_pipeline.migration.targets.cycle import open_cycle
+from dsp_pipeline.publishing.due import find_due
+from dsp_pipeline.publishing.session import open_session
+from dsp_pipeline.publishing.steps import publish_downloads
 from dsp_pipeline.runtime.progress import Progress
 from dsp_pipeline.storage.bucket import Bucket
 

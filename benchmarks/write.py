@@ -7,11 +7,11 @@ from psycopg.sql import SQL
 
 from dsp_pipeline.config.settings import load_settings
 from dsp_pipeline.db.snapshot import open_snapshot
-from dsp_pipeline.publishing.themes import read_theme_tables
 from dsp_pipeline.formats import FORMATS
 from dsp_pipeline.formats.extract import Extract
 from dsp_pipeline.formats.shapefile import write_shapefiles
 from dsp_pipeline.portal.databases import Databases
+from dsp_pipeline.publishing.themes import read_theme_tables
 
 if __name__ == "__main__":
     path, rows, settings = Path(sys.argv[1]), int(sys.argv[2]), load_settings()

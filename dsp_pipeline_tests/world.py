@@ -21,12 +21,12 @@ from psycopg import sql
 
 from dsp_pipeline.cli.main import main
 from dsp_pipeline.config.settings import load_settings
-from dsp_pipeline.publishing.steps import publish_downloads
 from dsp_pipeline.health.verify import verify_installation
 from dsp_pipeline.migration import steps
 from dsp_pipeline.migration.pending import reason_to_migrate
 from dsp_pipeline.migration.tables.selection import selected_layers
 from dsp_pipeline.migration.targets.cycle import inspect_cycle, open_cycle
+from dsp_pipeline.publishing.steps import publish_downloads
 from dsp_pipeline.runtime.progress import Progress
 from dsp_pipeline.statistics.update import update_statistics
 from dsp_pipeline_tests.database import Database

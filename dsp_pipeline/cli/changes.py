@@ -20,8 +20,8 @@ def changes(
     from dsp_pipeline.config.settings import load_settings
     from dsp_pipeline.history.counts import count_changes
     from dsp_pipeline.history.past import parse_time
-    from dsp_pipeline.portal.gate import migrated_geo_target
     from dsp_pipeline.portal.databases import Databases
+    from dsp_pipeline.portal.gate import migrated_geo_target
 
     time, settings = parse_time("--since", since), load_settings(config)
     with terminal.working(), migrated_geo_target(Databases(settings)) as geo:

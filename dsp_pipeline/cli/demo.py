@@ -107,8 +107,8 @@ def _show_history(settings: "Settings") -> None:
     from dsp_pipeline.db.postgres import value
     from dsp_pipeline.db.sql import statement
     from dsp_pipeline.history.property import edits_of
-    from dsp_pipeline.portal.gate import migrated_geo_target
     from dsp_pipeline.portal.databases import Databases
+    from dsp_pipeline.portal.gate import migrated_geo_target
 
     with migrated_geo_target(Databases(settings)) as geo:
         id = value(geo, statement("history/select_last_reshaped"))

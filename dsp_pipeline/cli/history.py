@@ -27,8 +27,8 @@ def history(
     """Show when and how a property and its features have changed."""
     from dsp_pipeline.config.settings import load_settings
     from dsp_pipeline.history.property import changes_of, edits_of, write_versions
-    from dsp_pipeline.portal.gate import migrated_geo_target
     from dsp_pipeline.portal.databases import Databases
+    from dsp_pipeline.portal.gate import migrated_geo_target
 
     settings = load_settings(config)
     unit = settings.kpis.area_unit_of_measurement

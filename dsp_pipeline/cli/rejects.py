@@ -28,8 +28,8 @@ def rejects(
     """List the rows that were set aside, and those that landed but look wrong."""
     from dsp_pipeline.config.settings import load_settings
     from dsp_pipeline.migration.journal.rejects import by_reason, listing
-    from dsp_pipeline.portal.gate import migrated_geo_target
     from dsp_pipeline.portal.databases import Databases
+    from dsp_pipeline.portal.gate import migrated_geo_target
     from dsp_pipeline.portal.tables import ON_BOTH_TARGETS
 
     require_one_format(as_csv, as_json)

@@ -15,6 +15,7 @@ from dsp_pipeline.errors import ConfigError, DeleteGuardError, PipelineError, co
 
 if TYPE_CHECKING:
     from dsp_pipeline.config.settings import Settings
+    from dsp_pipeline.publishing.report import Exported
 
 
 class Job(StrEnum):
@@ -49,6 +50,12 @@ def run(
             "--confirm-changes", help="Change or reject even more rows than the safety limits."
         ),
     ] = False,
+    confirm_restore: Annotated[
+        bool,
+        typer.Option(
+            "--confirm-restore", help="Go on although a restore has lost some withdrawals."
+        ),
+    ] = False,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Say what it would do, and write nothing.")
     ] = False,
@@ -67,6 +74,8 @@ def run(
 
     if deep and job not in (None, Job.downloads, Job.imports):
         raise typer.BadParameter("--deep is for the jobs downloads and imports")
+    if confirm_restore and dry_run:
+        raise typer.BadParameter("--confirm-restore is not for --dry-run")
     if as_json and not dry_run:
         raise typer.BadParameter("--json is for --dry-run")
     if dry_run and (deep or job not in (None, Job.migration, Job.reconciliation, Job.downloads)):
@@ -81,8 +90,18 @@ def run(
         confirmed = confirm_deletes, confirm_changes
         _forecast(load_settings(config), job and job.value, partition, *confirmed, as_json)
     else:
-        switches = confirm_deletes, deep, confirm_changes
-        run_jobs(load_settings(config), job and job.value, partition, *switches)
+        settings = load_settings(config)
+        if confirm_restore:
+            _confirm_restore(settings)
+        run_jobs(settings, job and job.value, partition, confirm_deletes, deep, confirm_changes)
+
+
+def _confirm_restore(settings: "Settings") -> None:
+    from dsp_pipeline.portal import gate
+    from dsp_pipeline.portal.databases import Databases
+
+    with showing_progress() as progress, working(progress):
+        gate.confirm_restore(Databases(settings, progress))
 
 
 def run_jobs(
@@ -96,9 +115,12 @@ def run_jobs(
     from dsp_pipeline.config.themes import load_themes
     from dsp_pipeline.orchestration.runner import run_job
 
-    names = [job] if job else ["migration", *["downloads"] * settings.publishes_downloads]
+    names = [job or "migration"]
+    if job is None and settings.publishes_downloads:
+        names.append("downloads")
     # A reconciliation asks the statistics to check themselves.
-    names += ["statistics"] * (settings.pipeline.statistics and job in (None, "reconciliation"))
+    if settings.pipeline.statistics and job in (None, "reconciliation"):
+        names.append("statistics")
     if "downloads" in names:
         if not settings.execution_jobs.geo_file_generation_job:
             raise ConfigError("execution-jobs.geo-file-generation-job: is false. Set it to true.")
@@ -189,12 +211,18 @@ def _run_inference(config: str | None, id: str | None, batch_ids: list[int]) -> 
     print_report(settings, id)
 
 
+def _summarise_objects(exported: "Exported") -> None:
+    others = [name for name in exported.counts if name not in exported.formats]
+    rows = ([name, *astuple(exported.counts[name])] for name in [*exported.formats, *others])
+    print_table(("files", "uploaded", "unchanged", "removed", "bytes"), rows)
+
+
 def _summarise(results: dict[str, object], unit: str) -> None:
-    from dsp_pipeline.publishing.export import Exported
     from dsp_pipeline.geoserver.portal_layers import PublishedLayers
     from dsp_pipeline.migration.journal_readers import ReaderResult
     from dsp_pipeline.migration.reconcile.scan import Swept
     from dsp_pipeline.migration.steps import Loaded, Reconciled
+    from dsp_pipeline.publishing.report import Exported
     from dsp_pipeline.statistics.update import Computed
 
     if tables := {name: it for name, it in results.items() if isinstance(it, Loaded)}:
@@ -205,14 +233,7 @@ def _summarise(results: dict[str, object], unit: str) -> None:
     for result in results.values():
         match result:
             case Exported():
-                totals = result.uploaded, result.unchanged, result.removed, result.bytes_uploaded
-                rows = ([name, *(total[name] for total in totals)] for name in result.formats)
-                print_table(("format", "uploaded", "unchanged", "removed", "bytes"), rows)
-                if result.catalogue.uploaded or result.catalogue.removed:
-                    say(
-                        f"Catalogue: uploaded {counted(result.catalogue.uploaded, 'object')}, and "
-                        f"removed {result.catalogue.removed:,}."
-                    )
+                _summarise_objects(result)
             case Reconciled(repaired, deleted, measures):
                 say(
                     f"Repaired {sum(repaired.values()):,} rows and the KPIs of {measures:,} "
@@ -226,11 +247,10 @@ def _summarise(results: dict[str, object], unit: str) -> None:
                 say(f"Layers: {len(new)} created, {len(old)} refreshed, {len(same)} unchanged.")
             case Computed(properties, mended, uploaded, by_state):
                 country = by_state[None]
-                say(
-                    f"Computed {counted(properties, 'property', 'properties')}"
-                    + f", and repaired {counted(mended, 'row')}" * bool(mended)
-                    + f"; uploaded {counted(uploaded, 'file')}."
-                )
+                computed = f"Computed {counted(properties, 'property', 'properties')}"
+                if mended:
+                    computed += f", and repaired {counted(mended, 'row')}"
+                say(f"{computed}; uploaded {counted(uploaded, 'file')}.")
                 say(
                     f"The properties sum to {country['summed_area']:,.0f} {unit}, and cover "
                     f"{country['net_area']:,.0f} {unit}. `dsp stats` has the details."

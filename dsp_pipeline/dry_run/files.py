@@ -1,8 +1,8 @@
-"""Which files a downloads run would rebuild or remove, once the planned rows had landed."""
+"""Which files a downloads run would rebuild or remove, once the planned rows were copied."""
 
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -10,17 +10,20 @@ from dsp_pipeline.config.settings import Settings
 from dsp_pipeline.config.themes import Theme, load_themes
 from dsp_pipeline.db.postgres import Connection, run
 from dsp_pipeline.db.sql import fragment, statement
-from dsp_pipeline.publishing import cleanup, keys, records
-from dsp_pipeline.publishing.contents import ContentsCache, members
-from dsp_pipeline.publishing.keys import Territory
-from dsp_pipeline.publishing.session import Session, open_session, unsettled_states
-from dsp_pipeline.publishing.themes import follows_links, known_formats
 from dsp_pipeline.dry_run import planned
 from dsp_pipeline.errors import NotLoadedError
 from dsp_pipeline.migration.steps import RunOptions
 from dsp_pipeline.portal import bookkeeping
+from dsp_pipeline.portal.databases import Databases
 from dsp_pipeline.portal.tables import LEVELS, PROPERTIES
+from dsp_pipeline.publishing import audit, cleanup, compare, keys, ledger, pending
+from dsp_pipeline.publishing.keys import Territory
+from dsp_pipeline.publishing.report import DOWNLOADS
+from dsp_pipeline.publishing.session import Session, open_session, unsettled_states
+from dsp_pipeline.publishing.territories import read_territories
+from dsp_pipeline.publishing.themes import follows_links, known_formats
 from dsp_pipeline.runtime.progress import Progress
+from dsp_pipeline.storage.bucket import open_bucket
 
 
 @dataclass(frozen=True)
@@ -82,10 +85,13 @@ def plan_files(
     removed, objection = (bucket.keys - expected) & offered, None
     if settings.geo_file_generation.orphan_cleanup_enabled:
         stems = {territory.stem for territory in territories}
-        homeless = sum(keys.stem_of(key) not in stems for key in bucket.keys)
+        without_territory = sum(keys.stem_of(key) not in stems for key in bucket.keys)
         if not options.confirm_deletes:
-            objection = cleanup.objection(settings.pipeline, homeless, len(expected))
-        removed |= set() if objection else bucket.keys - offered
+            objection = cleanup.Orphans([], without_territory, len(expected)).objection(
+                settings.pipeline
+            )
+        if not objection:
+            removed |= bucket.keys - offered
     others = {t.stem for t in territories if options.state not in (None, t.state)}
     lists = ([k for k in sorted(ks) if keys.stem_of(k) not in others] for ks in (rebuilt, removed))
     return FilePlan(*lists), objection
@@ -103,7 +109,7 @@ def _territories(geo: Connection) -> list[Territory]:
 def _holdings(
     geo: Connection, theme: Theme, bucket: _Bucket, progress: Progress
 ) -> dict[tuple[int, str], _Holding]:
-    """By level and id."""
+    """Gives what the theme would hold in each territory, by its level and id."""
     found: dict[tuple[int, str], _Holding] = defaultdict(_Holding)
     if follows_links(theme):
         rows = planned.versions(geo, theme.table)
@@ -125,36 +131,37 @@ def _holdings(
 
 
 def _read_bucket(settings: Settings, progress: Progress) -> _Bucket:
-    with ExitStack() as stack, suppress(NotLoadedError):
-        session = stack.enter_context(open_session(settings, progress, writing=False))
-        objects = session.objects(None)
-        if not bookkeeping.exist(session.geo, session.dsp):
-            return _Bucket(set(objects), set(objects), {})
-        territories = records.read_territories(session.dsp)
-        files = records.read_files(session.dsp, territories)
-        stale = {key for key in objects if key not in files or files[key].stored != objects[key]}
-        stale.update(_outdated(session, territories, files))
-        level_3_ids = [territory.id for territory in territories if territory.level == 3]
-        rows = {
-            table.theme.code: {
-                id: c.rows for id, c in table.contents(session.geo, level_3_ids).items()
-            }
-            for table in session.themes.tables
-            if not follows_links(table.theme)
-        }
-        return _Bucket(set(objects), stale, rows, {k: f.territory_id for k, f in files.items()})
-    return _Bucket(set(), set(), {})
+    listed = set(cleanup.list_downloads(open_bucket(settings)))
+    with Databases(settings).targets() as (geo, dsp):
+        bookkeeping.require_current(geo, dsp)
+    with suppress(NotLoadedError), open_session(settings, progress, writing=False) as session:
+        entries = session.ledger.read(ledger.of_outputs([DOWNLOADS]))
+        owners = {key: entry.territory_id for key, entry in entries.items()}
+        return _Bucket(listed, set(_stale(session)), _rows_by_own_filter(session), owners)
+    # A first run replaces whatever the Java job has left.
+    return _Bucket(listed, listed, {})
 
 
-def _outdated(
-    session: Session, territories: list[Territory], files: dict[str, records.Published]
-) -> Iterator[str]:
-    unsettled, cache = unsettled_states(session.geo), ContentsCache()
-    due = [t for t in territories if session.is_pending(t) or t.state in unsettled]
-    for territory, level_3_ids in members(session.geo, due).items():
-        for table in session.themes.tables:
-            digest = table.file_digest(cache.read(session.geo, table, level_3_ids))
-            for format in known_formats(table.theme):
-                file = files.get(territory.key(format, table.theme.code))
-                if file and file.source_digest != digest:
-                    yield file.key
+def _stale(session: Session) -> Iterator[str]:
+    """Yields the keys that the publisher's plan would upload if no more rows changed."""
+    session, unsettled = compare.audited(session), unsettled_states(session.geo)
+    everywhere = pending.all_territories(session)
+    damaged = set(audit.damaged(session, everywhere, session.ledger.findings))
+    due = [
+        territory
+        for territory in everywhere
+        if territory in damaged
+        or territory.state in unsettled
+        or pending.is_pending(session, territory)
+    ]
+    return (step.key for step, _ in compare.plan_of_rows(session, due) if step.kind.needs_upload)
+
+
+def _rows_by_own_filter(session: Session) -> dict[str, dict[str, int]]:
+    level_3_ids = [t.id for t in read_territories(session.dsp) if t.level == 3]
+    rows = {}
+    for table in session.themes.tables:
+        if not follows_links(table.theme):
+            contents = table.contents(session.geo, level_3_ids)
+            rows[table.theme.code] = {id: held.rows for id, held in contents.items()}
+    return rows

@@ -4,18 +4,19 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 
 from dsp_pipeline.config.settings import Settings
+from dsp_pipeline.db.catalogue import table_exists
 from dsp_pipeline.db.postgres import Connection
-from dsp_pipeline.publishing.session import open_session
 from dsp_pipeline.dry_run import planned
 from dsp_pipeline.dry_run.files import FilePlan, plan_files
 from dsp_pipeline.dry_run.rows import TablePlan, TablePreview
-from dsp_pipeline.portal import withdrawals
+from dsp_pipeline.errors import NotLoadedError
 from dsp_pipeline.migration.steps import RunOptions
 from dsp_pipeline.migration.targets.cycle import inspect_cycle
+from dsp_pipeline.portal import withdrawals
 from dsp_pipeline.portal.databases import Databases
 from dsp_pipeline.portal.partition_keys import state_of
 from dsp_pipeline.portal.states import find_partition, state_names
-from dsp_pipeline.portal.tables import LEVELS
+from dsp_pipeline.portal.tables import LEVELS, dsp_table
 from dsp_pipeline.runtime.progress import Progress
 
 
@@ -48,9 +49,13 @@ def forecast_run(
             forecast.guards += filter(None, [objection])
 
     if job == "downloads":
-        with open_session(settings, progress, writing=False) as session:
-            planned.begin(session.geo)
-            add_files(session.geo)
+        with closing(databases.geo()) as geo:
+            if not table_exists(geo, dsp_table(LEVELS[2])):
+                raise NotLoadedError(
+                    "The targets have no territories yet. Run the migration first."
+                )
+            planned.begin(geo)
+            add_files(geo)
         return forecast
     with inspect_cycle(settings, progress) as cycle:
         planned.begin(cycle.geo)

@@ -54,7 +54,6 @@ class TablePreview:
         stored_srid = self._existing["geom"].srid if self._existing else None
         self._new_srid = table.srid if stored_srid not in (None, table.srid) else None
         self._is_set_up = bookkeeping.exist(cycle.geo, cycle.dsp)
-        self._is_current = bookkeeping.are_current(cycle.geo, cycle.dsp)
         self._has_rows = bool(self._existing) and has_rows(cycle.geo, table.target)
         self._compares_all = reconciling or options.state is not None
         self._scope = scope_of(cycle, table.name, options.state) if options.state else Scope()
@@ -107,7 +106,7 @@ class TablePreview:
 
     def _guard_rejects(self) -> None:
         earlier = 0
-        if self._is_current:
+        if self._is_set_up:
             _, earlier = reject_guard.count_rejects(self._cycle, self._table)
         for rows, read in self._rejects_by_step:
             reject_guard.check(self._cycle, self._table, rows, earlier, read, details="")
@@ -123,7 +122,7 @@ class TablePreview:
     @property
     def _has_passed(self) -> Composable:
         passed = fragment("(accepted_at IS NOT NULL OR {})", reject_guard.went_with_parent())
-        return passed if self._is_current else self._before_the_load
+        return passed if self._is_set_up else self._before_the_load
 
     @property
     def _known(self) -> Composable:
@@ -185,7 +184,7 @@ class TablePreview:
     def _to_scan(self) -> Iterator[str]:
         cycle, table = self._cycle, self._table
         if self._is_scanning and self._is_comparable:
-            last = self._is_current and scan_status(cycle.source, cycle.dsp, table, cycle.limits)
+            last = self._is_set_up and scan_status(cycle.source, cycle.dsp, table, cycle.limits)
             if last and last.oldest_xid is not None:
                 yield from changed_rows.by_xmin(cycle.source, table, last.oldest_xid)
             else:

@@ -1,5 +1,6 @@
 """Tries everything that a run depends on, and goes on after a failure."""
 
+import shlex
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
@@ -17,7 +18,6 @@ from dsp_pipeline.db.catalogue import table_exists
 from dsp_pipeline.db.failures import explained
 from dsp_pipeline.db.postgres import Connection, first_line, one, value, values
 from dsp_pipeline.db.sql import fragment, statement
-from dsp_pipeline.publishing.themes import read_theme_tables
 from dsp_pipeline.errors import ConfigError, PipelineError, ServiceError
 from dsp_pipeline.geoserver.client import geoservers
 from dsp_pipeline.health import personal_columns
@@ -28,9 +28,11 @@ from dsp_pipeline.migration.source import row_security
 from dsp_pipeline.migration.tables.selection import selected_tables
 from dsp_pipeline.migration.tables.table import Table
 from dsp_pipeline.migration.targets import leftover_columns
-from dsp_pipeline.migration.targets.cycle import inspect_cycle
+from dsp_pipeline.migration.targets.cycle import Cycle, inspect_cycle
+from dsp_pipeline.portal import bookkeeping
 from dsp_pipeline.portal.databases import Databases
 from dsp_pipeline.portal.tables import PROPERTIES, dsp_table
+from dsp_pipeline.publishing.themes import read_theme_tables
 from dsp_pipeline.runtime.progress import Progress
 from dsp_pipeline.statistics.setup import check_filter
 from dsp_pipeline.storage.bucket import STORAGE_ERRORS, Bucket
@@ -105,9 +107,9 @@ def _database(settings: Settings, name: str) -> Lines:
         server = one(connection, statement("health/select_versions"))
         yield "ok", f"PostgreSQL {server.postgres}, PostGIS {server.postgis or 'missing'}"
         if name in _SCHEMAS:
-            schemas = _SCHEMAS[name] + ["dsp_statistics"] * (
-                name == "geo-target" and settings.pipeline.statistics
-            )
+            schemas = list(_SCHEMAS[name])
+            if name == "geo-target" and settings.pipeline.statistics:
+                schemas.append("dsp_statistics")
             lacking = statement("health/select_missing_privileges", schemas=schemas)
             yield from (("failed", line) for line in values(connection, lacking))
         elif server.is_replica:
@@ -127,12 +129,26 @@ def _tables(settings: Settings) -> Lines:
             yield "ok", describe_delays(settings, cycle.source, cycle.dsp, table)
             if hidden := row_security.warning(cycle.source, table):
                 yield "warning", hidden
-            for line in leftover_columns.warnings(cycle.geo, cycle.dsp, table):
-                yield "warning", line
+            yield from _leftover_columns(cycle, table)
             with cycle.source.reading() as source:
                 yield from (("warning", line) for line in _index_advice(source, table))
             for line in personal_columns.warnings(cycle.source, table):
                 yield "warning", line
+
+
+def _leftover_columns(cycle: Cycle, table: Table) -> Lines:
+    is_loaded = bookkeeping.exist(cycle.geo, cycle.dsp)
+    former = leftover_columns.former(cycle.geo, table) if is_loaded else []
+    for column, sides in leftover_columns.find(cycle.geo, cycle.dsp, table).items():
+        name = f"{table.name}.{column}"
+        if column in former:
+            yield "warning", f"The settings no longer copy {name}, so the next run drops it."
+        else:
+            yield (
+                "warning",
+                f"{name} in {' and '.join(sides)} is public, and the pipeline has never filled it. "
+                f"If it is not yours, run `dsp withdraw --column {shlex.quote(name)}`.",
+            )
 
 
 def _index_advice(source: Connection, table: Table) -> Iterator[str]:

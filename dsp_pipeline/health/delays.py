@@ -42,8 +42,8 @@ def describe_delays(settings: Settings, source: Source, dsp: Connection, table: 
 
 
 def _pause(dsp: Connection) -> int:
-    """The one that followed the last scan. It is negative if there was time in reserve."""
-    if not bookkeeping.is_current(dsp, "dsp_db"):
+    """Gives the one that followed the last scan. It is negative if there was time in reserve."""
+    if not bookkeeping.version(dsp, "dsp_db"):
         return 0
     last = "SELECT extract(epoch FROM max(pause_until) - max(scanned_at)) FROM dsp_pipeline.scan"
     return round(value(dsp, SQL(last)) or 0)

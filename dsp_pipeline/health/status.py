@@ -11,10 +11,6 @@ from dsp_pipeline.db.catalogue import table_exists
 from dsp_pipeline.db.failures import explained
 from dsp_pipeline.db.postgres import Connection, run, value
 from dsp_pipeline.db.sql import fragment, statement
-from dsp_pipeline.publishing.keys import Territory
-from dsp_pipeline.publishing.records import read_territories
-from dsp_pipeline.publishing.session import export_signature
-from dsp_pipeline.publishing.themes import read_theme_tables
 from dsp_pipeline.errors import ConfigError, NotLoadedError, PipelineError
 from dsp_pipeline.health.waiting import Wait, wait_for_themes, waits_at_source, waits_on_targets
 from dsp_pipeline.migration.journal import rejects
@@ -26,6 +22,10 @@ from dsp_pipeline.migration.tables.table import Table
 from dsp_pipeline.migration.targets.cycle import Cycle, inspect_cycle
 from dsp_pipeline.portal import bookkeeping
 from dsp_pipeline.portal.databases import Databases
+from dsp_pipeline.publishing.keys import Territory
+from dsp_pipeline.publishing.pending import export_signature
+from dsp_pipeline.publishing.territories import read_territories
+from dsp_pipeline.publishing.themes import read_theme_tables
 from dsp_pipeline.runtime.progress import Progress
 
 
@@ -62,9 +62,8 @@ class Status:
 def read_status(settings: Settings) -> Status:
     status = Status()
     with Databases(settings).targets() as (geo, dsp):
-        if not (
-            bookkeeping.version(geo, "geo_target") and table_exists(dsp, checkpoints.WATERMARKS)
-        ):
+        bookkeeping.require_records(geo, dsp)
+        if not table_exists(dsp, checkpoints.WATERMARKS):
             raise NotLoadedError("No migration has run on these targets yet. Start with `dsp run`.")
         for entry in selected_tables(settings):
             waiting = "SELECT count(*) FROM dsp_pipeline.ready_entry WHERE table_name = {}"
@@ -105,7 +104,7 @@ def _add_pending(settings: Settings, geo: Connection, dsp: Connection, status: S
 def _exported_otherwise(
     settings: Settings, geo: Connection, territories: list[Territory]
 ) -> set[Territory]:
-    """Under other themes, formats or columns. `dsp check` tells of a broken themes file."""
+    """Finds those exported with other settings. `dsp check` tells of a broken themes file."""
     with suppress(ConfigError):
         if settings.publishes_downloads:
             themes = read_theme_tables(settings, geo)
@@ -129,11 +128,9 @@ def _add_lag(settings: Settings, status: Status) -> None:
 
 
 def _undated_condition(cycle: Cycle, table: Table) -> str:
-    """Of a table whose dates show no change."""
+    """Describes a table whose dates show no change."""
     if not cycle.settings.watches_undated_changes:
         return "current"
-    if not bookkeeping.is_current(cycle.dsp, "dsp_db"):
-        return "current by its dates"
     scan = scan_status(cycle.source, cycle.dsp, table, cycle.limits)
     if scan.held:
         return "the guard is holding back its deletes"

@@ -12,10 +12,9 @@ from dsp_pipeline.db.postgres import Connection, one, run, value
 from dsp_pipeline.db.sql import TRUE, fragment, statement
 from dsp_pipeline.migration.journal import entries
 from dsp_pipeline.migration.source import checkpoints, source_rows
-from dsp_pipeline.migration.source.scan_status import scan_status
+from dsp_pipeline.migration.source.scan_status import ScanStatus, scan_status
 from dsp_pipeline.migration.tables.table import Table
 from dsp_pipeline.migration.targets.cycle import Cycle
-from dsp_pipeline.portal import bookkeeping
 
 #: An idle installation should not write in every tick.
 _NOTE_EVERY = timedelta(minutes=1)
@@ -28,8 +27,6 @@ class Wait(NamedTuple):
 
 
 def waits_on_targets(settings: Settings, geo: Connection, dsp: Connection) -> Iterator[Wait]:
-    if not bookkeeping.are_current(geo, dsp):
-        return
     if since := entries.waiting_since(geo, TRUE):
         yield Wait(since, "in a migration that has not finished")
     if since := value(dsp, SQL("SELECT min(held_since) FROM dsp_pipeline.delete_guard")):
@@ -48,45 +45,44 @@ def wait_for_themes(settings: Settings, dsp: Connection) -> Wait | None:
 
 def waits_at_source(cycle: Cycle, table: Table, seen: checkpoints.SourceStatus) -> Iterator[Wait]:
     """A change that has no date is taken to be as old as it can be."""
-    where, (oldest, dated_rows) = f"at the source, in {table.name}", _dated_rows(cycle, table, seen)
-    if not bookkeeping.is_current(cycle.dsp, "dsp_db"):
-        # An earlier release's checkpoint differs from the source even when nothing has changed.
-        yield from [Wait(oldest, where)] if oldest else ()
-        return
-    scan = scan_status(cycle.source, cycle.dsp, table, cycle.limits) if _is_scanned(cycle) else None
-    # Most transactions that were open during a load have written nothing to this table.
-    is_unwritten = scan and not (scan.sign or scan.counters.why_uncounted)
-    if seen.reason and (oldest or not is_unwritten or seen.reason != checkpoints.TRANSACTION_ENDED):
+    where = f"at the source, in {table.name}"
+    oldest_date, dated_rows = _dated_rows(cycle, table, seen)
+    scan = None
+    if cycle.settings.watches_undated_changes:
+        scan = scan_status(cycle.source, cycle.dsp, table, cycle.limits)
+    if seen.reason and (oldest_date or not _is_false_alarm(seen, scan)):
         last_load = statement("health/select_last_load", sync_key=table.sync_key)
-        if known := [*filter(None, [oldest or value(cycle.dsp, last_load), _found_current(cycle)])]:
-            yield Wait(max(known), where)
+        bounds = [oldest_date or value(cycle.dsp, last_load), _found_current(cycle)]
+        if any(bounds):
+            yield Wait(max(filter(None, bounds)), where)
     if not (scan and scan.unchanged_at):
         return
-    if scan.sign and (scan.writes is None or scan.writes > dated_rows):
+    has_undated_writes = scan.sign and (scan.writes is None or scan.writes > dated_rows)
+    if has_undated_writes:
         yield Wait(scan.unchanged_at, where)
     if scan.counters.why_uncounted and scan.is_overdue:
         due = scan.unchanged_at + timedelta(seconds=cycle.limits.key_check_seconds)
         yield Wait(due, f"for the timed scan of {table.name}, if there has been one")
 
 
+def _is_false_alarm(seen: checkpoints.SourceStatus, scan: ScanStatus | None) -> bool:
+    """Most transactions that were open during a load have written nothing to this table."""
+    is_unwritten = scan is not None and not (scan.sign or scan.counters.why_uncounted)
+    return is_unwritten and seen.reason == checkpoints.TRANSACTION_ENDED
+
+
 def note_current(cycle: Cycle, at: datetime) -> None:
     """Call when a look that began `at` has found no reason to migrate."""
     if (last := _found_current(cycle)) and at - last < _NOTE_EVERY:
         return
-    tables = cycle.tables.values() if _is_scanned(cycle) else ()
+    tables = cycle.tables.values() if cycle.settings.watches_undated_changes else ()
     # A scan that is pausing gives no reason, though a change may be waiting for it.
     if not any(scan_status(cycle.source, cycle.dsp, table, cycle.limits).sign for table in tables):
         with closing(cycle.databases.dsp()) as dsp:
             run(dsp, statement("health/save_found_current", at=at))
 
 
-def _is_scanned(cycle: Cycle) -> bool:
-    return cycle.settings.watches_undated_changes and bookkeeping.is_current(cycle.dsp, "dsp_db")
-
-
 def _found_current(cycle: Cycle) -> datetime | None:
-    if not bookkeeping.is_current(cycle.dsp, "dsp_db"):
-        return None
     at: datetime | None = value(cycle.dsp, SQL("SELECT at FROM dsp_pipeline.found_current"))
     return at
 
@@ -94,7 +90,7 @@ def _found_current(cycle: Cycle) -> datetime | None:
 def _dated_rows(
     cycle: Cycle, table: Table, seen: checkpoints.SourceStatus
 ) -> tuple[datetime | None, int]:
-    """The oldest date and the number of the rows that are dated after the last load."""
+    """Gives the oldest date and the number of the rows that are dated after the last load."""
     if not seen.read_until:
         return None, 0
     unread = source_rows.shaped_rows(

@@ -1,6 +1,5 @@
 """One theme of any territory, as it is or as it was: `dsp export`."""
 
-from dsp_pipeline.portal import withdrawals
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
@@ -13,16 +12,17 @@ from dsp_pipeline.db.catalogue import table_exists
 from dsp_pipeline.db.postgres import Connection, value
 from dsp_pipeline.db.snapshot import open_snapshot
 from dsp_pipeline.db.sql import TRUE
-from dsp_pipeline.publishing.themes import ThemeTable, read_theme_tables
 from dsp_pipeline.errors import ConfigError, PipelineError, counted
 from dsp_pipeline.formats.extract import Extract
 from dsp_pipeline.history.output import OutputFiles, check_output, write_output
 from dsp_pipeline.history.past import PastTable, require_history
 from dsp_pipeline.history.territories import find_territory, level_3_ids
 from dsp_pipeline.migration.journal import column_history
-from dsp_pipeline.portal.gate import migrated_geo_target
+from dsp_pipeline.portal import withdrawals
 from dsp_pipeline.portal.databases import Databases
+from dsp_pipeline.portal.gate import migrated_geo_target
 from dsp_pipeline.portal.tables import ON_BOTH_TARGETS, PROPERTIES, dsp_table
+from dsp_pipeline.publishing.themes import ThemeTable, read_theme_tables
 from dsp_pipeline.runtime.progress import Progress
 
 

@@ -20,7 +20,6 @@ from dsp_pipeline.formats.values import as_text as spelled
 from dsp_pipeline.history.output import OutputFiles, check_output, write_output
 from dsp_pipeline.history.past import as_text, holds_all, outline_of_version, typed
 from dsp_pipeline.migration.journal import versions
-from dsp_pipeline.portal import bookkeeping
 from dsp_pipeline.portal.databases import Databases
 from dsp_pipeline.portal.tables import PROPERTIES, dsp_table
 

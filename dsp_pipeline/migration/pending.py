@@ -4,13 +4,12 @@ from psycopg.sql import SQL
 
 from dsp_pipeline.migration.derive import kpis
 from dsp_pipeline.migration.journal import entries
-from dsp_pipeline.portal import pairing, withdrawals
 from dsp_pipeline.migration.load.incremental import incomplete_loads
+from dsp_pipeline.migration.reconcile.delete_guard import why_held
 from dsp_pipeline.migration.source import checkpoints
 from dsp_pipeline.migration.source.scan_status import scan_status
 from dsp_pipeline.migration.targets.cycle import Cycle
-from dsp_pipeline.portal import gate
-from dsp_pipeline.migration.reconcile.delete_guard import why_held
+from dsp_pipeline.portal import gate, pairing, withdrawals
 
 
 def reason_to_migrate(cycle: Cycle) -> str | None:

@@ -19,7 +19,6 @@ from dsp_pipeline.db.sql import TRUE, fragment
 from dsp_pipeline.errors import counted
 from dsp_pipeline.migration.derive import flags, kpis
 from dsp_pipeline.migration.journal import entries, rejects, statistics_due, versions
-from dsp_pipeline.portal import withdrawals
 from dsp_pipeline.migration.journal_readers import READERS, ReaderResult
 from dsp_pipeline.migration.load import dsp_db
 from dsp_pipeline.migration.load.copier import Copied
@@ -33,7 +32,7 @@ from dsp_pipeline.migration.source import checkpoints, row_security
 from dsp_pipeline.migration.tables.table import Table
 from dsp_pipeline.migration.targets import indexes
 from dsp_pipeline.migration.targets.cycle import Cycle, open_cycle
-from dsp_pipeline.portal import gate, signatures
+from dsp_pipeline.portal import gate, signatures, withdrawals
 from dsp_pipeline.portal.first_load import announce_first_load
 from dsp_pipeline.portal.tables import LEVELS, ON_BOTH_TARGETS, PROPERTIES, link_of
 from dsp_pipeline.runtime.progress import Progress

@@ -13,7 +13,6 @@ from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 
 from dsp_pipeline.db.sql import fragment, listed, statement
-from dsp_pipeline.publishing.keys import slug
 from dsp_pipeline.imports import names
 from dsp_pipeline.imports.names import suggests
 from dsp_pipeline.migration.tables.selection import name_problem
@@ -21,6 +20,7 @@ from dsp_pipeline.onboarding.candidates import Candidate
 from dsp_pipeline.onboarding.derived_levels import level_columns, territory_id
 from dsp_pipeline.onboarding.public_columns import DATES, is_registry_date, reason_to_keep_private
 from dsp_pipeline.onboarding.roles import Roles
+from dsp_pipeline.publishing.keys import slug
 
 THEMES_FILE = "downloadThemesConfig.json"
 _TAKEN = (

@@ -7,11 +7,11 @@ from dsp_pipeline.config.exporter import ExporterSettings, load_exporter_setting
 from dsp_pipeline.config.purposes import configured_work
 from dsp_pipeline.config.settings import Settings, load_settings
 from dsp_pipeline.config.themes import load_themes
-from dsp_pipeline.publishing.themes import known_formats
 from dsp_pipeline.errors import ConfigError
 from dsp_pipeline.migration.tables.selection import selected_layers, selected_tables
 from dsp_pipeline.orchestration.assets.migration import table_asset_name
 from dsp_pipeline.portal.tables import ON_BOTH_TARGETS
+from dsp_pipeline.publishing.themes import known_formats
 
 
 @dataclass

@@ -10,10 +10,10 @@ from datetime import datetime
 
 from psycopg.sql import SQL
 
+from dsp_pipeline.config.settings import Settings
 from dsp_pipeline.db.postgres import Connection, run, value
 from dsp_pipeline.db.sql import fragment, statement
 from dsp_pipeline.errors import NotLoadedError, RestoreError, ServiceError
-from dsp_pipeline.config.settings import Settings
 from dsp_pipeline.portal import bookkeeping, pairing, takedowns, withdrawals
 from dsp_pipeline.portal.databases import Databases
 from dsp_pipeline.portal.pairing import Standing
@@ -156,4 +156,6 @@ def may_have_forgotten_objects(dsp: Connection) -> bool:
 
 
 def note_no_forgotten_objects(dsp: Connection) -> None:
-    dsp.execute("UPDATE dsp_pipeline.pairing SET may_have_forgotten = false WHERE may_have_forgotten")
+    dsp.execute(
+        "UPDATE dsp_pipeline.pairing SET may_have_forgotten = false WHERE may_have_forgotten"
+    )

@@ -81,7 +81,8 @@ def compare(geo: Connection, dsp: Connection, bucket: Bucket | None) -> Standing
         geo_is_behind=on_geo.counter < before.low
         or on_geo.announced < max(marked, before.marked)
         or geo_lacks_decisions,
-        dsp_is_behind=after.high < on_geo.counter or after.announced < max(marked, on_geo.announced),
+        dsp_is_behind=after.high < on_geo.counter
+        or after.announced < max(marked, on_geo.announced),
         bucket_is_behind=bucket is not None and marked < before.marked,
         has_lost_withdrawals=marker is not None and not marker.is_proved_by(receipts),
         has_unshared_withdrawals=set(decided_on_geo) != set(decided_on_dsp)

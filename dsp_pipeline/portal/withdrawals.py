@@ -4,8 +4,7 @@ Both targets keep it, and the later decision counts. So restoring one of them un
 """
 
 import secrets
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
@@ -14,8 +13,6 @@ from psycopg.sql import SQL, Composable, Identifier
 from dsp_pipeline.db.catalogue import table_exists
 from dsp_pipeline.db.postgres import Connection, run
 from dsp_pipeline.db.sql import TRUE, fragment, statement, value_rows
-from dsp_pipeline.errors import ConfigError
-from dsp_pipeline.portal.tables import PROPERTIES
 
 PROPERTY, COLUMN = "property", "column"
 _TABLE = Identifier("dsp_pipeline", "withdrawal")
@@ -110,5 +107,3 @@ def unapplied(geo: Connection) -> list[Decision]:
 
 def mark_applied(geo: Connection) -> None:
     run(geo, fragment("UPDATE {} SET is_applied = true WHERE NOT is_applied", _TABLE))
-
-

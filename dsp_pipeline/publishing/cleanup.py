@@ -16,7 +16,7 @@ from dsp_pipeline.publishing.keys import Territory
 from dsp_pipeline.publishing.ledger import Entry
 from dsp_pipeline.publishing.report import DOWNLOADS
 from dsp_pipeline.publishing.session import Session
-from dsp_pipeline.storage.bucket import Stored
+from dsp_pipeline.storage.bucket import Bucket, Stored
 
 
 @dataclass(frozen=True)
@@ -39,12 +39,12 @@ class Orphans:
         )
 
 
-def list_downloads(session: Session, state: Territory | None = None) -> dict[str, Stored]:
+def list_downloads(bucket: Bucket, state: Territory | None = None) -> dict[str, Stored]:
     """Lists whatever has a download's key, in the whole bucket or under one state's name."""
     starts = [""]
     if state:
         starts = [f"{state.stem}_", f"{state.stem}_".replace("level-2/", "level-3/", 1)]
-    listings = [session.bucket.list(f"{format}/{start}") for format in FORMATS for start in starts]
+    listings = [bucket.list(f"{format}/{start}") for format in FORMATS for start in starts]
     return {key: stored for listing in listings for key, stored in listing if keys.stem_of(key)}
 
 
@@ -54,7 +54,9 @@ def find_orphans(session: Session, among: list[Territory], listed: dict[str, Sto
     known = {*listed, *session.ledger.keys(ledger.of_outputs([DOWNLOADS]))}
     without_territory = {key for key in known if keys.stem_of(key) not in stems}
     orphans = [key for key in known if key in without_territory or not _is_offered(session, key)]
-    entries = {key: audit.entry_for(key, DOWNLOADS, listed[key]) for key in orphans if key in listed}
+    entries = {
+        key: audit.entry_for(key, DOWNLOADS, listed[key]) for key in orphans if key in listed
+    }
     entries |= session.ledger.look_up(orphans)
     with_territory = len(known) - len(without_territory)
     return Orphans(list(entries.values()), len(without_territory), with_territory)

@@ -94,7 +94,7 @@ def plan_of_removals(session: Session, deep: bool = False) -> Iterator[Step]:
     """Yields the objects that belong to no output or territory."""
     extra = list(session.ledger.read(documents.unwanted(session)).values())
     if session.settings.geo_file_generation.orphan_cleanup_enabled:
-        listed = cleanup.list_downloads(session)
+        listed = cleanup.list_downloads(session.bucket)
         extra += cleanup.find_orphans(session, pending.all_territories(session), listed).entries
     if deep or gate.may_have_forgotten_objects(session.dsp):
         extra += audit.forgotten(session)

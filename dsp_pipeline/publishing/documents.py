@@ -67,6 +67,15 @@ def are_due(session: Session) -> bool:
     return has_any(_in_need_of_repair(session)) or has_any(unwanted(session))
 
 
+def distrust(session: Session) -> None:
+    """Has every document made again. Only those that then differ are uploaded."""
+    names = [output.name for output in outputs.of_documents(session.settings)]
+    update = "UPDATE {} SET digest = 'distrusted' WHERE digest <> '' AND {}"
+    run(session.dsp, fragment(update, ledger.TABLE, ledger.of_outputs(names)))
+    forget = "DELETE FROM dsp_pipeline.signature WHERE starts_with(subject, {})"
+    run(session.dsp, fragment(forget, _SUBJECT))
+
+
 def update(publisher: Publisher) -> None:
     session = publisher.session
     if are_due(session):

@@ -40,7 +40,9 @@ def find_due(session: Session, turn: int) -> Due:
     unsettled = unsettled_states(session.geo) if with_work else set()
     ready = [state for state in states if state not in unsettled]
 
-    waits = territories.state_waits(session.dsp, session.settings.pipeline.min_export_interval_seconds)
+    waits = territories.state_waits(
+        session.dsp, session.settings.pipeline.min_export_interval_seconds
+    )
     whole = damaged | {t.state for t in waiting if t.level == 2}
     in_turn = sorted((state for state in ready if state in whole), key=lambda it: waits.get(it, 0))
     with_municipalities = {t.state for t in waiting if t.level == 3}

@@ -13,10 +13,10 @@ from dsp_pipeline.db.catalogue import table_exists
 from dsp_pipeline.db.postgres import run, value, values
 from dsp_pipeline.db.sql import fragment, statement
 from dsp_pipeline.portal import gate
+from dsp_pipeline.portal.statistics import is_set_up
 from dsp_pipeline.publishing.keys import Owner
 from dsp_pipeline.publishing.report import DOWNLOADS
 from dsp_pipeline.publishing.session import Session
-from dsp_pipeline.portal.statistics import is_set_up
 
 #: The format under which a state lists its part of the national dataset.
 DATASET = "dataset"

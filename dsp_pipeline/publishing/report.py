@@ -49,5 +49,7 @@ class Exported:
 
     def _of_downloads(self, count: str) -> Counter[str]:
         """Gives one of the counts of the downloads, by format."""
-        by_format = {name: getattr(it, count) for name, it in self.counts.items() if name in FORMATS}
+        by_format = {
+            name: getattr(it, count) for name, it in self.counts.items() if name in FORMATS
+        }
         return +Counter(by_format)

@@ -10,7 +10,7 @@ from dsp_pipeline.config.settings import Settings
 from dsp_pipeline.db.catalogue import table_exists
 from dsp_pipeline.db.postgres import Connection, first_line
 from dsp_pipeline.db.snapshot import Snapshot, open_snapshot
-from dsp_pipeline.errors import ConfigError, NotLoadedError, ServiceError
+from dsp_pipeline.errors import NotLoadedError, ServiceError
 from dsp_pipeline.portal import bookkeeping, gate, territories
 from dsp_pipeline.portal.databases import Databases
 from dsp_pipeline.portal.tables import ON_BOTH_TARGETS, dsp_table
@@ -37,7 +37,9 @@ class Session:
     def snapshot(self) -> AbstractContextManager[Snapshot]:
         """Opens a snapshot of all that an export reads on geo-target."""
         names = [*ON_BOTH_TARGETS, *(table.theme.table for table in self.themes.tables)]
-        tables: list[Identifier] = [it for it in map(dsp_table, names) if table_exists(self.geo, it)]
+        tables: list[Identifier] = [
+            it for it in map(dsp_table, names) if table_exists(self.geo, it)
+        ]
         return open_snapshot(self.databases.server("geo-target"), tables)
 
     def announce(self) -> None:

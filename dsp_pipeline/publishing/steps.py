@@ -89,7 +89,9 @@ class _Run:
 
     def run(self) -> None:
         session, publisher = self.session, self.publisher
-        save_own_filters(session.dsp, session.themes.own_filters, keep=bool(session.themes.problems))
+        save_own_filters(
+            session.dsp, session.themes.own_filters, keep=bool(session.themes.problems)
+        )
         requested = [territory for territory in self._in_scope() if territory.takedown]
         if gate.awaits_migration(session.geo):
             # A restored geo-target may have old or withdrawn rows, so nothing is made from it.
@@ -129,6 +131,8 @@ class _Run:
         session, in_scope = self.session, self._in_scope()
         if self.is_forced:
             territories.make_pending(session.dsp, in_scope)
+        if self.is_forced and self.state is None:
+            documents.distrust(session)
         audit.record(session, in_scope, {})
         # The sensor's runs for an edit do not wait for a listing of all objects.
         is_for_an_edit = self.municipalities_only and (
@@ -193,11 +197,11 @@ class _Run:
             return
         listed = {}
         if self.state is None and self._is_audited:
-            listed = cleanup.list_downloads(session)
+            listed = cleanup.list_downloads(session.bucket)
         elif self._is_audited:
             for territory in self._in_scope():
                 if territory.owner == (2, self.state):
-                    listed = cleanup.list_downloads(session, territory)
+                    listed = cleanup.list_downloads(session.bucket, territory)
         if listed or cleanup.is_due(session):
             cleanup.clean_up(self.publisher, listed, self.confirm_deletes)
 
@@ -211,7 +215,9 @@ class _Run:
     def _remove_forgotten(self) -> None:
         """After a restore, the bucket may have objects of ours that the ledger does not."""
         session = self.session
-        if not (gate.may_have_forgotten_objects(session.dsp) or (self.is_forced and not self.state)):
+        if not (
+            gate.may_have_forgotten_objects(session.dsp) or (self.is_forced and not self.state)
+        ):
             return
         # A territory that is still pending may yet want them.
         if any(pending.is_pending(session, t) for t in pending.all_territories(session)):

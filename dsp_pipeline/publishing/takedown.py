@@ -44,7 +44,7 @@ def finish(publisher: Publisher) -> None:
     if list(requests) != [COUNTRY]:
         return
     failed_before = len(failures)
-    cleanup.clean_up(publisher, cleanup.list_downloads(session), confirmed=True)
+    cleanup.clean_up(publisher, cleanup.list_downloads(session.bucket), confirmed=True)
     publisher.delete(audit.forgotten(session))
     documents.update(publisher)
     try:
@@ -71,5 +71,9 @@ def old_versions(session: Session) -> Iterator[tuple[str, str]]:
     for prefix in sorted({prefix for output in outputs.ALL for prefix in output.prefixes}):
         # The listing ends first, as a store may lose its place when a version goes.
         for key, version in list(bucket.old_versions(prefix)):
-            if key in known or keys.stem_of(key) or is_marked(bucket.version_metadata(key, version)):
+            if (
+                key in known
+                or keys.stem_of(key)
+                or is_marked(bucket.version_metadata(key, version))
+            ):
                 yield key, version

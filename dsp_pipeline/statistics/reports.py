@@ -1,7 +1,7 @@
 """Reads schema `dsp_statistics`, for `dsp stats` and `dsp overlaps`."""
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -20,6 +20,7 @@ from dsp_pipeline.formats.extract import Extract, FeatureTable
 from dsp_pipeline.history.output import OutputFiles, check_output, write_output
 from dsp_pipeline.history.territories import NamedTerritory, level_3_ids
 from dsp_pipeline.portal.databases import Databases
+from dsp_pipeline.portal.gate import migrated_geo_target
 from dsp_pipeline.portal.statistics import theme_column
 from dsp_pipeline.statistics import setup
 
@@ -57,7 +58,7 @@ def lag(geo: Connection) -> Lag:
 
 @contextmanager
 def open_statistics(settings: Settings) -> Iterator[Connection]:
-    with closing(Databases(settings).geo()) as geo:
+    with migrated_geo_target(Databases(settings)) as geo:
         setup.require_tables(settings, geo)
         if not setup.is_readable(settings, geo):
             raise NotLoadedError(

@@ -25,9 +25,7 @@ def require_tables(settings: Settings, geo: Connection) -> None:
     if not settings.pipeline.statistics:
         raise ConfigError("pipeline.statistics: is not true. Set it, and run `dsp run`.")
     tables = map(dsp_table, table_names(settings))
-    if not (
-        bookkeeping.is_current(geo, "geo_target") and all(table_exists(geo, t) for t in tables)
-    ):
+    if not (bookkeeping.version(geo, "geo_target") and all(table_exists(geo, t) for t in tables)):
         raise NotLoadedError("The statistics need the tables of a migration. Run that first.")
 
 

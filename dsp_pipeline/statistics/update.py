@@ -10,11 +10,11 @@ from dsp_pipeline.config.settings import Settings
 from dsp_pipeline.db.batches import each_batch
 from dsp_pipeline.db.postgres import Connection, run, values
 from dsp_pipeline.db.sql import fragment
-from dsp_pipeline.publishing.steps import publish_documents
-from dsp_pipeline.portal import gate
 from dsp_pipeline.migration.journal import statistics_due
+from dsp_pipeline.portal import gate
 from dsp_pipeline.portal.databases import Databases
 from dsp_pipeline.portal.differences import Differences
+from dsp_pipeline.publishing.steps import publish_documents
 from dsp_pipeline.runtime.progress import Progress
 from dsp_pipeline.statistics import check, reports, setup
 from dsp_pipeline.statistics.queries import table_names

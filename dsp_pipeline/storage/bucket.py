@@ -1,7 +1,5 @@
 """The bucket."""
 
-from dsp_pipeline.config.settings import Settings
-from dsp_pipeline.errors import ConfigError
 import hashlib
 import os
 from base64 import b64encode
@@ -21,7 +19,8 @@ from botocore.loaders import create_loader
 from pydantic import SecretStr
 
 from dsp_pipeline.config.connections import ObjectStorage
-from dsp_pipeline.errors import ServiceError
+from dsp_pipeline.config.settings import Settings
+from dsp_pipeline.errors import ConfigError, ServiceError
 
 STORAGE_ERRORS = (BotoCoreError, ClientError)
 UPLOADS_AT_ONCE = 4

@@ -8,14 +8,14 @@ from dsp_pipeline.db.postgres import values
 from dsp_pipeline.db.sql import statement
 from dsp_pipeline.errors import ConfigError, shorten
 from dsp_pipeline.migration.journal import column_history, versions
-from dsp_pipeline.portal import withdrawals
-from dsp_pipeline.portal.withdrawals import COLUMN, PROPERTY
 from dsp_pipeline.migration.load.staging import ids_where
 from dsp_pipeline.migration.reconcile.withdraw import stored_ids
 from dsp_pipeline.migration.source import source_rows
 from dsp_pipeline.migration.targets import leftover_columns
 from dsp_pipeline.migration.targets.cycle import Cycle
+from dsp_pipeline.portal import withdrawals
 from dsp_pipeline.portal.tables import PROPERTIES
+from dsp_pipeline.portal.withdrawals import COLUMN, PROPERTY
 
 
 @dataclass(frozen=True)
@@ -61,8 +61,8 @@ def check(cycle: Cycle, request: Withdrawal) -> None:
             "Check the id, and its capitals."
         )
     if not request.undo:
-      for name in request.columns:
-        _check_column(cycle, name, is_new=name in columns)
+        for name in request.columns:
+            _check_column(cycle, name, is_new=name in columns)
 
 
 def _listed(names: list[str]) -> str:
@@ -90,9 +90,9 @@ def _check_column(cycle: Cycle, name: str, is_new: bool) -> None:
     leftover = leftover_columns.find(cycle.geo, cycle.dsp, table, with_defaults=True)
     if column in leftover:
         leftover_columns.require_unused(cycle.geo, cycle.dsp, table, column)
-    is_remembered = column_history.was_copied(cycle.geo, table_name, column) or versions.have_column(
+    is_remembered = column_history.was_copied(
         cycle.geo, table_name, column
-    )
+    ) or versions.have_column(cycle.geo, table_name, column)
     if is_new and not (column in leftover or is_remembered):
         choices = f" Those left over are: {', '.join(leftover)}." if leftover else ""
         raise ConfigError(

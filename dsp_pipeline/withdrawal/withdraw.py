@@ -1,29 +1,27 @@
 """Records a withdrawal, and carries it out everywhere before it returns."""
 
-from dsp_pipeline.portal import gate, takedowns
-from dsp_pipeline.publishing.themes import follows_links
-from dsp_pipeline.config.themes import load_themes
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 
 from dsp_pipeline.config.settings import Settings
+from dsp_pipeline.config.themes import load_themes
 from dsp_pipeline.db.failures import explained
-from dsp_pipeline.publishing.report import Exported
-from dsp_pipeline.publishing.steps import publish_downloads, take_down_withdrawn
 from dsp_pipeline.errors import GuardError, PipelineError, RestoreError, ServiceError
 from dsp_pipeline.geoserver.portal_layers import publish_layers
-from dsp_pipeline.imports import names
 from dsp_pipeline.migration import steps
 from dsp_pipeline.migration.derive import flags
-from dsp_pipeline.migration.tables.withdrawn import leave_out
-from dsp_pipeline.portal import withdrawals
-from dsp_pipeline.portal.withdrawals import COLUMN, PROPERTY, Decision
 from dsp_pipeline.migration.reconcile.withdraw import stored_ids
 from dsp_pipeline.migration.source import key_changes
+from dsp_pipeline.migration.tables.withdrawn import leave_out
 from dsp_pipeline.migration.targets.cycle import Cycle, open_cycle, open_targets
+from dsp_pipeline.portal import gate, takedowns, withdrawals
 from dsp_pipeline.portal.databases import Databases
 from dsp_pipeline.portal.tables import PROPERTIES
+from dsp_pipeline.portal.withdrawals import COLUMN, PROPERTY, Decision
+from dsp_pipeline.publishing.report import Exported
+from dsp_pipeline.publishing.steps import publish_downloads, take_down_withdrawn
+from dsp_pipeline.publishing.themes import follows_links
 from dsp_pipeline.runtime.progress import Progress
 from dsp_pipeline.withdrawal.request import Withdrawal, check
 

@@ -2,11 +2,11 @@
 
 import pytest
 
-from dsp_pipeline.publishing import publish
 from dsp_pipeline.inference import export
 from dsp_pipeline.migration.derive import kpis
 from dsp_pipeline.migration.load import copier, dsp_db
 from dsp_pipeline.migration.reconcile import compare
+from dsp_pipeline.publishing import publish
 from dsp_pipeline_tests.faults import of_properties, reload_of, rewriting
 
 pytestmark = pytest.mark.usefixtures("dates_alone")

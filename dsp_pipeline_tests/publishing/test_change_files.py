@@ -7,8 +7,8 @@ import sys
 from itertools import count
 
 import pytest
-
 from dsp_pipeline.publishing.changes import rows
+
 from dsp_pipeline.errors import ConfigError
 from dsp_pipeline_tests.consumer import Consumer, index_of, rows_of
 from dsp_pipeline_tests.faults import Crash

@@ -11,10 +11,10 @@ import pytest
 from botocore.exceptions import ConnectionClosedError
 from botocore.httpsession import URLLib3Session
 
-from dsp_pipeline.publishing import cleanup, export, files, manifest, publish, records
 from dsp_pipeline.errors import ServiceError
 from dsp_pipeline.formats import FORMATS
 from dsp_pipeline.migration.derive import flags
+from dsp_pipeline.publishing import cleanup, export, files, manifest, publish, records
 from dsp_pipeline.storage import bucket
 from dsp_pipeline.storage.bucket import Bucket
 from dsp_pipeline_tests import readers

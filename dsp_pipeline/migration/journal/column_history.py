@@ -1,8 +1,9 @@
 """The types that the copied columns have had, and the source's columns that have been the key."""
 
-from psycopg.sql import Identifier
 from datetime import datetime
 from typing import Any
+
+from psycopg.sql import Identifier
 
 from dsp_pipeline.db.catalogue import Column
 from dsp_pipeline.db.postgres import Connection, run

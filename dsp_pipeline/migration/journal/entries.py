@@ -11,8 +11,8 @@ from psycopg.sql import Composable, Identifier
 
 from dsp_pipeline.db.postgres import Connection, run, value
 from dsp_pipeline.db.sql import fragment, statement
-from dsp_pipeline.portal import pairing
 from dsp_pipeline.migration.journal_readers import READERS
+from dsp_pipeline.portal import pairing
 from dsp_pipeline.portal.tables import LEVELS, ON_BOTH_TARGETS, dsp_table, link_of
 
 

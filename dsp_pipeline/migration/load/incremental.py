@@ -14,7 +14,6 @@ from dsp_pipeline.db.postgres import ROW_ERRORS, Connection, run, value, values
 from dsp_pipeline.db.sql import fragment, statement
 from dsp_pipeline.errors import ChangeGuardError
 from dsp_pipeline.migration.journal import entries, versions
-from dsp_pipeline.portal import pairing
 from dsp_pipeline.migration.load import reject_guard
 from dsp_pipeline.migration.load.copier import Copied, Copier
 from dsp_pipeline.migration.source import (
@@ -28,6 +27,7 @@ from dsp_pipeline.migration.source.write_counters import read_counters
 from dsp_pipeline.migration.tables.table import Origin, Table
 from dsp_pipeline.migration.targets import indexes
 from dsp_pipeline.migration.targets.cycle import Cycle
+from dsp_pipeline.portal import pairing
 from dsp_pipeline.portal.tables import ON_BOTH_TARGETS
 from dsp_pipeline.runtime.workers import share_out
 

@@ -49,7 +49,7 @@ def guard_deletes(cycle: Cycle, name: str, deletes: int, state: str | None, adde
 
 def _recent_deletes(cycle: Cycle, name: str, state: str | None) -> tuple[int, int]:
     """Counts the unconfirmed deletes of the last 24 hours, and those whose rows are back."""
-    if not bookkeeping.are_current(cycle.geo, cycle.dsp):
+    if not bookkeeping.exist(cycle.geo, cycle.dsp):
         return 0, 0
     confirmed = "SELECT confirmed_at FROM dsp_pipeline.delete_guard WHERE table_name = {}"
     query = statement(

@@ -58,9 +58,11 @@ def verify_rows(cycle: Cycle, found: Differences, measure: bool = True) -> list[
         if name == PROPERTIES:
             others["misplaced"] = stream_ids(geo, Placement(geo, cycle.tables).misplaced(TRUE))
         note("geo-target", name, ((id, kind) for kind, ids in others.items() for id in ids))
-        for column, sides in leftover_columns.find(geo, dsp, table).items():
-            for side in sides:
-                found.add(side, name, None, EXTRA_COLUMN, column)
+        former = leftover_columns.former(geo, table)
+        for column, sides in leftover_columns.find(geo, dsp, table, with_defaults=True).items():
+            if column in former:
+                for side in sides:
+                    found.add(side, name, None, EXTRA_COLUMN, column)
         rows = value(geo, fragment("SELECT count(*) FROM {}", table.target))
         checked.append(Verified(name, rows, rejects.counts(geo, name).rejects))
     for name in cycle.stored_tables():

@@ -1,23 +1,22 @@
 """Makes geo-target follow the decisions to withdraw, and to undo. The journal does the rest."""
 
-from dsp_pipeline.portal import takedowns
-from dsp_pipeline.portal.territories import read_own_filters
 from psycopg.sql import Composable, Identifier
 
 from dsp_pipeline.db.catalogue import table_exists
 from dsp_pipeline.db.postgres import Connection, run, values
 from dsp_pipeline.db.sql import fragment, statement
 from dsp_pipeline.migration.journal import statistics_due, versions
-from dsp_pipeline.portal import withdrawals
 from dsp_pipeline.migration.journal.changes import change_rows
-from dsp_pipeline.portal.withdrawals import COLUMN, PROPERTY
 from dsp_pipeline.migration.load.copier import Copier
 from dsp_pipeline.migration.load.staging import ids_where
 from dsp_pipeline.migration.reconcile import compare
 from dsp_pipeline.migration.source import checkpoints, source_rows
 from dsp_pipeline.migration.targets import leftover_columns
 from dsp_pipeline.migration.targets.cycle import Cycle
+from dsp_pipeline.portal import takedowns, withdrawals
 from dsp_pipeline.portal.tables import LEVELS, PROPERTIES, dsp_table
+from dsp_pipeline.portal.territories import read_own_filters
+from dsp_pipeline.portal.withdrawals import COLUMN, PROPERTY
 
 
 def delete_withdrawn(geo: Connection, dsp: Connection) -> None:

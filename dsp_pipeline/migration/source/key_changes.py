@@ -15,10 +15,10 @@ from dsp_pipeline.db.postgres import Connection, Source, run
 from dsp_pipeline.db.sql import TRUE, fragment, statement
 from dsp_pipeline.errors import GuardError, shorten
 from dsp_pipeline.migration.journal import column_history
-from dsp_pipeline.portal import withdrawals
-from dsp_pipeline.portal.withdrawals import PROPERTY
 from dsp_pipeline.migration.source import source_rows
 from dsp_pipeline.migration.tables.table import CONTENT_KEY, Table
+from dsp_pipeline.portal import withdrawals
+from dsp_pipeline.portal.withdrawals import PROPERTY
 from dsp_pipeline.runtime.progress import Progress
 
 

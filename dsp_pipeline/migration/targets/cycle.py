@@ -1,12 +1,11 @@
 """One run's hold on the three databases."""
 
-from psycopg.sql import Identifier
-from dsp_pipeline.portal import gate
-from dsp_pipeline.storage.bucket import open_bucket
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from datetime import timedelta
+
+from psycopg.sql import Identifier
 
 from dsp_pipeline.config.settings import PipelineSettings, Settings
 from dsp_pipeline.db.catalogue import has_rows, table_exists
@@ -14,17 +13,17 @@ from dsp_pipeline.db.postgres import Connection, Source, run
 from dsp_pipeline.db.sql import fragment
 from dsp_pipeline.errors import NotLoadedError, RestoreError
 from dsp_pipeline.migration.journal import column_history, entries
-from dsp_pipeline.migration.tables.withdrawn import leave_out
-from dsp_pipeline.portal import pairing, withdrawals
 from dsp_pipeline.migration.journal.change_guard import ChangeGuard
 from dsp_pipeline.migration.source import checkpoints, key_changes, scan_status
 from dsp_pipeline.migration.tables.describe import describe_tables
 from dsp_pipeline.migration.tables.table import Table
+from dsp_pipeline.migration.tables.withdrawn import leave_out
 from dsp_pipeline.migration.targets import leftover_columns, schema
-from dsp_pipeline.portal import bookkeeping
+from dsp_pipeline.portal import bookkeeping, gate, withdrawals
 from dsp_pipeline.portal.databases import Databases
 from dsp_pipeline.portal.tables import ON_BOTH_TARGETS, PROPERTIES, dsp_table
 from dsp_pipeline.runtime.progress import Progress
+from dsp_pipeline.storage.bucket import open_bucket
 
 _LOCK = "the migration"
 _WORKER_LOCK = "the migration's workers"
@@ -125,7 +124,9 @@ def _locked(databases: Databases) -> Iterator[tuple[Source, Connection, Connecti
 
 
 @contextmanager
-def open_cycle(settings: Settings, progress: Progress, withdrawing: bool = False) -> Iterator[Cycle]:
+def open_cycle(
+    settings: Settings, progress: Progress, withdrawing: bool = False
+) -> Iterator[Cycle]:
     """Takes the lock, checks the settings against the databases, and creates what is missing."""
     databases = Databases(settings, progress)
     with _locked(databases) as (source, geo, dsp):

@@ -3,17 +3,17 @@
 One that the pipeline once copied is dropped. Any other is the operator's own, and is left alone.
 """
 
-from dsp_pipeline.errors import ConfigError
-from dsp_pipeline.migration.journal import column_history, versions
-from dsp_pipeline.portal import takedowns
 from psycopg.sql import Identifier
 
 from dsp_pipeline.db.catalogue import table_columns
 from dsp_pipeline.db.locks import Locks
 from dsp_pipeline.db.postgres import Connection, values
 from dsp_pipeline.db.sql import fragment, statement
+from dsp_pipeline.errors import ConfigError
+from dsp_pipeline.migration.journal import column_history, versions
 from dsp_pipeline.migration.tables import contract
 from dsp_pipeline.migration.tables.table import Table
+from dsp_pipeline.portal import takedowns
 from dsp_pipeline.portal.tables import ON_BOTH_TARGETS
 
 _ON_DSP_DB = (

@@ -6,11 +6,11 @@ from typing import Any
 
 import dagster as dg
 
-from dsp_pipeline.publishing.steps import publish_downloads
 from dsp_pipeline.orchestration.assets import metadata
 from dsp_pipeline.orchestration.partition_status import mark_states
 from dsp_pipeline.orchestration.partitions import LEVEL_2, sync_partitions
 from dsp_pipeline.orchestration.resources import RunContext
+from dsp_pipeline.publishing.steps import publish_downloads
 
 
 class DownloadOptions(dg.Config):

@@ -2,8 +2,6 @@
 
 import dagster as dg
 
-from dsp_pipeline.publishing.due import Due, find_due
-from dsp_pipeline.publishing.session import open_session
 from dsp_pipeline.orchestration import jobs
 from dsp_pipeline.orchestration.assets.downloads import DownloadOptions
 from dsp_pipeline.orchestration.partitions import STATE_TAG, TAG
@@ -11,6 +9,8 @@ from dsp_pipeline.orchestration.sensors.pacing import active_runs, last_runs, pa
 from dsp_pipeline.orchestration.sensors.pending_work import Outcome, current_settings, make_sensor
 from dsp_pipeline.portal.partition_keys import ALL, key_of, state_of
 from dsp_pipeline.portal.states import labels, state_names
+from dsp_pipeline.publishing.due import Due, find_due
+from dsp_pipeline.publishing.session import open_session
 from dsp_pipeline.runtime.progress import Progress
 
 #: Whose files a run builds.

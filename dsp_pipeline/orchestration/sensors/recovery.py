@@ -6,8 +6,6 @@ from contextlib import closing
 import dagster as dg
 
 from dsp_pipeline.config.settings import Settings
-from dsp_pipeline.publishing.due import find_due
-from dsp_pipeline.publishing.session import open_session
 from dsp_pipeline.geoserver.portal_layers import stale_layers
 from dsp_pipeline.migration import journal_readers
 from dsp_pipeline.migration.pending import reason_to_migrate
@@ -30,6 +28,8 @@ from dsp_pipeline.orchestration.use import Use
 from dsp_pipeline.portal.databases import Databases
 from dsp_pipeline.portal.partition_keys import ALL, key_of
 from dsp_pipeline.portal.tables import LEVELS
+from dsp_pipeline.publishing.due import find_due
+from dsp_pipeline.publishing.session import open_session
 from dsp_pipeline.runtime.progress import Progress
 from dsp_pipeline.statistics.setup import reason_to_update
 

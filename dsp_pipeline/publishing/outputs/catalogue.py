@@ -74,7 +74,9 @@ class CatalogueOutput(DocumentOutput):
     def settings_digest(self) -> str:
         return _settings_digest(self.session)
 
-    def document(self, key: str, owner: Owner, render: Callable[..., bytes], *inputs: Any) -> Wanted:
+    def document(
+        self, key: str, owner: Owner, render: Callable[..., bytes], *inputs: Any
+    ) -> Wanted:
         """`render` must depend on nothing but the site and the inputs that it is given."""
         digest = signature(self.settings_digest, [it for it in inputs if it is not self.site])
         return Wanted(key, owner, digest, from_bytes(partial(render, *inputs)))
@@ -127,7 +129,8 @@ class CatalogueOutput(DocumentOutput):
                     date = entry.details["data_date"]
                     yield _data_file(entry, theme, format)._replace(
                         crs=entry.details["crs"],
-                        extent=entry.details["extent"] and list(map(float, entry.details["extent"])),
+                        extent=entry.details["extent"]
+                        and list(map(float, entry.details["extent"])),
                         data_date=datetime.fromisoformat(date) if date else None,
                     )
 

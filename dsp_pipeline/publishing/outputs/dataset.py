@@ -10,20 +10,20 @@ import pyarrow as pa
 from psycopg.sql import Identifier
 
 from dsp_pipeline.config.settings import Settings
-from dsp_pipeline.publishing.keys import Territory
-from dsp_pipeline.publishing.ledger import Entries, Entry
-from dsp_pipeline.publishing.output import RowOutput
-from dsp_pipeline.publishing.outputs import catalogue_keys
-from dsp_pipeline.publishing.plan import Wanted, Written, as_stored
 from dsp_pipeline.db.catalogue import Column
 from dsp_pipeline.db.snapshot import Snapshot
 from dsp_pipeline.db.sql import TRUE, fragment, listed, statement
-from dsp_pipeline.publishing.themes import Contents, ThemeTable, combined
 from dsp_pipeline.formats.completeness import check_geoparquet
 from dsp_pipeline.formats.extract import Extract, FeatureTable
 from dsp_pipeline.formats.geoparquet import write_geoparquet
 from dsp_pipeline.formats.names import unique_names
 from dsp_pipeline.portal.signatures import signature
+from dsp_pipeline.publishing.keys import Territory
+from dsp_pipeline.publishing.ledger import Entries, Entry
+from dsp_pipeline.publishing.output import RowOutput
+from dsp_pipeline.publishing.outputs import catalogue_keys
+from dsp_pipeline.publishing.plan import Wanted, Written, as_stored
+from dsp_pipeline.publishing.themes import Contents, ThemeTable, combined
 
 #: The rows are shared evenly among the groups, so none has twice as many.
 MIN_GROUP_ROWS = 50_000

@@ -63,7 +63,9 @@ class Downloads(RowOutput):
             for format in known_formats(table.theme):
                 if contents.rows and not contents.rows_in(FORMATS[format]):
                     key = territory.key(format, table.theme.code)
-                    publisher.report.notes.append(f"{key}: not written, since no row has a geometry")
+                    publisher.report.notes.append(
+                        f"{key}: not written, since no row has a geometry"
+                    )
         if territory.is_by_id:
             publisher.report.notes.append(
                 f"{territory.name} ({territory.id}) has an empty or shared slug; its files are "

@@ -10,11 +10,11 @@ import shapely
 from playwright.sync_api import expect
 
 from dsp_pipeline_tests.browser import chromium
+from dsp_pipeline_tests.processes import free_port, is_listening, running, wait_for
+from dsp_pipeline_tests.programs import run_tool
 from dsp_pipeline_tests.publishing.catalogue.site import PUBLISHER, copy_of_bucket
 from dsp_pipeline_tests.publishing.catalogue.test_dataset import read_as_the_manual_says
 from dsp_pipeline_tests.publishing.catalogue.test_stac import rashid_findings, validate_with_pystac
-from dsp_pipeline_tests.processes import free_port, is_listening, running, wait_for
-from dsp_pipeline_tests.programs import run_tool
 from dsp_pipeline_tests.test_real_data import fill_source
 from dsp_pipeline_tests.world import World, square, table_block, theme
 

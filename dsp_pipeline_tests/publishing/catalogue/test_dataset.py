@@ -9,9 +9,9 @@ import geopandas
 import pytest
 from pyarrow import parquet
 
-from dsp_pipeline_tests.publishing.catalogue.site import copy_of_bucket, received
 from dsp_pipeline_tests.processes import PROJECT
 from dsp_pipeline_tests.programs import run_tool
+from dsp_pipeline_tests.publishing.catalogue.site import copy_of_bucket, received
 
 
 def read_as_the_manual_says(folder, theme):

@@ -6,9 +6,9 @@ from itertools import count
 
 import pytest
 
+from dsp_pipeline.errors import ConfigError
 from dsp_pipeline.publishing.due import find_due
 from dsp_pipeline.publishing.session import open_session
-from dsp_pipeline.errors import ConfigError
 from dsp_pipeline_tests.publishing.catalogue.site import (
     broken_links,
     catalogue_keys,

@@ -9,9 +9,9 @@ from pystac.validation import validate_dict
 
 from dsp_pipeline.config.publisher import Publisher
 from dsp_pipeline.publishing.outputs.site.rendering import static_files
-from dsp_pipeline_tests.publishing.catalogue.site import copy_of_bucket, holding, text_of
 from dsp_pipeline_tests.processes import PROJECT
 from dsp_pipeline_tests.programs import run_tool
+from dsp_pipeline_tests.publishing.catalogue.site import copy_of_bucket, holding, text_of
 
 
 def validate_with_pystac(folder):

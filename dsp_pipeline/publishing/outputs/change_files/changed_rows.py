@@ -15,8 +15,8 @@ from psycopg.sql import SQL, Identifier
 from dsp_pipeline.db.catalogue import Column
 from dsp_pipeline.db.postgres import Connection, one, run, value
 from dsp_pipeline.db.sql import fragment, listed, statement
-from dsp_pipeline.publishing.themes import ThemeTable
 from dsp_pipeline.formats.extract import FeatureTable
+from dsp_pipeline.publishing.themes import ThemeTable
 
 #: A consumer is better off with the full file than with more changes than this.
 MAX_ROWS = 200_000
@@ -84,7 +84,9 @@ class PublishedRows:
         for id in sorted(self._present) if anew else self._differing:
             digest, rows = self._read(id)
             parts = {"state": self._state, "theme": self.table.theme.code, "id": id}
-            query = statement("publishing/outputs/change_files/save_rows", digest=digest, rows=rows, **parts)
+            query = statement(
+                "publishing/outputs/change_files/save_rows", digest=digest, rows=rows, **parts
+            )
             run(self._dsp, query)
 
     def _read(self, id: str) -> tuple[Decimal, str | None]:

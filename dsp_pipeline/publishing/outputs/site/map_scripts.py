@@ -11,8 +11,8 @@ from psycopg.sql import Composable
 
 from dsp_pipeline.db.postgres import Connection, one, value
 from dsp_pipeline.db.sql import fragment, listed, statement
-from dsp_pipeline.publishing.themes import ThemeTable
 from dsp_pipeline.formats import values
+from dsp_pipeline.publishing.themes import ThemeTable
 
 OUTLINES = "outlines"
 _MAX_PART_ROWS = 1000
@@ -91,6 +91,9 @@ def overlaps_script(geo: Connection, level_3_id: str, rows: int, number: int) ->
     """The statistics of the properties in one part."""
     part = fragment("({}) = {}", _part_of_row(rows), number)
     query = statement(
-        "publishing/outputs/site/select_overlaps", id=level_3_id, is_in_part=part, most=_MAX_OVERLAPS
+        "publishing/outputs/site/select_overlaps",
+        id=level_3_id,
+        is_in_part=part,
+        most=_MAX_OVERLAPS,
     )
     return script(f"overlaps-{number}", value(geo, query))

@@ -113,7 +113,9 @@ class Maps(RowOutput):
                 extent = held.extent and self._narrowest(table, territory, held.extent)
                 yield Holding(table.theme.code, held.rows, day, table.layer.crs.definition, extent)
 
-    def _narrowest(self, table: ThemeTable, territory: Territory, extent: list[float]) -> list[float]:
+    def _narrowest(
+        self, table: ThemeTable, territory: Territory, extent: list[float]
+    ) -> list[float]:
         """Rows on both sides of 180° get an extent that goes on beyond it."""
         west, south, east, north = extent
         if not table.layer.crs.in_degrees or east - west <= 180:

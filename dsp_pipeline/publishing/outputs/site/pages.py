@@ -7,12 +7,12 @@ from math import cos, radians
 from typing import NamedTuple
 
 from dsp_pipeline.config.tables import layer_table, square_metres
-from dsp_pipeline.publishing.outputs import catalogue_keys as keys
-from dsp_pipeline.publishing.outputs.site.map_scripts import script
-from dsp_pipeline.publishing.places import Place
-from dsp_pipeline.publishing.outputs.site.rendering import Site, words
 from dsp_pipeline.portal.states import plain_words
 from dsp_pipeline.portal.statistics import theme_column
+from dsp_pipeline.publishing.outputs import catalogue_keys as keys
+from dsp_pipeline.publishing.outputs.site.map_scripts import script
+from dsp_pipeline.publishing.outputs.site.rendering import Site, words
+from dsp_pipeline.publishing.places import Place
 
 #: Of an outline's path, in a degree.
 PATH_UNITS = 10_000

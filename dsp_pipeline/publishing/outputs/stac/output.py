@@ -45,7 +45,9 @@ class Stac(CatalogueOutput):
         first = self._guides(keys.CATALOG, COUNTRY, self.site.title, None)
         for theme in self._themes:
             filled = [state.id for state in states if state.rows.get(theme)]
-            first += self._guides(keys.collection(theme), COUNTRY, self.site.theme_name(theme), theme)
+            first += self._guides(
+                keys.collection(theme), COUNTRY, self.site.theme_name(theme), theme
+            )
             first.append(self.document(keys.thumbnail(theme), COUNTRY, thumbnail, borders, filled))
         yield first
         # A parent and its children link to each other, so the parent first comes alone.

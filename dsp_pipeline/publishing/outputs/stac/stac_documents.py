@@ -12,13 +12,13 @@ from pystac.extensions.file import FileExtension
 from pystac.extensions.projection import ProjectionExtension
 from pystac.extensions.table import TableExtension
 
-from dsp_pipeline.publishing.outputs import catalogue_keys as keys
-from dsp_pipeline.publishing.outputs import dataset
-from dsp_pipeline.publishing.outputs.stac import boxes
-from dsp_pipeline.publishing.places import DATASET, DataFile, Holding, Place
-from dsp_pipeline.publishing.outputs.site.rendering import Site, markdown_text
 from dsp_pipeline.formats import FORMATS
 from dsp_pipeline.formats.geoparquet import attribute_names
+from dsp_pipeline.publishing.outputs import catalogue_keys as keys
+from dsp_pipeline.publishing.outputs import dataset
+from dsp_pipeline.publishing.outputs.site.rendering import Site, markdown_text
+from dsp_pipeline.publishing.outputs.stac import boxes
+from dsp_pipeline.publishing.places import DATASET, DataFile, Holding, Place
 
 _PROFILE = "https://schemas.portolan-sdi.org/portolan/v0.2.0/schema.json"
 _PARTITIONS = "https://schemas.portolan-sdi.org/incubating/partition/v1.0.0/schema.json"
@@ -114,7 +114,9 @@ def state_catalog(site: Site, theme: str, state: str, title: str, items: Titled)
     return _written(site, catalog, key, keys.collection(theme), items=items)
 
 
-def item(site: Site, state: str, place: Place, files: Sequence[DataFile], holdings: Sequence[Holding]) -> bytes:
+def item(
+    site: Site, state: str, place: Place, files: Sequence[DataFile], holdings: Sequence[Holding]
+) -> bytes:
     """Takes the files and the holdings of one theme."""
     theme, box = files[0].theme, boxes.in_degrees(files)
     if box and boxes.width(box) > 180:

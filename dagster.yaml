@@ -11,6 +11,10 @@ python_logs:
 concurrency:
   runs:
     max_concurrent_runs: 3
+    # One run always stays free for migrations and for the files of edited municipalities.
+    tag_concurrency_limits:
+      - key: dsp/long
+        limit: 2
   pools:
     # One migration or reconciliation at a time. Others wait in the queue, not in a process.
     granularity: run

@@ -27,7 +27,7 @@ class NotLoadedError(ServiceError):
 
 
 class OutdatedError(NotLoadedError):
-    """The pipeline's own tables are from an earlier release, and the next run will upgrade them."""
+    """The pipeline's own tables are missing or of an earlier release. Any run upgrades them."""
 
 
 class GuardError(PipelineError):

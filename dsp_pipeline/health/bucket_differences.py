@@ -17,7 +17,7 @@ RESTORED, LOST_WITHDRAWALS = "restored", "lost withdrawals"
 
 
 def verify_bucket(session: Session, found: Differences, deep: bool) -> int:
-    """Adds to `found`, and counts the objects. `deep` downloads each, rather than trust its ETag."""
+    """Adds to `found`, and counts the objects. `deep` downloads each of them."""
     if session.themes.problems:
         raise ConfigError(*session.themes.problems)
     standing = pairing.compare(session.geo, session.dsp, session.bucket)

@@ -55,3 +55,5 @@ ASSET_JOBS = [migration, reconciliation, downloads, statistics, geoserver_publis
 UNATTENDED_MIGRATION = {"ops": {"delete_sweep": {"config": {"only_pending": True}}}}
 #: The tags of a run that goes before the others in Dagster's queue.
 URGENT = {"dagster/priority": "1"}
+#: The tags of a run that may take long. `dagster.yaml` limits how many of those go at once.
+LONG = {"dsp/long": "true"}

@@ -7,7 +7,7 @@ import dagster as dg
 from dsp_pipeline.config.exporter import ExporterSettings
 from dsp_pipeline.config.settings import Settings
 from dsp_pipeline.orchestration import jobs
-from dsp_pipeline.orchestration.assets.downloads import download_assets
+from dsp_pipeline.orchestration.assets.downloads import describe_outputs, download_assets
 from dsp_pipeline.orchestration.assets.geoserver import geoserver_layers
 from dsp_pipeline.orchestration.assets.imports import entries_by_asset, import_asset
 from dsp_pipeline.orchestration.assets.inference import inference_assets, unused_steps
@@ -15,17 +15,18 @@ from dsp_pipeline.orchestration.assets.migration import migration_assets
 from dsp_pipeline.orchestration.assets.servers import external_assets, server_checks
 from dsp_pipeline.orchestration.assets.statistics import statistics_figures
 from dsp_pipeline.orchestration.checks import asset_checks
+from dsp_pipeline.orchestration.installation import Installation, read_installation
 from dsp_pipeline.orchestration.resources import export_resource, pipeline_resource
 from dsp_pipeline.orchestration.sensors import pending_work, timetable, upkeep
 from dsp_pipeline.orchestration.sensors.downloads import downloads_pending
+from dsp_pipeline.orchestration.sensors.failed_runs import failed_runs
 from dsp_pipeline.orchestration.sensors.heartbeat import vanished_runs
-from dsp_pipeline.orchestration.sensors.recovery import assets_recovered, reconciliation_failed
 from dsp_pipeline.orchestration.sensors.servers import servers_answer
 from dsp_pipeline.orchestration.sensors.statistics import statistics_pending
-from dsp_pipeline.orchestration.use import Use, read_use
-from dsp_pipeline.orchestration.withdrawal import withdrawal
+from dsp_pipeline.orchestration.withdrawal import confirm_restore, withdrawal
 from dsp_pipeline.runtime.progress import Progress
 
+_BY_STATE = ("migration", "reconciliation", "downloads", "statistics")
 _GUIDANCE = """**The migration has no usable settings**, so its runs and sensors can only say so.
 
 ```
@@ -44,7 +45,7 @@ def build_definitions(
     results: dict[str, object] | None = None,
 ) -> dg.Definitions:
     """With no settings, or broken ones, it still loads, with an asset that says what to do."""
-    use = read_use(settings, exporter)
+    installation = read_installation(settings, exporter)
     shared: dict[str, Any] = {
         "resources": {
             "pipeline": pipeline_resource(settings, terminal, {} if results is None else results),
@@ -53,8 +54,12 @@ def build_definitions(
         # One process, so that one lock covers a whole cycle.
         "executor": dg.in_process_executor,
     }
-    by_job, off = _assets_by_job(use), use.jobs_off
-    sources = external_assets(use.settings, use.tables) if use.is_migrating else []
+    by_job, off = _assets_by_job(installation), installation.jobs_off
+    sources = (
+        external_assets(installation.settings, installation.tables)
+        if installation.is_migrating
+        else []
+    )
     by_name = {job.name: job for job in jobs.ASSET_JOBS}
     by_name |= {jobs.imports.name: jobs.imports} if by_job["imports"] else {}
     if off:
@@ -67,32 +72,35 @@ def build_definitions(
         by_name |= {name: everything.resolve_job_def(name) for name in off}
     return dg.Definitions(
         assets=[
-            *_guidance(use),
+            *_guidance(installation),
             *sources,
             *(asset for job, assets in by_job.items() if job not in off for asset in assets),
-            *_unused_assets(use, by_job),
+            *_unused_assets(installation, by_job),
         ],
-        asset_checks=[server_checks(sources, use.tables)] if sources else [],
-        jobs=[*by_name.values(), withdrawal],
-        sensors=_sensors(use, by_name),
-        schedules=_schedules(use, by_name),
+        asset_checks=[server_checks(sources, installation.tables)] if sources else [],
+        jobs=[*by_name.values(), withdrawal, confirm_restore],
+        sensors=_sensors(installation, by_name),
+        schedules=_schedules(installation, by_name),
         **shared,
     )
 
 
-def _assets_by_job(use: Use) -> dict[str, list[dg.AssetsDefinition]]:
-    """Those of the reconciliation are among the migration's."""
-    settings = use.settings
+def _assets_by_job(installation: Installation) -> dict[str, list[dg.AssetsDefinition]]:
+    """The reconciliation's assets are among the migration's."""
+    settings = installation.settings
     is_daily = bool(settings and settings.dsp.migration.repeats and _reconciles_daily(settings))
     return {
         "imports": [
             import_asset(name, it.table) for name, it in entries_by_asset(settings).items()
         ],
-        "migration": [*migration_assets(use.layers, use.steps_off, is_daily), *asset_checks()],
-        "downloads": [download_assets(use.formats)],
+        "migration": [
+            *migration_assets(installation.layers, installation.steps_off, is_daily),
+            *asset_checks(),
+        ],
+        "downloads": [download_assets(describe_outputs(settings, installation.formats))],
         "statistics": [statistics_figures],
         "geoserver_publish": [geoserver_layers],
-        "inference_export": inference_assets(unused_steps(use.exporter)),
+        "inference_export": inference_assets(unused_steps(installation.exporter)),
     }
 
 
@@ -100,18 +108,24 @@ def _reconciles_daily(settings: Settings) -> bool:
     return settings.pipeline.reconciliation_cron.split()[-3:] == ["*"] * 3
 
 
-def _guidance(use: Use) -> list[dg.AssetSpec]:
-    if not use.problem:
+def _guidance(installation: Installation) -> list[dg.AssetSpec]:
+    if not installation.problem:
         return []
-    text = _GUIDANCE.format(problem=use.problem.replace("```", ""))
+    text = _GUIDANCE.format(problem=installation.problem.replace("```", ""))
     return [dg.AssetSpec("settings_needed", description=text, group_name="start_here")]
 
 
-def _unused_assets(use: Use, by_job: dict[str, list[dg.AssetsDefinition]]) -> list[dg.AssetSpec]:
+def _unused_assets(
+    installation: Installation, by_job: dict[str, list[dg.AssetsDefinition]]
+) -> list[dg.AssetSpec]:
     """They keep their names, but Dagster has nothing to run for them, and gives them no colour."""
-    remedies = {dg.AssetKey(name): "Turn its job on in execution-jobs" for name in use.steps_off}
-    remedies |= {dg.AssetKey(f"inference_{n}"): it for n, it in unused_steps(use.exporter).items()}
-    for job, remedy in use.jobs_off.items():
+    remedies = {
+        dg.AssetKey(name): "Turn its job on in execution-jobs" for name in installation.steps_off
+    }
+    remedies |= {
+        dg.AssetKey(f"inference_{n}"): it for n, it in unused_steps(installation.exporter).items()
+    }
+    for job, remedy in installation.jobs_off.items():
         remedies |= {key: remedy for asset in by_job.get(job, ()) for key in asset.keys}
     return [
         dg.AssetSpec(
@@ -123,14 +137,20 @@ def _unused_assets(use: Use, by_job: dict[str, list[dg.AssetsDefinition]]) -> li
     ]
 
 
-def _sensors(use: Use, by_name: dict[str, Any]) -> list[dg.SensorDefinition]:
-    shared = use.settings or use.exporter
-    options, times, is_set = shared.pipeline, shared.dsp, use.settings is not None
-    interval, is_exporting = options.sensor_interval_seconds, use.exporter.converter.sensor.enabled
-    is_watching = use.is_migrating and not times.migration.execution_mode
-    is_publishing = use.is_migrating and not times.geo_file_generation.mode
+def _sensors(installation: Installation, by_name: dict[str, Any]) -> list[dg.SensorDefinition]:
+    shared = installation.settings or installation.exporter
+    options, times, is_set = shared.pipeline, shared.dsp, installation.settings is not None
+    interval, is_exporting = (
+        options.sensor_interval_seconds,
+        installation.exporter.converter.sensor.enabled,
+    )
+    is_watching = installation.is_migrating and not times.migration.execution_mode
+    is_publishing = installation.is_migrating and not times.geo_file_generation.mode
+    by_state = {name: by_name[name] for name in _BY_STATE}
     return [
-        pending_work.source_changed(by_name["migration"], list(use.tables), interval, is_watching),
+        pending_work.source_changed(
+            by_name["migration"], list(installation.tables), interval, is_watching
+        ),
         downloads_pending(by_name["downloads"], interval, is_publishing),
         pending_work.layers_changed(
             by_name["geoserver_publish"], interval, shared.geoserver.portal.enabled
@@ -138,21 +158,18 @@ def _sensors(use: Use, by_name: dict[str, Any]) -> list[dg.SensorDefinition]:
         statistics_pending(by_name["statistics"], interval, is_set and options.statistics),
         pending_work.batches_settled(by_name["inference_export"], interval, is_exporting),
         *timetable.single_runs(by_name, times, interval),
-        servers_answer(use.tables, interval, is_set),
-        assets_recovered(use, interval, is_set),
-        reconciliation_failed(
-            by_name["reconciliation"], interval, is_set and times.migration.repeats
-        ),
+        servers_answer(installation.tables, interval, is_set),
+        failed_runs(by_state, interval, is_set and times.migration.repeats),
         vanished_runs([*by_name, withdrawal.name], options.heartbeat_timeout_seconds),
         upkeep.failure_webhook(options),
     ]
 
 
-def _schedules(use: Use, by_name: dict[str, Any]) -> list[dg.ScheduleDefinition]:
-    shared = use.settings or use.exporter
+def _schedules(installation: Installation, by_name: dict[str, Any]) -> list[dg.ScheduleDefinition]:
+    shared = installation.settings or installation.exporter
     cron = shared.pipeline.reconciliation_cron
     return [
-        *timetable.schedules(by_name, shared.dsp, cron, use.is_migrating),
-        *timetable.import_schedules(by_name, use.settings),
+        *timetable.schedules(by_name, shared.dsp, cron, installation.is_migrating),
+        *timetable.import_schedules(by_name, installation.settings),
         upkeep.purge_history(shared.pipeline),
     ]

@@ -1,7 +1,6 @@
 """Keeps the colours of partitions true.
 
-Dagster colours a partition by its own last run. But a run for `all` makes every state right, and
-data that is found current is right whichever run has copied it.
+Dagster colours a partition by its own last run. But a run for `all` does the work of every state.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
@@ -15,7 +14,7 @@ from dsp_pipeline.portal.partition_keys import key_of, state_of
 def statuses(
     instance: dg.DagsterInstance, asset: dg.AssetKey, keys: Iterable[str]
 ) -> dict[str, str]:
-    """By partition: MATERIALIZED, IN_PROGRESS, FAILED or MISSING."""
+    """Gives for each partition MATERIALIZED, IN_PROGRESS, FAILED or MISSING."""
     keys = list(keys)
     found = instance.get_status_by_partition(asset, keys, LEVEL_2) or {}
     return {key: status.name if (status := found.get(key)) else "MISSING" for key in keys}
@@ -24,17 +23,6 @@ def statuses(
 def not_green(instance: dg.DagsterInstance, asset: dg.AssetKey, keys: Iterable[str]) -> list[str]:
     found = statuses(instance, asset, keys)
     return [key for key, status in found.items() if status in ("FAILED", "MISSING")]
-
-
-def is_green(instance: dg.DagsterInstance, asset: dg.AssetKey) -> bool:
-    """For an asset with no partitions: whether no run has failed on it since it was made."""
-    entry = next((record.asset_entry for record in instance.get_asset_records([asset])), None)
-    if not (entry and (made := entry.last_materialization)):
-        return False
-    planned = instance.get_run_record_by_id(entry.last_run_id) if entry.last_run_id else None
-    if not planned or planned.dagster_run.run_id == made.run_id:
-        return True
-    return not planned.dagster_run.is_failure or (planned.end_time or 0) < made.timestamp
 
 
 def materialization(
@@ -51,9 +39,11 @@ def partitions_to_mark(
     changed: Iterable[str],
     right: Iterable[str],
 ) -> Iterator[tuple[dg.AssetKey, str]]:
-    """For a run of `all`: the `changed` states, and those `right` that are not yet green."""
+    """Yields the `changed` states of a run for `all`, and those `right` that are not yet green."""
     changed, right = list(map(key_of, changed)), list(map(key_of, right))
-    for asset in () if instance.is_ephemeral else assets:
+    if instance.is_ephemeral:
+        return
+    for asset in assets:
         for key in dict.fromkeys([*changed, *not_green(instance, asset, right)]):
             yield asset, key
 

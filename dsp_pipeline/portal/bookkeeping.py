@@ -50,7 +50,7 @@ def require_current(geo: Connection, dsp: Connection | None = None) -> None:
 
 
 def require_records(geo: Connection, dsp: Connection | None = None) -> None:
-    if not version(geo, "geo_target") or (dsp and not version(dsp, "dsp_db")):
+    if not version(geo, "geo_target") or (dsp is not None and not version(dsp, "dsp_db")):
         raise NotLoadedError("No migration has run on the targets yet. Start with `dsp run`.")
     require_current(geo, dsp)
 

@@ -1,7 +1,7 @@
 """Tells whether the two targets and the bucket are from the same moment.
 
-The migration keeps a counter in step on the targets. Whoever writes to the bucket has all three note
-the time. Both are written in such an order that a crash does not look like a restore.
+The migration keeps a counter in step on the targets. Whoever writes to the bucket has all three
+note the time. Both are written in such an order that a crash does not look like a restore.
 """
 
 from dataclasses import dataclass

@@ -51,7 +51,7 @@ def _in_need_of_repair(session: Session) -> Composable:
 
 
 def _versions(session: Session) -> dict[str, str]:
-    """Gives for each state a digest of the records and settings that its documents are made from."""
+    """Gives for each state a digest of all that its documents are made from."""
     settings = session.settings
     shared = signature([(it.name, it.depends_on(session)) for it in outputs.of_documents(settings)])
     of_rows = [output.name for output in outputs.of_rows(settings)]

@@ -18,6 +18,7 @@ from dsp_pipeline.publishing.keys import Owner
 from dsp_pipeline.storage.bucket import Stored
 
 TABLE = Identifier("dsp_pipeline", "ledger")
+_NEVER = datetime.fromtimestamp(0, UTC)
 MISSING, DIFFERENT = "missing", "different"
 #: The condition for the entries that are unfinished or damaged.
 UNSOUND = SQL("(digest = '' OR damage IS NOT NULL)")
@@ -38,7 +39,7 @@ class Entry:
     etag: str = ""
     #: MISSING or DIFFERENT, if an audit has found the bucket to differ from this entry.
     damage: str | None = None
-    generated_at: datetime = datetime.min.replace(tzinfo=UTC)
+    generated_at: datetime = _NEVER
     rows: int = 0
     theme: str | None = None
     #: What else its output keeps about it, as JSON.

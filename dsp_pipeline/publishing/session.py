@@ -10,7 +10,7 @@ from dsp_pipeline.config.settings import Settings
 from dsp_pipeline.db.catalogue import table_exists
 from dsp_pipeline.db.postgres import Connection, first_line
 from dsp_pipeline.db.snapshot import Snapshot, open_snapshot
-from dsp_pipeline.errors import NotLoadedError, ServiceError
+from dsp_pipeline.errors import NotLoadedError, OutdatedError, ServiceError
 from dsp_pipeline.portal import bookkeeping, gate, territories
 from dsp_pipeline.portal.databases import Databases
 from dsp_pipeline.portal.tables import ON_BOTH_TARGETS, dsp_table
@@ -58,6 +58,12 @@ def unsettled_states(geo: Connection) -> set[str | None]:
     return {row.state for row in territories.affected(geo, SQL("'flags' = ANY (awaits)"))}
 
 
+def _require_ledger(geo: Connection, dsp: Connection) -> None:
+    if not bookkeeping.exist(geo, dsp):
+        raise OutdatedError("The pipeline has not run on these targets yet. Start with `dsp run`.")
+    bookkeeping.require_current(geo, dsp)
+
+
 @contextmanager
 def open_session(settings: Settings, progress: Progress, writing: bool = True) -> Iterator[Session]:
     """A session for writing passes the gate, which upgrades the targets and notices a restore."""
@@ -70,7 +76,7 @@ def open_session(settings: Settings, progress: Progress, writing: bool = True) -
             if writing:
                 gate.enter(databases, geo, dsp, bucket)
             else:
-                bookkeeping.require_records(geo, dsp)
+                _require_ledger(geo, dsp)
             yield Session(settings, progress, databases, dsp, geo, bucket, themes, Ledger(dsp))
         except STORAGE_ERRORS as error:
             raise ServiceError(

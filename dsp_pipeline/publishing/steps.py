@@ -206,7 +206,7 @@ class _Run:
             cleanup.clean_up(self.publisher, listed, self.confirm_deletes)
 
     def _take_down(self, requested: list[Territory]) -> None:
-        """Deletes what holds something withdrawn and was not rebuilt. Then updates the documents."""
+        """Deletes what may hold something withdrawn, and then updates the documents."""
         for territory in requested:
             with self._failing_alone(territory.state):
                 takedown.take_down(self.publisher, territory)

@@ -20,7 +20,7 @@ from dsp_pipeline.publishing.session import Session, lock_name
 
 
 def take_down(publisher: Publisher, territory: Territory) -> None:
-    """Deletes all that was made from its rows, if the request that it was read with still stands."""
+    """Deletes all that was made from its rows, if its request still stands."""
     session = publisher.session
     with session.lock(lock_name(territory.state, territory.level)):
         request = takedowns.read(session.dsp).get(territory.owner)

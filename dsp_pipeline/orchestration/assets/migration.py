@@ -30,7 +30,7 @@ _DESCRIPTIONS = {
 }
 _TAKEN = (
     "migration|reconciliation|reconciled_rows|downloads?(_.*)?|.*_checks|(inference|geoserver)_.*"
-    "|purge_history|delete_old_runs|settings_needed|withdraw(al)?"
+    "|purge_history|delete_old_runs|settings_needed|withdraw(al)?|(accept|confirm)_restore"
     "|statistics(_properties|_territories|_figures)?"
 )
 _DAILY = dg.FreshnessPolicy.time_window(timedelta(hours=50), warn_window=timedelta(hours=26))

@@ -2,21 +2,21 @@
 
 import dagster as dg
 
+from dsp_pipeline.config.settings import Settings
+from dsp_pipeline.errors import OutdatedError
 from dsp_pipeline.orchestration import jobs
 from dsp_pipeline.orchestration.assets.downloads import DownloadOptions
-from dsp_pipeline.orchestration.partitions import STATE_TAG, TAG
+from dsp_pipeline.orchestration.partitions import STATE_TAG, TAG, sync_partitions
 from dsp_pipeline.orchestration.sensors.pacing import active_runs, last_runs, pause_after
 from dsp_pipeline.orchestration.sensors.pending_work import Outcome, current_settings, make_sensor
 from dsp_pipeline.portal.partition_keys import ALL, key_of, state_of
-from dsp_pipeline.portal.states import labels, state_names
+from dsp_pipeline.portal.states import labels
 from dsp_pipeline.publishing.due import Due, find_due
 from dsp_pipeline.publishing.session import open_session
 from dsp_pipeline.runtime.progress import Progress
 
-#: Whose files a run builds.
+#: This tag says whose files a run builds. One launched by hand has none, and builds all.
 _FILES, _MUNICIPALITIES, _WHOLE_STATE = "dsp/files", "municipalities", "whole state"
-#: Dagster runs three at once, and one must stay free for migrations and municipalities.
-LONG_RUNS_AT_ONCE = 2
 #: For more states than this, one run does all their municipalities, as a run is slow to start.
 _SEPARATE_RUNS = 2
 
@@ -26,100 +26,108 @@ def downloads_pending(job: object, interval: int, on: bool) -> dg.SensorDefiniti
     return make_sensor("downloads_pending", job, description, _decide, interval, on)
 
 
-def long_runs(instance: dg.DagsterInstance) -> int:
-    """Those that build a state's own files."""
-    return sum(
-        run.tags.get(_FILES) != _MUNICIPALITIES for run in active_runs(instance, ["downloads"])
-    )
-
-
 def _decide(context: dg.SensorEvaluationContext) -> Outcome:
-    settings = current_settings(context.instance)
+    instance = context.instance
+    settings = current_settings(instance)
     if not settings.publishes_downloads:
         return dg.SkipReason("No object storage is set, or geo-file-generation-job is off.")
     turn = int(context.cursor or 0)
     context.update_cursor(str(turn + 1))
-    with open_session(settings, Progress(), writing=False) as session:
-        due, names = find_due(session, turn), state_names(session.dsp)
-    plan = _RunPlan(context.instance, settings.pipeline.retry_seconds, names)
-    plan.add_states(due)
-    plan.add_municipalities(due)
-    if due.elsewhere and not (plan.requests or plan.is_running):
-        plan.add(ALL, _MUNICIPALITIES)
-    if plan.requests:
-        return plan.requests
-    if plan.waits:
-        waiting = labels(names, (state_of(key) or key for key in plan.waits))
+    due, names = _find_due(settings, turn), sync_partitions(instance, settings)
+    active = active_runs(instance, ["downloads"])
+    requests = _Requests(instance, settings.pipeline.retry_seconds, names)
+    _ask_for_states(requests, due, active)
+    _ask_for_municipalities(requests, due, active)
+    if due.elsewhere and not (requests.made or active):
+        requests.add(ALL, _MUNICIPALITIES, jobs.URGENT)
+    if requests.made:
+        return list(requests.made.values())
+    if requests.waits:
+        waiting = labels(names, (state_of(key) or key for key in requests.waits))
         return dg.SkipReason(
-            f"Pending, but exported or failed a moment ago: {waiting}. The next is "
-            f"due in {min(plan.waits.values()):.0f} s (pipeline.min-export-interval-seconds)."
+            f"Pending, but exported or failed a moment ago: {waiting}. The next is due in "
+            f"{min(requests.waits.values()):.0f} s (pipeline.min-export-interval-seconds)."
         )
     if due.unsettled:
         return dg.SkipReason(f"A migration has yet to finish with {labels(names, due.unsettled)}.")
     return dg.SkipReason(
-        "The pending states are being exported." if plan.is_running else "Nothing is pending."
+        "The pending states are being exported." if active else "Nothing is pending."
     )
 
 
-class _RunPlan:
+def _find_due(settings: Settings, turn: int) -> Due:
+    try:
+        with open_session(settings, Progress(), writing=False) as session:
+            return find_due(session, turn)
+    except OutdatedError:
+        return Due(elsewhere=True)
+
+
+class _Requests:
+    """The runs that one tick asks for."""
+
     def __init__(
         self, instance: dg.DagsterInstance, retry_seconds: int, names: dict[str, str]
     ) -> None:
         self._instance, self._retry_seconds, self._names = instance, retry_seconds, names
-        #: The partitions of the runs that are active or asked for. One launched by hand does all.
-        self._busy: dict[str, set[str]] = {_MUNICIPALITIES: set(), _WHOLE_STATE: set()}
-        runs = active_runs(instance, ["downloads"])
-        for run in runs:
-            kind = _MUNICIPALITIES if run.tags.get(_FILES) == _MUNICIPALITIES else _WHOLE_STATE
-            self._busy[kind].add(run.tags.get(TAG, ALL))
-        self.is_running = bool(runs)
-        self._room = LONG_RUNS_AT_ONCE - bool(active_runs(instance, ["statistics"]))
-        self.requests: list[dg.RunRequest] = []
-        #: Seconds, by partition.
+        #: The request for each partition.
+        self.made: dict[str, dg.RunRequest] = {}
+        #: The seconds that each partition has to wait.
         self.waits: dict[str, float] = {}
 
-    def add(self, key: str, files: str) -> bool:
-        """Unless such a run has just failed. Runs of the other kind do not count."""
+    def add(self, key: str, files: str, tags: dict[str, str]) -> None:
+        """Asks for a run, unless one of the same kind has just failed."""
         records = last_runs(self._instance, "downloads", key, limit=50)
         finished = (record for record in records if record.dagster_run.is_finished)
-        alike = [r for r in finished if r.dagster_run.tags.get(_FILES, files) == files]
+        alike = [it for it in finished if it.dagster_run.tags.get(_FILES, files) == files]
         if wait := pause_after(alike, self._retry_seconds):
             self.waits[key] = min(wait, self.waits.get(key, wait))
-            return False
+            return
         options = DownloadOptions(only_pending=True, municipalities_only=files == _MUNICIPALITIES)
         config = dg.RunConfig(ops={"download_files": options})
-        tags = {_FILES: files, **(jobs.URGENT if files == _MUNICIPALITIES else {})}
+        tags = tags | {_FILES: files}
         if name := self._names.get(state_of(key) or ""):
             tags[STATE_TAG] = name
-        self.requests.append(dg.RunRequest(partition_key=key, run_config=config, tags=tags))
-        self._busy[files].add(key)
-        return True
+        self.made[key] = dg.RunRequest(partition_key=key, run_config=config, tags=tags)
 
-    def _covers(self, files: str, state: str) -> bool:
-        return bool(self._busy[files] & {ALL, key_of(state)})
 
-    def add_states(self, due: Due) -> None:
-        for state, wait in due.states.items():
-            if self._covers(_WHOLE_STATE, state) or self._covers(_MUNICIPALITIES, state):
-                continue
-            if wait and wait > 0:
-                self.waits[key_of(state)] = wait
-            elif wait is None or len(self._busy[_WHOLE_STATE]) < self._room:
-                self.add(key_of(state), _WHOLE_STATE)
+def _covers(run: dg.DagsterRun, state: str) -> bool:
+    return run.tags.get(TAG, ALL) in (ALL, key_of(state))
 
-    def add_municipalities(self, due: Due) -> None:
-        def is_left_behind(state: str) -> bool:
-            """A whole run does the municipalities first, and does not come back to them."""
-            if key_of(state) in self._busy[_WHOLE_STATE]:
-                return state in due.building
-            return ALL not in self._busy[_WHOLE_STATE] or bool(due.building)
 
-        states = [
-            state
-            for state in due.municipalities
-            if is_left_behind(state) and not self._covers(_MUNICIPALITIES, state)
-        ]
-        if len(states) > _SEPARATE_RUNS and self.add(ALL, _MUNICIPALITIES):
-            return
+def _ask_for_states(requests: _Requests, due: Due, active: list[dg.DagsterRun]) -> None:
+    for state, wait in due.states.items():
+        if any(_covers(run, state) for run in active):
+            continue
+        if wait is None:
+            # Its files are missing or wrong, so it does not queue behind other states.
+            requests.add(key_of(state), _WHOLE_STATE, {})
+        elif wait > 0:
+            requests.waits[key_of(state)] = wait
+        else:
+            requests.add(key_of(state), _WHOLE_STATE, jobs.LONG)
+
+
+def _ask_for_municipalities(requests: _Requests, due: Due, active: list[dg.DagsterRun]) -> None:
+    states = [
+        state
+        for state in due.municipalities
+        if key_of(state) not in requests.made
+        and not any(_will_do_municipalities(run, state, due) for run in active)
+    ]
+    if len(states) > _SEPARATE_RUNS:
+        requests.add(ALL, _MUNICIPALITIES, jobs.URGENT)
+    if ALL not in requests.made:
         for state in states:
-            self.add(key_of(state), _MUNICIPALITIES)
+            requests.add(key_of(state), _MUNICIPALITIES, jobs.URGENT)
+
+
+def _will_do_municipalities(run: dg.DagsterRun, state: str, due: Due) -> bool:
+    if not _covers(run, state):
+        return False
+    if run.tags.get(_FILES) == _MUNICIPALITIES:
+        return True
+    if run.status == dg.DagsterRunStatus.QUEUED and jobs.LONG.items() <= run.tags.items():
+        return False
+    # A whole run does the municipalities first, and does not come back to them.
+    return not any(_covers(run, building) for building in due.building)

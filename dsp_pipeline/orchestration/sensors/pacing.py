@@ -21,18 +21,20 @@ WRITERS = ("migration", "reconciliation", "withdrawal")
 
 def active_runs(instance: dg.DagsterInstance, jobs: Sequence[str]) -> list[dg.DagsterRun]:
     runs = instance.get_runs(dg.RunsFilter(statuses=_ACTIVE))
-    return [run for run in runs if _job_of(run) in jobs]
+    return [run for run in runs if job_of(run) in jobs]
 
 
 def active_partitions(instance: dg.DagsterInstance, jobs: Sequence[str]) -> set[str | None]:
     return {run.tags.get(TAG) for run in active_runs(instance, jobs)}
 
 
-def _job_of(run: dg.DagsterRun) -> str:
+def job_of(run: dg.DagsterRun) -> str:
     """A run from the asset page has no job of ours, and counts as the one that it resembles."""
     names = [key.path[-1] for key in run.asset_selection or ()]
     if not run.job_name.startswith("__") or not names:
         return run.job_name
+    if "reconciled_rows" in names:
+        return "reconciliation"
     prefixes = {
         "download_": "downloads",
         "statistics_": "statistics",
@@ -68,7 +70,7 @@ def reason_to_wait(
 
 
 def pause_after(records: Sequence[dg.RunRecord], first_pause: int) -> int:
-    """What is left of a pause that doubles with each failure. Takes the latest run first."""
+    """Gives what is left of a pause that doubles with each failure. The latest run is first."""
     failures = list(takewhile(lambda record: not record.dagster_run.is_success, records))
     if not failures:
         return 0

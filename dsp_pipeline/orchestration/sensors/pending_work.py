@@ -12,7 +12,13 @@ import dagster as dg
 from dsp_pipeline.config.exporter import load_exporter_settings
 from dsp_pipeline.config.settings import Settings, load_settings
 from dsp_pipeline.db.failures import explained
-from dsp_pipeline.errors import ConfigError, GuardError, NotLoadedError, PipelineError
+from dsp_pipeline.errors import (
+    ConfigError,
+    GuardError,
+    NotLoadedError,
+    OutdatedError,
+    PipelineError,
+)
 from dsp_pipeline.geoserver.portal_layers import stale_layers
 from dsp_pipeline.health.servers import UNFIT
 from dsp_pipeline.health.waiting import note_current
@@ -62,7 +68,7 @@ def make_sensor(
     return dg.SensorDefinition(
         name,
         evaluation_fn=evaluate,
-        job=job,  # type: ignore[arg-type]
+        jobs=job if isinstance(job, list) else [job],  # type: ignore[list-item]
         minimum_interval_seconds=interval,
         description=description,
         default_status=dg.DefaultSensorStatus.RUNNING if on else dg.DefaultSensorStatus.STOPPED,
@@ -83,11 +89,8 @@ def source_changed(job: object, tables: list[str], interval: int, on: bool) -> d
             raise ConfigError("The settings have a new layer or table. Reload the code location.")
         if active_partitions(context.instance, WRITERS):
             return dg.SkipReason("A migration or reconciliation is queued or running.")
-        began = datetime.now(UTC)
-        with inspect_cycle(settings, Progress()) as cycle:
-            if (reason := reason_to_migrate(cycle)) is None:
-                note_current(cycle, began)
-                return dg.SkipReason("The source has not changed.")
+        if (reason := _reason_to_migrate(settings)) is None:
+            return dg.SkipReason("The source has not changed.")
         if waiting := reason_to_wait(context.instance, "migration", ALL, pause, "migration"):
             return waiting
         context.log.info("Starting a migration, because %s.", reason)
@@ -97,6 +100,18 @@ def source_changed(job: object, tables: list[str], interval: int, on: bool) -> d
 
     description = "Starts a migration when the source or the settings have changed."
     return make_sensor("source_changed", job, description, decide, interval, on)
+
+
+def _reason_to_migrate(settings: Settings) -> str | None:
+    began = datetime.now(UTC)
+    try:
+        with inspect_cycle(settings, Progress()) as cycle:
+            reason = reason_to_migrate(cycle)
+            if reason is None:
+                note_current(cycle, began)
+            return reason
+    except OutdatedError:
+        return "the pipeline's own tables are from an earlier release"
 
 
 def _changed_layers(context: dg.SensorEvaluationContext) -> Outcome:

@@ -4,9 +4,10 @@ from contextlib import closing
 
 import dagster as dg
 
-from dsp_pipeline.orchestration.sensors.downloads import LONG_RUNS_AT_ONCE, long_runs
+from dsp_pipeline.orchestration import jobs
 from dsp_pipeline.orchestration.sensors.pacing import active_runs, reason_to_wait
 from dsp_pipeline.orchestration.sensors.pending_work import Outcome, current_settings, make_sensor
+from dsp_pipeline.portal import bookkeeping
 from dsp_pipeline.portal.databases import Databases
 from dsp_pipeline.portal.partition_keys import ALL
 from dsp_pipeline.statistics.setup import reason_to_update
@@ -18,15 +19,14 @@ def _decide(context: dg.SensorEvaluationContext) -> Outcome:
     if active_runs(instance, ["statistics"]):
         return dg.SkipReason("The statistics are being computed.")
     with closing(Databases(settings).geo()) as geo:
+        bookkeeping.require_current(geo)
         if not (reason := reason_to_update(settings, geo)):
             return dg.SkipReason("The statistics are current.")
-    if long_runs(instance) >= LONG_RUNS_AT_ONCE:
-        return dg.SkipReason("The states' files go first.")
     pause = settings.pipeline.retry_seconds
     if waiting := reason_to_wait(instance, "statistics", ALL, pause, "statistics run"):
         return waiting
     context.log.info("Starting the statistics, because %s.", reason)
-    return [dg.RunRequest(partition_key=ALL, tags={"dagster/priority": "-1"})]
+    return [dg.RunRequest(partition_key=ALL, tags=jobs.LONG | {"dagster/priority": "-1"})]
 
 
 def statistics_pending(job: object, interval: int, on: bool) -> dg.SensorDefinition:

@@ -17,8 +17,11 @@ def _to_degrees(crs: str) -> Transformer:
 
 
 def in_degrees(held: Iterable[DataFile | Holding]) -> list[float] | None:
-    extents = {(it.crs, *it.extent) for it in held if it.crs and it.extent}
-    return union([_to_degrees(crs).transform_bounds(*extent) for crs, *extent in extents])
+    boxes = []
+    for crs, extent in {(it.crs, tuple(it.extent)) for it in held if it.crs and it.extent}:
+        west, south, east, north = extent
+        boxes.append(_to_degrees(crs).transform_bounds(west, south, east, north))
+    return union(boxes)
 
 
 def union(boxes: Sequence[Sequence[float]]) -> list[float] | None:

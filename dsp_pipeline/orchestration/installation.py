@@ -15,7 +15,7 @@ from dsp_pipeline.publishing.themes import known_formats
 
 
 @dataclass
-class Use:
+class Installation:
     #: None if they are missing or broken, which `problem` then explains.
     settings: Settings | None
     exporter: ExporterSettings
@@ -27,7 +27,7 @@ class Use:
 
     @property
     def tables(self) -> dict[str, str]:
-        """The name of each copied table's asset."""
+        """Gives the name of each copied table's asset."""
         names = [t.name for t in selected_tables(self.settings)] if self.settings else []
         return {name: table_asset_name(name) for name in names or ON_BOTH_TARGETS}
 
@@ -39,7 +39,7 @@ class Use:
 
     @property
     def jobs_off(self) -> dict[str, str]:
-        """Each with what turns it on."""
+        """Gives what turns each of them on."""
         off = {} if self.is_exporting else {"inference_export": "Add the exporter's settings"}
         if not self.is_migrating:
             jobs = ("migration", "reconciliation", "downloads", "statistics", "geoserver_publish")
@@ -57,23 +57,24 @@ class Use:
         return off
 
 
-def read_use(settings: Settings | None, exporter: ExporterSettings | None) -> Use:
+def read_installation(settings: Settings | None, exporter: ExporterSettings | None) -> Installation:
     """Looks for the settings files only if it is given no settings."""
-    use = Use(
+    installation = Installation(
         settings, exporter or ExporterSettings(), bool(settings or not exporter), bool(exporter)
     )
     try:
         if not (settings or exporter):
-            use.is_migrating, use.is_exporting = configured_work(None)
+            installation.is_migrating, installation.is_exporting = configured_work(None)
             with suppress(ConfigError):
-                use.exporter = load_exporter_settings(with_database=False)
-        if use.is_migrating:
-            use.settings = settings = settings or load_settings()
-            use.layers = [layer.name for layer in selected_layers(settings)]
+                installation.exporter = load_exporter_settings(with_database=False)
+        if installation.is_migrating:
+            installation.settings = settings = settings or load_settings()
+            installation.layers = [layer.name for layer in selected_layers(settings)]
             themes = load_themes(settings.themes_file) if settings.publishes_downloads else []
-            use.formats = (
-                sorted({f for theme in themes for f in known_formats(theme)}) or use.formats
+            installation.formats = (
+                sorted({f for theme in themes for f in known_formats(theme)})
+                or installation.formats
             )
     except ConfigError as error:
-        use.problem = str(error)
-    return use
+        installation.problem = str(error)
+    return installation

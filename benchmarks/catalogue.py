@@ -16,5 +16,5 @@ def whole_job(size: Size, results: Results, name: str, is_on: bool) -> None:
         reshape(bench, one_in=size.properties // 3)
         bench.dsp("run", "migration", **setting)
         results.add(f"{name}, a few edits", bench.dsp("run", "downloads", **setting))
-        query = "SELECT sum(rows) FROM dsp_pipeline.catalogue_object WHERE key LIKE 'dataset/area%'"
+        query = "SELECT sum(rows) FROM dsp_pipeline.ledger WHERE key LIKE 'dataset/area%'"
         require(bench.query("TARGET", query) == [(size.properties if is_on else None,)], name)

@@ -5,10 +5,9 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-from dsp_pipeline.publishing.changes.sequence import NextSequence
-
 from benchmarks.bench import DSP, Bench, Cost, Results, measure, require
 from dsp_pipeline.config.settings import load_settings
+from dsp_pipeline.publishing.outputs.change_files.numbering import NextSequence
 from dsp_pipeline.publishing.steps import publish_downloads
 from dsp_pipeline.runtime.progress import Progress
 

@@ -52,7 +52,10 @@ def large_state(bench: Bench, results: Results, rows: int, at: str) -> None:
     themes_file.write_text(json.dumps(catalogue))
     bench.dsp("run", "migration", EXECUTION_JOBS_KPI_JOB="false")
     results.add(f"state {at}", bench.dsp("run", "downloads"))
-    query = "SELECT format, rows FROM dsp_pipeline.published_file WHERE level = 2 ORDER BY 1"
+    query = (
+        "SELECT details ->> 'format', rows FROM dsp_pipeline.ledger "
+        "WHERE output = 'downloads' AND level = 2 ORDER BY 1"
+    )
     require(bench.query("TARGET", query) == [(format, rows) for format in formats], "the state")
 
 
@@ -72,8 +75,8 @@ def whole_job(bench: Bench, results: Results) -> None:
 def _export_sample(bench: Bench, level: int) -> Cost:
     published = bench.query(
         "TARGET",
-        "SELECT territory_id, theme, format, rows FROM dsp_pipeline.published_file "
-        f"WHERE level = {level}",
+        "SELECT territory_id, theme, details ->> 'format', rows FROM dsp_pipeline.ledger "
+        f"WHERE output = 'downloads' AND level = {level}",
     )
     chosen = set(sorted({id for id, *_ in published})[:: _SAMPLE[level]])
     storage = load_settings(environment=bench.environment).dsp.object_storage

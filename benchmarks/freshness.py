@@ -107,8 +107,8 @@ def under_the_daemon(bench: Bench, results: Results, repeats: int) -> None:
 def _key_of_file_with(bench: Bench, id: str) -> str:
     [(town,)] = bench.query("SOURCE", f"SELECT cd_mun FROM registry.imovel WHERE cod_imovel = {id}")
     query = (
-        f"SELECT key FROM dsp_pipeline.published_file WHERE level = 3 AND territory_id = '{town}' "
-        "AND theme = 'area_of_interest' AND format = 'csv'"
+        f"SELECT key FROM dsp_pipeline.ledger WHERE level = 3 AND territory_id = '{town}' "
+        "AND theme = 'area_of_interest' AND details ->> 'format' = 'csv'"
     )
     return str(bench.query("TARGET", query)[0][0])
 

@@ -25,7 +25,7 @@ def index_of(world, state):
 class Consumer:
     def __init__(self, world):
         self.world = world
-        #: Rows, by state, theme, format and sequence.
+        #: Rows, by state, theme, format, and the pair of series and sequence.
         self.copies = {}
         self.checksums = {}
 
@@ -37,7 +37,8 @@ class Consumer:
         """At any moment, even after a crash, of the files that the manifest vouches for."""
         keys = self.world.keys(manifest=True)
         for file in self._full_files() if "manifest.json" in keys else ():
-            name = file["territory_id"], file["theme"], file["format"], file.get("sequence")
+            place = file.get("series"), file.get("sequence")
+            name = file["territory_id"], file["theme"], file["format"], place
             if name not in self.copies and file["key"] in keys and self._is_whole(file):
                 self.copies[name] = rows_of(self.world, file["key"])
         for key in (key for key in keys if key.endswith("/index.json")):
@@ -46,7 +47,8 @@ class Consumer:
             assert numbers == set(range(index["oldest_sequence"] + 1, index["sequence"] + 1))
             for file in index["files"]:
                 assert self._is_whole(file)
-                assert self.checksums.setdefault(file["key"], file["sha256"]) == file["sha256"]
+                name = index.get("series"), file["key"]
+                assert self.checksums.setdefault(name, file["sha256"]) == file["sha256"]
 
     def forget_older_copies(self):
         """For long histories. Each has been shown to lead to the latest, which stays."""
@@ -65,12 +67,14 @@ class Consumer:
         def cached(key):
             return read.get(key) or read.setdefault(key, rows_of(self.world, key))
 
-        for (state, theme, format, sequence), copy in self.copies.items():
+        for (state, theme, format, (series, sequence)), copy in self.copies.items():
             if f"changes/{state}/index.json" not in keys:
                 assert (state, theme, format) not in latest
                 continue
             index, rows = index_of(self.world, state), dict(copy)
-            if sequence < index["oldest_sequence"]:
+            # A copy from before the index had a series goes on by its number alone.
+            is_of_series = series in (None, index["series"])
+            if sequence is None or sequence < index["oldest_sequence"] or not is_of_series:
                 continue
             for file in index["files"]:
                 if (file["theme"], file["format"]) == (theme, format) and file[

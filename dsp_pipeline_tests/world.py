@@ -26,6 +26,7 @@ from dsp_pipeline.migration import steps
 from dsp_pipeline.migration.pending import reason_to_migrate
 from dsp_pipeline.migration.tables.selection import selected_layers
 from dsp_pipeline.migration.targets.cycle import inspect_cycle, open_cycle
+from dsp_pipeline.portal import marker
 from dsp_pipeline.publishing.steps import publish_downloads
 from dsp_pipeline.runtime.progress import Progress
 from dsp_pipeline.statistics.update import update_statistics
@@ -182,12 +183,30 @@ class World:
         self.dsp = self._database("TARGET", "writer")
         self.geo = self._database("GEO_TARGET", "writer")
 
-    def _database(self, datasource, role):
+    def back_up(self, *targets):
+        """Copies "geo", "dsp" or both as they are now. Gives what `restore` takes."""
+        backup = {}
+        for target in targets:
+            database, copy = getattr(self, target), f"backup_{secrets.token_hex(4)}"
+            name = database.connection.info.dbname
+            database.connection.close()
+            self._administer(f"CREATE DATABASE {copy} TEMPLATE {name} STRATEGY file_copy")
+            self._cleanup.callback(self._administer, f"DROP DATABASE {copy}")
+            database.connection = Database(self.postgres.url(name)).connection
+            backup[target] = copy
+        return backup
+
+    def restore(self, backup, *targets):
+        """Restores the named targets, or all that the backup has."""
+        for target in targets or backup:
+            datasource = "GEO_TARGET" if target == "geo" else "TARGET"
+            setattr(self, target, self._database(datasource, "writer", backup[target]))
+
+    def _database(self, datasource, role, template=None):
         name = f"{datasource.lower()}_{secrets.token_hex(4)}"
-        owner = "OWNER writer" * (role == "writer")
-        self._administer(
-            f"CREATE DATABASE {name} TEMPLATE template_{role} {owner} STRATEGY file_copy"
-        )
+        owner = "OWNER writer" if role == "writer" else ""
+        template = template or f"template_{role}"
+        self._administer(f"CREATE DATABASE {name} TEMPLATE {template} {owner} STRATEGY file_copy")
         self._cleanup.callback(self._administer, f"DROP DATABASE {name} WITH (FORCE)")
         database = Database(self.postgres.url(name))
         self._cleanup.callback(lambda: database.connection.close())
@@ -206,7 +225,7 @@ class World:
 
     def close(self):
         with self._cleanup:
-            for key in self.keys(manifest=True):
+            for key in self.keys(manifest=True) | {marker.KEY}:
                 self.s3.delete_object(Bucket=self.bucket, Key=key)
 
     @property
@@ -404,6 +423,7 @@ class World:
     def keys(self, manifest=False):
         pages = self.s3.get_paginator("list_objects_v2").paginate(Bucket=self.bucket)
         keys = {item["Key"] for page in pages for item in page.get("Contents", [])}
+        keys.discard(marker.KEY)
         return keys if manifest else keys - {"manifest.json"}
 
     def read(self, key):

@@ -20,6 +20,7 @@ class JournalReader:
     reads_territories: bool
 
 
+@dataclass(frozen=True)
 class ReaderResult(ABC):
     """A reader returns a dataclass of this kind. Dagster shows its fields."""
 

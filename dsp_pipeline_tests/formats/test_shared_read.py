@@ -50,7 +50,7 @@ def test_one_read_gives_the_same_files_as_one_for_each_format(awkward, limit):
     shared = contents(awkward)
     assert len(shared[0][0]) == 5 and shared[2][1] == ["n: rounded to the nearest double (1 row)"]
 
-    awkward.world.dsp.execute("TRUNCATE dsp_pipeline.published_file")
+    awkward.world.dsp.execute("DELETE FROM dsp_pipeline.ledger WHERE output = 'downloads'")
     with patch.object(shared_read, limit, 1):
         awkward.publish(SHARING)
 

@@ -183,7 +183,7 @@ def test_file_written_in_halves_has_the_same_bytes(sample, monkeypatch):
         sample.add(id=id, part=part, note='{"a":\n1}')
     sample.publish(["csv", "geojson"])
     whole = [sample.path(format).read_bytes() for format in ("csv", "geojson")]
-    sample.world.dsp.execute("TRUNCATE dsp_pipeline.published_file")
+    sample.world.dsp.execute("DELETE FROM dsp_pipeline.ledger WHERE output = 'downloads'")
     monkeypatch.setattr(parallel_read, "LARGE_ROWS", 2)
 
     sample.publish(["csv", "geojson"])

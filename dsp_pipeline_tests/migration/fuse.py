@@ -73,6 +73,7 @@ class Fuse:
                 (psycopg.Connection, "transaction", fused_transaction),
                 (psycopg.Connection, "commit", self.around()(psycopg.Connection.commit)),
                 (Bucket, "upload", self.around()(Bucket.upload)),
+                (Bucket, "write", self.around()(Bucket.write)),
                 (Bucket, "delete", self.around()(Bucket.delete)),
             ]:
                 stack.enter_context(patch.object(owner, name, fused))

@@ -7,12 +7,12 @@ from unittest.mock import patch
 import psycopg
 import pytest
 import shapely
-from dsp_pipeline.publishing.verify import verify_bucket
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
 from psycopg import sql
 
 from dsp_pipeline.errors import ConfigError, NotLoadedError, PipelineError
+from dsp_pipeline.health.bucket_differences import verify_bucket
 from dsp_pipeline.history.export import export_theme
 from dsp_pipeline.migration.load import staging
 from dsp_pipeline.portal.differences import Differences

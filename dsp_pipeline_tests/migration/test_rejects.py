@@ -162,7 +162,7 @@ def test_too_many_rejects_fail_the_load_and_keep_the_watermark(world):
 
     for _ in range(2):
         with pytest.raises(
-            GuardError, match="reject 101 of the 1,101 rows read .* 101 for unknown_parent"
+            GuardError, match=r"reject 101 of the 1,101 rows read .* 101 for unknown_parent"
         ):
             world.migrate()
     assert (world.watermark(), world.flagged()) == (watermark, set())

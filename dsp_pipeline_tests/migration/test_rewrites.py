@@ -6,7 +6,7 @@ from dsp_pipeline.inference import export
 from dsp_pipeline.migration.derive import kpis
 from dsp_pipeline.migration.load import copier, dsp_db
 from dsp_pipeline.migration.reconcile import compare
-from dsp_pipeline.publishing import publish
+from dsp_pipeline.publishing.session import Session
 from dsp_pipeline_tests.faults import of_properties, reload_of, rewriting
 
 pytestmark = pytest.mark.usefixtures("dates_alone")
@@ -88,7 +88,7 @@ def test_row_that_the_sweep_reads_again_is_not_taken_for_deleted(world):
 
 @pytest.mark.parametrize(
     ("owner", "step"),
-    [(dsp_db.LightCopy, "upsert"), (kpis, "measures"), (publish, "open_snapshot")],
+    [(dsp_db.LightCopy, "upsert"), (kpis, "measures"), (Session, "snapshot")],
 )
 @pytest.mark.slow_after_first
 def test_rewrite_on_geo_target_costs_no_later_step_a_row(world, owner, step):

@@ -103,7 +103,7 @@ def test_states_export_on_two_workers_and_a_killed_one_loses_nothing(world, post
         stack.enter_context(running(world, "broker", [redis, "--save", "", *listen]))
         # Holds each export after its first upload, before anything is recorded.
         gate = stack.enter_context(closing(world.dsp.connect()))
-        gate.execute("LOCK dsp_pipeline.published_file IN SHARE MODE")
+        gate.execute("LOCK dsp_pipeline.ledger IN SHARE MODE")
         start("code")
         workers = [start("worker", "--concurrency", "1", "-n", name) for name in ("one", "two")]
         wait_for(world, lambda: is_listening(ports["4000"]))

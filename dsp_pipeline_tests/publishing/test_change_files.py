@@ -7,9 +7,9 @@ import sys
 from itertools import count
 
 import pytest
-from dsp_pipeline.publishing.changes import rows
 
 from dsp_pipeline.errors import ConfigError
+from dsp_pipeline.publishing.outputs.change_files import changed_rows
 from dsp_pipeline_tests.consumer import Consumer, index_of, rows_of
 from dsp_pipeline_tests.faults import Crash
 from dsp_pipeline_tests.migration.fuse import Fuse
@@ -136,8 +136,7 @@ def test_damage_that_was_published_is_undone_by_a_change_file(published):
 )
 def test_oldest_sequence_moves_up_when_changes_cannot_be_given(published, cause, monkeypatch):
     world, second = published, "changes/A/000000002/properties.csv"
-    tables = ("change_index", "change_file", "published_rows")
-    world.dsp.execute(";".join(f"CREATE TEMP TABLE {t} AS TABLE dsp_pipeline.{t}" for t in tables))
+    backup = world.back_up("dsp")
     world.edit("property", "a1", owner="second")
     publish(world)
     assert numbers(world) == (1, 2)
@@ -145,16 +144,15 @@ def test_oldest_sequence_moves_up_when_changes_cannot_be_given(published, cause,
         world.source.execute("ALTER TABLE src.property ADD status text")
         world.properties_block["additional-columns"] = ["owner", "status"]
     elif cause == "restore":
-        for name in tables:
-            world.dsp.execute(
-                f"TRUNCATE dsp_pipeline.{name}; INSERT INTO dsp_pipeline.{name} TABLE {name}"
-            )
+        world.restore(backup)
     elif cause == "age":
-        world.dsp.execute("UPDATE dsp_pipeline.change_file SET generated_at = '2020-01-01Z'")
+        world.dsp.execute(
+            "UPDATE dsp_pipeline.ledger SET generated_at = '2020-01-01Z' WHERE output = 'changes'"
+        )
     elif cause == "count":
         world.config["pipeline"]["change-sequences-kept"] = 1
     elif cause == "size":
-        monkeypatch.setattr(rows, "MAX_ROWS", 0)
+        monkeypatch.setattr(changed_rows, "MAX_ROWS", 0)
     else:
         act = world.s3.delete_object if cause == "lost" else world.s3.put_object
         act(Bucket=world.bucket, Key=second)
@@ -233,6 +231,9 @@ def test_the_script_in_the_manual_follows_a_state(published):
     publish(world)
     assert follow() == "Applied 2 change files, up to sequence 3.\n"
     copy.with_name("mine.csv.sequence").write_text("70")
+    assert follow() == "Fetched the full file, at sequence 3.\n"
+    # Another installation has reached the same number.
+    copy.with_name("mine.csv.sequence").write_text("3 another")
     assert follow() == "Fetched the full file, at sequence 3.\n"
     world.call("withdraw", "a4")
     assert follow() == "Fetched the full file, at sequence 4.\n"

@@ -14,7 +14,11 @@ from botocore.httpsession import URLLib3Session
 from dsp_pipeline.errors import ServiceError
 from dsp_pipeline.formats import FORMATS
 from dsp_pipeline.migration.derive import flags
-from dsp_pipeline.publishing import cleanup, export, files, manifest, publish, records
+from dsp_pipeline.publishing import cleanup, documents, steps, territories
+from dsp_pipeline.publishing.ledger import Ledger
+from dsp_pipeline.publishing.outputs import downloads
+from dsp_pipeline.publishing.outputs.manifest import Manifest
+from dsp_pipeline.publishing.session import Session
 from dsp_pipeline.storage import bucket
 from dsp_pipeline.storage.bucket import Bucket
 from dsp_pipeline_tests import readers
@@ -49,8 +53,8 @@ def test_change_during_an_export_leaves_it_pending_and_the_formats_agreeing(migr
                 )
 
     # Between the state's CSV and its GeoPackage.
-    of_state = {"call": 2, "when": lambda _, work, *rest: work.territory.level == 2}
-    with before(export.StateExport, "_publish", change, **of_state):
+    of_state = {"call": 2, "when": lambda _, territory, *rest: territory.level == 2}
+    with before(downloads.Downloads, "_write", change, **of_state):
         migrated.export()
 
     assert owners(migrated) == owners(migrated, STATE.replace("csv", "gpkg")) == ["first", "first"]
@@ -99,17 +103,19 @@ def test_one_failing_file_starves_no_other_and_fails_the_run(migrated, monkeypat
 def test_crash_at_each_step_is_mended_by_the_next_run(migrated):
     migrated.config["geo-file-generation"] = {"staging-dir": str(migrated.folder / "staging")}
     migrated.export()
-    steps = [
-        (publish, "open_snapshot"),
+    moments = [
+        (Session, "snapshot"),
         (Bucket, "upload"),
-        (Bucket, "head"),
-        (records, "save_files"),
-        (records, "complete"),
+        (Bucket, "list"),
+        (Bucket, "write"),
+        (Ledger, "begin"),
+        (Ledger, "save"),
+        (territories, "complete"),
         (cleanup, "clean_up"),
         (Bucket, "delete"),
-        (manifest, "write"),
+        (Manifest, "_write"),
     ]
-    for number, (owner, name) in enumerate(steps):
+    for number, (owner, name) in enumerate(moments):
         migrated.edit("property", "a1", owner=name)
         migrated.edit("municipality", "A2", title=f"Vila {number}")
         migrated.migrate()
@@ -183,7 +189,7 @@ def test_object_of_the_wrong_size_is_never_left_to_be_served(migrated):
 @pytest.mark.slow
 def test_large_file_goes_in_parts_and_a_broken_upload_leaves_the_old_object(migrated, monkeypatch):
     monkeypatch.setattr(bucket, "MULTIPART_BYTES", 5 << 20)
-    monkeypatch.setattr(files, "_PORTAL_LIMIT_BYTES", 10 << 20)
+    monkeypatch.setattr(downloads, "_PORTAL_LIMIT_BYTES", 10 << 20)
     migrated.export()
     essay = os.urandom(6 << 20).hex()
     migrated.edit("property", "a1", owner=essay)
@@ -206,7 +212,7 @@ def test_large_file_goes_in_parts_and_a_broken_upload_leaves_the_old_object(migr
 
     assert owners(migrated) == [essay, "first"]
     head = migrated.s3.head_object(Bucket=migrated.bucket, Key=STATE)
-    assert (head["ETag"][-3:], len(head["Metadata"])) == ('-3"', 1)
+    assert (head["ETag"][-3:], len(head["Metadata"])) == ('-3"', 2)
     assert "too large for the portal's API" in migrated.messages.warnings[-1]
     assert migrated.verify(bucket=True) == []
 
@@ -219,21 +225,21 @@ def test_second_export_of_a_state_stops_while_another_state_goes_on(migrated):
             migrated.export()
         assert migrated.flagged() == {"A", "A1", "A2"}
 
-    with before(publish, "open_snapshot", compete):
+    with before(Session, "snapshot", compete):
         migrated.export("A")
 
     assert (migrated.flagged(), migrated.verify(bucket=True)) == (set(), [])
 
 
 def test_manifest_holds_the_files_of_parallel_runs(migrated):
-    settings, together, original = migrated.settings(), Barrier(2, timeout=120), manifest.publish
+    settings, together, original = migrated.settings(), Barrier(2, timeout=120), documents.update
 
     def at_once(*arguments):
         together.wait()
         original(*arguments)
 
-    with patch.object(manifest, "publish", at_once), ThreadPoolExecutor() as pool:
-        list(pool.map(lambda id: publish.publish_downloads(settings, migrated.messages, id), "AB"))
+    with patch.object(documents, "update", at_once), ThreadPoolExecutor() as pool:
+        list(pool.map(lambda id: steps.publish_downloads(settings, migrated.messages, id), "AB"))
 
     assert {
         file["key"] for file in json.loads(migrated.read("manifest.json"))["files"]

@@ -4,9 +4,9 @@ from unittest.mock import patch
 
 import pytest
 
-from dsp_pipeline.publishing import export
 from dsp_pipeline.publishing.due import find_due
 from dsp_pipeline.publishing.session import open_session
+from dsp_pipeline.publishing.state_export import StateExport
 from dsp_pipeline.publishing.themes import ThemeTable
 from dsp_pipeline_tests.faults import before, before_s3_calls
 from dsp_pipeline_tests.world import theme
@@ -96,7 +96,7 @@ def test_municipality_is_published_while_its_state_is_being_built(migrated):
         migrated.export("A", only_pending=True, municipalities_only=True)
         assert owners(migrated, TOWN) == ["second"]
 
-    with before(export.StateExport, "run", meanwhile, when=lambda _, due, v: due[0].id == "A"):
+    with before(StateExport, "run", meanwhile, when=lambda it: it._due[0].id == "A"):
         migrated.export()
 
     assert (owners(migrated, STATE), migrated.flagged()) == (["first", "first"], {"A"})

@@ -54,7 +54,7 @@ def test_same_rows_give_the_same_bytes_and_no_upload(migrated):
 
     # New places on disk, and so another order for a query that asks for none.
     migrated.geo.execute("UPDATE dsp.area_of_interest SET id = id WHERE id = 'a1'")
-    migrated.dsp.execute("UPDATE dsp_pipeline.published_file SET source_digest = 'forgotten'")
+    migrated.dsp.execute("UPDATE dsp_pipeline.ledger SET digest = 'forgotten'")
     migrated.dsp.execute("UPDATE dsp.territory_level_2 SET requires_s3_file_regeneration = true")
     tally = migrated.export()
 

@@ -59,7 +59,7 @@ def test_huge_value_is_quoted_neither_in_the_log_nor_in_the_manifest(migrated):
 def overwrite(migrated, key, content):
     """As an upload that was damaged on its way in leaves it: recorded under its own ETag."""
     etag = migrated.s3.put_object(Bucket=migrated.bucket, Key=key, Body=content)["ETag"].strip('"')
-    query = "UPDATE dsp_pipeline.published_file SET etag = %s, bytes = %s WHERE key = %s"
+    query = "UPDATE dsp_pipeline.ledger SET etag = %s, bytes = %s WHERE key = %s"
     migrated.dsp.execute(query, etag, len(content), key)
 
 
@@ -73,7 +73,7 @@ def publish_a_cut_shapefile(migrated):
         for name in old.namelist():
             new.writestr(name, old.read(name)[: -20 if name.endswith(".shp") else None])
     overwrite(migrated, key, cut.getvalue())
-    query = "UPDATE dsp_pipeline.published_file SET sha256 = %s WHERE key = %s"
+    query = "UPDATE dsp_pipeline.ledger SET sha256 = %s WHERE key = %s"
     migrated.dsp.execute(query, hashlib.sha256(cut.getvalue()).hexdigest(), key)
 
 

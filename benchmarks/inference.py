@@ -57,7 +57,7 @@ def _script(bench: Bench, folder: Path) -> list[peers.Command]:
         commands.append(peers.export(bench, "SOURCE", cut, folder / f"{stem}.shp"))
     # It follows the merged shapefile, and compresses as ours does.
     zipping = (
-        "import sys, pathlib; from dsp_pipeline.inference.files import zip_quickly;"
+        "import sys, pathlib; from dsp_pipeline.exporter.writers import zip_quickly;"
         "merge = pathlib.Path(sys.argv[1]);"
         "files = [f for f in merge.iterdir() if f.suffix != '.geojson'];"
         "zip_quickly(files, merge / 'run.zip')"

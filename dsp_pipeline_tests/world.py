@@ -21,7 +21,7 @@ from psycopg import sql
 
 from dsp_pipeline.cli.main import main
 from dsp_pipeline.config.settings import load_settings
-from dsp_pipeline.health.verify import verify_installation
+from dsp_pipeline.health.verification import verify_installation
 from dsp_pipeline.migration import steps
 from dsp_pipeline.migration.pending import reason_to_migrate
 from dsp_pipeline.migration.tables.selection import selected_layers

@@ -24,8 +24,8 @@ def export(
 ) -> None:
     """Write one theme of a territory, or of the whole country, to a file."""
     from dsp_pipeline.config.settings import load_settings
-    from dsp_pipeline.history.export import export_theme
     from dsp_pipeline.history.past import parse_time
+    from dsp_pipeline.history.theme_export import export_theme
 
     time = None if as_of is None else parse_time("--as-of", as_of)
     settings = load_settings(config)

@@ -57,8 +57,8 @@ def main() -> None:
 
 def _run(options: argparse.Namespace, arguments: list[tuple[str, str]]) -> None:
     from dsp_pipeline.config.exporter import load_exporter_settings
-    from dsp_pipeline.inference.export import run_export
-    from dsp_pipeline.inference.results import request_from
+    from dsp_pipeline.exporter.results import request_from
+    from dsp_pipeline.exporter.steps import run_export
 
     shp = options.upload_shp
     settings = load_exporter_settings(options.config, arguments=arguments, with_database=not shp)
@@ -66,7 +66,7 @@ def _run(options: argparse.Namespace, arguments: list[tuple[str, str]]) -> None:
         for warning in settings.warnings:
             progress.warn(warning)
         if shp:
-            from dsp_pipeline.inference.layer import register_shapefile
+            from dsp_pipeline.exporter.layer import register_shapefile
 
             name = register_shapefile(settings, shp, options.layer or shp.stem, progress)
         else:
@@ -79,7 +79,7 @@ def _run(options: argparse.Namespace, arguments: list[tuple[str, str]]) -> None:
 
 def print_report(settings: "ExporterSettings", id: str) -> None:
     """Prints what each step did, and then raises if the layer was not registered."""
-    from dsp_pipeline.inference.export import folder_of, read_report
+    from dsp_pipeline.exporter.steps import folder_of, read_report
 
     folder = folder_of(settings, id)
     check, files, uploaded, layer, hook = read_report(folder)["steps"].values()

@@ -22,7 +22,7 @@ def verify(
 ) -> None:
     """Compare the source, both databases and the bucket. Exits with 1 on any difference."""
     from dsp_pipeline.config.settings import load_settings
-    from dsp_pipeline.health.verify import repairs, verify_installation
+    from dsp_pipeline.health.verification import repairs, verify_installation
 
     if deep and rows_only:
         raise typer.BadParameter("use --deep or --rows-only, not both")

@@ -18,9 +18,9 @@ from pydantic import (
 
 from dsp_pipeline.config.base import Block, Text, epsg_code
 from dsp_pipeline.config.connections import Datasource
-from dsp_pipeline.config.files import read_settings
 from dsp_pipeline.config.geoserver import GeoServerSettings, Name
 from dsp_pipeline.config.settings import Dsp, PipelineSettings, Settings, Spring
+from dsp_pipeline.config.settings_files import read_settings
 
 _Lowered = BeforeValidator(lambda value: str(value).strip().lower().replace("-", "_"))
 BatchId = Annotated[int, Field(ge=-(2**63), lt=2**63)]

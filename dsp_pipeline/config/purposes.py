@@ -3,8 +3,8 @@
 import os
 
 from dsp_pipeline.config.exporter import ExporterSettings
-from dsp_pipeline.config.files import read_settings
 from dsp_pipeline.config.settings import Settings
+from dsp_pipeline.config.settings_files import read_settings
 
 
 def configured_work(config: str | None) -> tuple[bool, bool]:

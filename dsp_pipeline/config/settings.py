@@ -17,10 +17,10 @@ from pydantic import (
 
 from dsp_pipeline.config.base import Block, Text, describe
 from dsp_pipeline.config.connections import Datasources, ObjectStorage
-from dsp_pipeline.config.files import read_settings
 from dsp_pipeline.config.geoserver import GeoServerSettings
 from dsp_pipeline.config.imports import ImportEntry
 from dsp_pipeline.config.publisher import Publisher
+from dsp_pipeline.config.settings_files import read_settings
 from dsp_pipeline.config.tables import Batch, Kpis
 from dsp_pipeline.config.timetable import Cron, DownloadTimes, MigrationTimes
 from dsp_pipeline.errors import ConfigError

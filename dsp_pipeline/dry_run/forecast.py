@@ -4,10 +4,10 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 
 from dsp_pipeline.config.settings import Settings
-from dsp_pipeline.db.catalogue import table_exists
+from dsp_pipeline.db.introspection import table_exists
 from dsp_pipeline.db.postgres import Connection
 from dsp_pipeline.dry_run import planned
-from dsp_pipeline.dry_run.files import FilePlan, plan_files
+from dsp_pipeline.dry_run.planned_files import FilePlan, plan_files
 from dsp_pipeline.dry_run.rows import TablePlan, TablePreview
 from dsp_pipeline.errors import NotLoadedError
 from dsp_pipeline.migration.steps import RunOptions

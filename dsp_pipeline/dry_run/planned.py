@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from psycopg.sql import SQL, Composable, Identifier
 
-from dsp_pipeline.db.catalogue import table_exists
+from dsp_pipeline.db.introspection import table_exists
 from dsp_pipeline.db.postgres import Connection, run
 from dsp_pipeline.db.sql import fragment, statement
 from dsp_pipeline.portal.tables import LEVELS, dsp_table, link_of

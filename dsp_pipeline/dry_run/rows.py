@@ -8,7 +8,7 @@ from functools import partial
 from psycopg.sql import SQL, Composable, Identifier
 
 from dsp_pipeline.db.batches import Sample, each_batch, isolate
-from dsp_pipeline.db.catalogue import has_rows, table_columns, table_exists
+from dsp_pipeline.db.introspection import has_rows, table_columns, table_exists
 from dsp_pipeline.db.postgres import ROW_ERRORS, one, run, stream_ids, value, values
 from dsp_pipeline.db.sql import TRUE, fragment, listed, statement
 from dsp_pipeline.dry_run import planned

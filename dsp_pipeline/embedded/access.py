@@ -6,7 +6,7 @@ import socket
 from collections.abc import Sequence
 from pathlib import Path
 
-from dsp_pipeline.embedded.files import locked, readable_by_all, write_private
+from dsp_pipeline.embedded.private_files import locked, readable_by_all, write_private
 from dsp_pipeline.errors import ServiceError
 
 LOOPBACK = "127.0.0.1"

@@ -17,7 +17,7 @@ from psycopg import pq, sql
 from dsp_pipeline.embedded import programs
 from dsp_pipeline.embedded.access import LOOPBACK, Access
 from dsp_pipeline.embedded.daemon import Daemon
-from dsp_pipeline.embedded.files import locked, write_private
+from dsp_pipeline.embedded.private_files import locked, write_private
 from dsp_pipeline.errors import ServiceError
 
 _TEMPLATE = "template_postgis"

@@ -7,8 +7,8 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from dsp_pipeline.embedded.files import locked, readable_by_all
 from dsp_pipeline.embedded.folders import cache_folder
+from dsp_pipeline.embedded.private_files import locked, readable_by_all
 from dsp_pipeline.errors import ServiceError
 
 # A data folder opens only under the major version of PostgreSQL that made it.

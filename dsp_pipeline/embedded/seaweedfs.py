@@ -14,7 +14,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 from dsp_pipeline.embedded import programs
 from dsp_pipeline.embedded.access import LOOPBACK, Access
 from dsp_pipeline.embedded.daemon import Daemon
-from dsp_pipeline.embedded.files import locked, write_private
+from dsp_pipeline.embedded.private_files import locked, write_private
 from dsp_pipeline.errors import ServiceError
 
 if TYPE_CHECKING:

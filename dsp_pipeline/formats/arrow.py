@@ -9,7 +9,7 @@ from pathlib import Path
 import pyarrow as pa
 from psycopg.sql import Composable, Identifier
 
-from dsp_pipeline.db.catalogue import Column
+from dsp_pipeline.db.introspection import Column
 from dsp_pipeline.db.postgres import first_line
 from dsp_pipeline.db.sql import fragment
 from dsp_pipeline.errors import PipelineError, shorten

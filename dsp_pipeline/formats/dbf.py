@@ -8,7 +8,7 @@ from typing import NamedTuple
 import pyarrow as pa
 from psycopg.sql import Composable, Identifier
 
-from dsp_pipeline.db.catalogue import Column
+from dsp_pipeline.db.introspection import Column
 from dsp_pipeline.db.sql import fragment
 from dsp_pipeline.formats import arrow, values
 from dsp_pipeline.formats.names import unique_names

@@ -7,7 +7,7 @@ from typing import Any
 
 from psycopg.sql import SQL, Composable, Identifier
 
-from dsp_pipeline.db.catalogue import Column, Crs
+from dsp_pipeline.db.introspection import Column, Crs
 from dsp_pipeline.db.snapshot import Snapshot
 from dsp_pipeline.db.sql import column_list, fragment, listed, statement
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from psycopg.sql import Composable, Identifier
 
-from dsp_pipeline.db.catalogue import Column
+from dsp_pipeline.db.introspection import Column
 from dsp_pipeline.db.postgres import texts
 from dsp_pipeline.db.sql import fragment, listed, statement
 from dsp_pipeline.errors import PipelineError

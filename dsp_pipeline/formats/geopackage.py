@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 import pyarrow as pa
 from psycopg.sql import Composable
 
-from dsp_pipeline.db.catalogue import Column
+from dsp_pipeline.db.introspection import Column
 from dsp_pipeline.db.sql import statement
 from dsp_pipeline.errors import PipelineError
 from dsp_pipeline.formats import arrow, values

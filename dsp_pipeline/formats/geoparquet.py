@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 from psycopg.sql import Composable
 
-from dsp_pipeline.db.catalogue import Column
+from dsp_pipeline.db.introspection import Column
 from dsp_pipeline.db.postgres import one
 from dsp_pipeline.db.sql import fragment
 from dsp_pipeline.formats import arrow, values

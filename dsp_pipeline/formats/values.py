@@ -2,7 +2,7 @@
 
 from psycopg.sql import Composable, Identifier
 
-from dsp_pipeline.db.catalogue import Column
+from dsp_pipeline.db.introspection import Column
 from dsp_pipeline.db.sql import fragment
 
 INTEGERS = ("int2", "int4", "int8")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from psycopg.sql import SQL
 
 from dsp_pipeline.config.settings import Settings
-from dsp_pipeline.db.catalogue import first_srid, table_columns
+from dsp_pipeline.db.introspection import first_srid, table_columns
 from dsp_pipeline.db.postgres import Connection, one, value
 from dsp_pipeline.db.sql import fragment, statement
 from dsp_pipeline.errors import ConfigError, ServiceError

@@ -14,16 +14,16 @@ from dsp_pipeline.config.geoserver import GeoServerSettings
 from dsp_pipeline.config.purposes import configured_work
 from dsp_pipeline.config.settings import Settings, load_settings
 from dsp_pipeline.config.themes import load_themes
-from dsp_pipeline.db.catalogue import table_exists
 from dsp_pipeline.db.failures import explained
+from dsp_pipeline.db.introspection import table_exists
 from dsp_pipeline.db.postgres import Connection, first_line, one, value, values
 from dsp_pipeline.db.sql import fragment, statement
 from dsp_pipeline.errors import ConfigError, PipelineError, ServiceError
+from dsp_pipeline.exporter.hook import check_hook
+from dsp_pipeline.exporter.results import describe_results, results_server
 from dsp_pipeline.geoserver.client import geoservers
 from dsp_pipeline.health import personal_columns
 from dsp_pipeline.health.delays import describe_delays
-from dsp_pipeline.inference.hook import check_hook
-from dsp_pipeline.inference.results import describe_results, results_server
 from dsp_pipeline.migration.source import row_security
 from dsp_pipeline.migration.tables.selection import selected_tables
 from dsp_pipeline.migration.tables.table import Table

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from psycopg.sql import Composable, Identifier
 
-from dsp_pipeline.db.catalogue import has_rows, plain_indexes
+from dsp_pipeline.db.introspection import has_rows, plain_indexes
 from dsp_pipeline.db.postgres import Connection, value, values
 from dsp_pipeline.db.sql import fragment, statement
 from dsp_pipeline.migration.journal import rejects

@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 from typing import Any
 
 from dsp_pipeline.config.settings import Settings
-from dsp_pipeline.db.catalogue import table_exists
 from dsp_pipeline.db.failures import explained
+from dsp_pipeline.db.introspection import table_exists
 from dsp_pipeline.db.postgres import Connection, run, value
 from dsp_pipeline.db.sql import fragment, statement
 from dsp_pipeline.errors import ConfigError, NotLoadedError, PipelineError

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from psycopg.sql import SQL, Composable, Identifier
 
-from dsp_pipeline.db.catalogue import Column, table_columns
+from dsp_pipeline.db.introspection import Column, table_columns
 from dsp_pipeline.db.postgres import ROW_ERRORS, Connection, one, value
 from dsp_pipeline.db.sql import fragment, listed, statement
 from dsp_pipeline.errors import ConfigError

@@ -10,7 +10,7 @@ from psycopg.sql import SQL, Composable, Identifier
 
 from dsp_pipeline.config.settings import Settings
 from dsp_pipeline.config.tables import square_metres
-from dsp_pipeline.db.catalogue import Column, Crs, find_crs, table_columns, table_exists
+from dsp_pipeline.db.introspection import Column, Crs, find_crs, table_columns, table_exists
 from dsp_pipeline.db.postgres import Connection, run, value, values
 from dsp_pipeline.db.snapshot import open_snapshot
 from dsp_pipeline.db.sql import TRUE, fragment, listed, statement

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import pyproj
 
-from dsp_pipeline.db.catalogue import find_crs
+from dsp_pipeline.db.introspection import find_crs
 from dsp_pipeline.db.postgres import Connection, value
 from dsp_pipeline.db.sql import fragment
 from dsp_pipeline.errors import ConfigError

@@ -9,7 +9,14 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from dsp_pipeline.errors import ConfigError
-from dsp_pipeline.imports.files import ARCHIVES, File, files_in, is_hidden, on_disk, take_out
+from dsp_pipeline.imports.folders_and_zips import (
+    ARCHIVES,
+    File,
+    files_in,
+    is_hidden,
+    on_disk,
+    take_out,
+)
 from dsp_pipeline.runtime.progress import Progress
 
 #: Of one layer in several formats, the first is imported.

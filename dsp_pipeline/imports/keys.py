@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from psycopg.sql import Composable, Identifier
 
 from dsp_pipeline.config.base import nearest
-from dsp_pipeline.db import catalogue
+from dsp_pipeline.db import introspection
 from dsp_pipeline.db.checksums import row_digest
 from dsp_pipeline.db.postgres import Connection, one, run, value
 from dsp_pipeline.db.sql import column_list, fragment, statement
@@ -18,7 +18,7 @@ _STAGED = Identifier("staged")
 
 
 def stored_key(source: Connection, name: str) -> str | None:
-    return next(iter(catalogue.primary_key(source, Identifier(SCHEMA, name))), None)
+    return next(iter(introspection.primary_key(source, Identifier(SCHEMA, name))), None)
 
 
 def guessed_keys(

@@ -9,7 +9,7 @@ from typing import Any
 
 from psycopg.sql import SQL, Identifier
 
-from dsp_pipeline.db import catalogue
+from dsp_pipeline.db import introspection
 from dsp_pipeline.db.postgres import Connection, one, run, value, values
 from dsp_pipeline.db.sql import fragment, statement
 from dsp_pipeline.imports import names
@@ -41,15 +41,15 @@ def request_of(addresses: Sequence[Address], options: ImportOptions) -> str:
 def _version(source: Connection, done: Imported) -> str | None:
     """It changes with any write to these rows, whoever makes it."""
     table = Identifier(SCHEMA, done.table.removeprefix(f"{SCHEMA}."))
-    if names.FILE not in (columns := catalogue.table_columns(source, table)):
+    if names.FILE not in (columns := introspection.table_columns(source, table)):
         return None
     rows = one(source, statement("imports/select_version", table=table, files=list(done.origins)))
-    return signature(rows, columns, catalogue.primary_key(source, table))
+    return signature(rows, columns, introspection.primary_key(source, table))
 
 
 def find(source: Connection, request: str) -> EarlierImport | None:
     """Only if its rows are still as it left them."""
-    if not catalogue.table_exists(source, _LOG):
+    if not introspection.table_exists(source, _LOG):
         return None
     if not (row := one(source, fragment("SELECT * FROM {} WHERE request = {}", _LOG, request))):
         return None
@@ -113,7 +113,9 @@ def read_entries(source: Connection) -> list[dict[str, Any]]:
         entry = dict(pairs)
         table = Identifier(SCHEMA, entry["table"])
         own = [origin for origin in origins if (entry["table"], origin) not in covered]
-        if catalogue.table_exists(source, table) and value(source, fragment(has_rows, table, own)):
+        if introspection.table_exists(source, table) and value(
+            source, fragment(has_rows, table, own)
+        ):
             entries.append(entry)
             covered.update((entry["table"], origin) for origin in own)
     return entries[::-1]

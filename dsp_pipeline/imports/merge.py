@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import psycopg
 from psycopg.sql import SQL, Composable, Identifier
 
-from dsp_pipeline.db import catalogue
+from dsp_pipeline.db import introspection
 from dsp_pipeline.db.postgres import Connection, first_line, one, run, stream_ids, value
 from dsp_pipeline.db.sql import column_list, fragment, listed, statement
 from dsp_pipeline.errors import ConfigError
@@ -56,7 +56,7 @@ class TableMerge:
     def run(self, layers: list[ImportLayer], vanished: Sequence[str] = ()) -> Imported | None:
         """`vanished` are stored origins that have no rows any more."""
         source, shown = self.source, self._shown
-        stored = catalogue.table_columns(source, self._table)
+        stored = introspection.table_columns(source, self._table)
         if stored and names.FILE not in stored:
             raise ConfigError(f"{shown} was not made by `dsp import`. Choose another with --table.")
         types = common_types(layers, stored)
@@ -113,7 +113,7 @@ class TableMerge:
                 ) from None
         return origins
 
-    def _prepare(self, types: dict[str, str], stored: catalogue.Columns) -> str:
+    def _prepare(self, types: dict[str, str], stored: introspection.Columns) -> str:
         """Gives the table its columns, and chooses its key."""
         source, table, name = self.source, self._table, self.name
         first, last = ([key for key in its if key in types] for its in self.own_keys)
@@ -143,7 +143,7 @@ class TableMerge:
             )
         return key
 
-    def _index(self, key: str, types: dict[str, str], stored: catalogue.Columns) -> None:
+    def _index(self, key: str, types: dict[str, str], stored: introspection.Columns) -> None:
         """The key, the dates and what may point at another table. It is quicker after the rows."""
         if not stored:
             add_key = "ALTER TABLE {} ADD PRIMARY KEY ({})"

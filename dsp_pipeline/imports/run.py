@@ -11,7 +11,7 @@ from psycopg.sql import Identifier
 
 from dsp_pipeline.config.imports import ImportEntry
 from dsp_pipeline.config.settings import Settings
-from dsp_pipeline.db import catalogue
+from dsp_pipeline.db import introspection
 from dsp_pipeline.db.locks import Locks
 from dsp_pipeline.db.postgres import Connection, Server, run
 from dsp_pipeline.db.sql import statement
@@ -69,7 +69,7 @@ def import_sources(
             "updated-at: is for services and databases. Remove it: a file is read whole."
         )
     with closing(server.session()) as source, scratch(None, progress) as folder:
-        if not catalogue.has_postgis(source):
+        if not introspection.has_postgis(source):
             raise ConfigError(f"{server.key}: has no PostGIS. Run CREATE EXTENSION postgis there.")
         # An older reading must not land after a newer one.
         locks = Locks(source, options.limits.lock_wait_seconds, progress)

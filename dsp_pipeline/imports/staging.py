@@ -6,7 +6,7 @@ from typing import Any
 import psycopg
 from psycopg.sql import SQL, Composable, Identifier
 
-from dsp_pipeline.db import catalogue
+from dsp_pipeline.db import introspection
 from dsp_pipeline.db.postgres import Connection, first_line, run
 from dsp_pipeline.db.sql import column_list, fragment
 from dsp_pipeline.errors import ConfigError
@@ -20,7 +20,7 @@ _NUMBERS = {"bigint", "double precision", "numeric"}
 _ROWS_PER_REPORT = 5000
 
 
-def common_types(layers: list[ImportLayer], stored: catalogue.Columns) -> dict[str, str]:
+def common_types(layers: list[ImportLayer], stored: introspection.Columns) -> dict[str, str]:
     """A stored column keeps its type or becomes numeric. A new one holds all files' values."""
     types = {name: it.type for name, it in stored.items() if name not in tables.OWN_COLUMNS}
     for layer in layers:

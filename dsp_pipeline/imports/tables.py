@@ -11,7 +11,7 @@ from pathlib import PurePosixPath
 
 from psycopg.sql import Identifier
 
-from dsp_pipeline.db.catalogue import table_columns
+from dsp_pipeline.db.introspection import table_columns
 from dsp_pipeline.db.postgres import Connection, values
 from dsp_pipeline.db.sql import fragment
 from dsp_pipeline.errors import ConfigError

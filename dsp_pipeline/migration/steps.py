@@ -13,7 +13,7 @@ from pkgutil import resolve_name
 from psycopg.sql import SQL
 
 from dsp_pipeline.config.settings import Settings
-from dsp_pipeline.db.catalogue import has_rows
+from dsp_pipeline.db.introspection import has_rows
 from dsp_pipeline.db.postgres import value, values
 from dsp_pipeline.db.sql import TRUE, fragment
 from dsp_pipeline.errors import counted

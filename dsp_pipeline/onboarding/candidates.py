@@ -10,8 +10,8 @@ from typing import Any
 import sqlalchemy as sa
 from psycopg.sql import Composable, Identifier
 
-from dsp_pipeline.db import alchemy, catalogue
-from dsp_pipeline.db.catalogue import Column, Columns
+from dsp_pipeline.db import alchemy, introspection
+from dsp_pipeline.db.introspection import Column, Columns
 from dsp_pipeline.db.postgres import Connection, Server, Source, one, run, value, values
 from dsp_pipeline.db.sql import fragment, listed, statement
 from dsp_pipeline.errors import ConfigError
@@ -177,7 +177,7 @@ def _candidate(
     foreign_keys: set[tuple[str, str]],
 ) -> Candidate:
     relation = Identifier(row.schema, row.name)
-    columns = catalogue.query_columns(source, relation)
+    columns = introspection.query_columns(source, relation)
     geometry = next(c for c in columns.values() if c.base in ("geometry", "geography"))
     parts = {"table": relation, "geometry": Identifier(geometry.name), "limit": 100_000}
     shapes = one(source, statement("onboarding/summarise_shapes", **parts))

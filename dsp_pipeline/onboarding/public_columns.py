@@ -6,7 +6,7 @@ A column is private unless it is shown to be harmless. No list of personal names
 import re
 from collections.abc import Sequence
 
-from dsp_pipeline.db.catalogue import Column
+from dsp_pipeline.db.introspection import Column
 from dsp_pipeline.imports.names import suggests
 from dsp_pipeline.imports.personal_values import personal_kinds
 

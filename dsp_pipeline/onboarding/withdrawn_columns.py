@@ -5,8 +5,8 @@ from contextlib import closing
 from pathlib import Path
 
 from dsp_pipeline.config.connections import Datasource
-from dsp_pipeline.config.files import read_settings
 from dsp_pipeline.config.settings import PipelineSettings, Settings
+from dsp_pipeline.config.settings_files import read_settings
 from dsp_pipeline.db.postgres import Server
 from dsp_pipeline.errors import ServiceError
 from dsp_pipeline.portal import withdrawals

@@ -8,7 +8,7 @@ import dagster as dg
 
 from dsp_pipeline.config.exporter import ExporterSettings, load_exporter_settings
 from dsp_pipeline.config.settings import Settings, load_settings
-from dsp_pipeline.inference.export import Export, open_export
+from dsp_pipeline.exporter.steps import Export, open_export
 from dsp_pipeline.migration.targets.cycle import Cycle, open_cycle
 from dsp_pipeline.orchestration.failures import reported
 from dsp_pipeline.orchestration.partitions import (

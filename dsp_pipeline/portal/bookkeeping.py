@@ -4,7 +4,7 @@ from pathlib import Path
 
 from psycopg.sql import Identifier
 
-from dsp_pipeline.db.catalogue import table_exists
+from dsp_pipeline.db.introspection import table_exists
 from dsp_pipeline.db.postgres import Connection, Server, value
 from dsp_pipeline.db.sql import fragment
 from dsp_pipeline.errors import NotLoadedError, OutdatedError, ServiceError

@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Iterable, Mapping
 
-from dsp_pipeline.db.catalogue import table_exists
+from dsp_pipeline.db.introspection import table_exists
 from dsp_pipeline.db.postgres import Connection, run
 from dsp_pipeline.db.sql import fragment
 from dsp_pipeline.errors import ConfigError

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from psycopg.sql import Composable
 
-from dsp_pipeline.db.catalogue import table_exists
+from dsp_pipeline.db.introspection import table_exists
 from dsp_pipeline.db.postgres import Connection, run
 from dsp_pipeline.db.sql import TRUE, fragment, statement
 from dsp_pipeline.portal.tables import dsp_table

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from psycopg.sql import SQL, Composable, Identifier
 
-from dsp_pipeline.db.catalogue import table_columns, table_exists
+from dsp_pipeline.db.introspection import table_columns, table_exists
 from dsp_pipeline.db.postgres import Connection, run
 from dsp_pipeline.db.sql import fragment, statement
 from dsp_pipeline.portal.tables import dsp_table

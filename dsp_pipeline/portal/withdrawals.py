@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from psycopg.sql import SQL, Composable, Identifier
 
-from dsp_pipeline.db.catalogue import table_exists
+from dsp_pipeline.db.introspection import table_exists
 from dsp_pipeline.db.postgres import Connection, run
 from dsp_pipeline.db.sql import TRUE, fragment, statement, value_rows
 

@@ -236,7 +236,7 @@ class Batch:
         path, entry, before = file
         try:
             entry = replace(entry, sha256=sha256_of(path))
-            if before and before.is_sound and before.sha256 == entry.sha256:
+            if before and before.is_intact and before.sha256 == entry.sha256:
                 same = replace(entry, etag=before.etag, generated_at=before.generated_at)
                 return same if before.has_headers else self._set_headers(same)
             now = datetime.now(UTC).replace(microsecond=0)
@@ -270,7 +270,7 @@ class Batch:
 
     def _count(self, entry: Entry, before: Entry | None) -> None:
         counts = self._report.counts_for(entry)
-        if before and before.is_sound and before.sha256 == entry.sha256:
+        if before and before.is_intact and before.sha256 == entry.sha256:
             counts.unchanged += 1
         else:
             counts.uploaded += 1

@@ -40,7 +40,7 @@ def survey(
         if key not in found:
             if entry.is_stored:
                 findings[key] = replace(entry, damage=MISSING)
-        elif entry.is_sound and (
+        elif entry.is_intact and (
             found[key] != entry.stored or (deep and not _is_whole(session, entry))
         ):
             findings[key] = replace(entry, damage=DIFFERENT)
@@ -83,7 +83,7 @@ def damaged(session: Session, among: list[Territory], findings: Entries) -> list
     by_owner = {territory.owner: territory for territory in among}
     of_rows = {output.name: output for output in outputs.of_rows(session.settings)}
     found = {}
-    for entry in (session.ledger.read(ledger.UNSOUND) | findings).values():
+    for entry in (session.ledger.read(ledger.NOT_INTACT) | findings).values():
         territory, output = by_owner.get(entry.owner), of_rows.get(entry.output)
         if territory and output:
             fixed_keys = output.fixed_keys(session, territory)
@@ -108,5 +108,5 @@ def forgotten(session: Session) -> list[Entry]:
     return [
         entry_for(key, FORGOTTEN, listed[key])
         for key in sorted(unknown)
-        if not keys.stem_of(key) and is_marked(bucket.metadata(key))
+        if not keys.prefix_of(key) and is_marked(bucket.metadata(key))
     ]

@@ -43,16 +43,16 @@ def list_downloads(bucket: Bucket, state: Territory | None = None) -> dict[str, 
     """Lists whatever has a download's key, in the whole bucket or under one state's name."""
     starts = [""]
     if state:
-        starts = [f"{state.stem}_", f"{state.stem}_".replace("level-2/", "level-3/", 1)]
+        starts = [f"{state.key_prefix}_", f"{state.key_prefix}_".replace("level-2/", "level-3/", 1)]
     listings = [bucket.list(f"{format}/{start}") for format in FORMATS for start in starts]
-    return {key: stored for listing in listings for key, stored in listing if keys.stem_of(key)}
+    return {key: stored for listing in listings for key, stored in listing if keys.prefix_of(key)}
 
 
 def find_orphans(session: Session, among: list[Territory], listed: dict[str, Stored]) -> Orphans:
     """`listed` must have been read before the territories, so that no key is newer than they."""
-    stems = {territory.stem for territory in among}
+    prefixes = {territory.key_prefix for territory in among}
     known = {*listed, *session.ledger.keys(ledger.of_outputs([DOWNLOADS]))}
-    without_territory = {key for key in known if keys.stem_of(key) not in stems}
+    without_territory = {key for key in known if keys.prefix_of(key) not in prefixes}
     orphans = [key for key in known if key in without_territory or not _is_offered(session, key)]
     entries = {
         key: audit.entry_for(key, DOWNLOADS, listed[key]) for key in orphans if key in listed
@@ -64,15 +64,17 @@ def find_orphans(session: Session, among: list[Territory], listed: dict[str, Sto
 
 def _is_offered(session: Session, key: str) -> bool:
     """Says whether an enabled theme has this key's format and code."""
-    format, stem = key.partition("/")[0], keys.stem_of(key)
-    code = key.removeprefix(f"{format}/{stem}_").rpartition(".")[0]
+    format, key_prefix = key.partition("/")[0], keys.prefix_of(key)
+    code = key.removeprefix(f"{format}/{key_prefix}_").rpartition(".")[0]
     return (format, code) in session.themes.files
 
 
 def _signature(session: Session, among: list[Territory]) -> str:
     total = "SELECT sum(hashtextextended(key, 0)) FROM {} WHERE output = {}"
     recorded = value(session.dsp, fragment(total, ledger.TABLE, DOWNLOADS))
-    return signatures.signature(recorded, [t.stem for t in among], sorted(session.themes.files))
+    return signatures.signature(
+        recorded, [t.key_prefix for t in among], sorted(session.themes.files)
+    )
 
 
 def is_due(session: Session) -> bool:

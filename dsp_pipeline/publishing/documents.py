@@ -47,7 +47,7 @@ def unwanted(session: Session) -> Composable:
 
 def _in_need_of_repair(session: Session) -> Composable:
     names = [output.name for output in outputs.of_documents(session.settings)]
-    return fragment("({} AND ({} OR NOT has_headers))", ledger.of_outputs(names), ledger.UNSOUND)
+    return fragment("({} AND ({} OR NOT has_headers))", ledger.of_outputs(names), ledger.NOT_INTACT)
 
 
 def _versions(session: Session) -> dict[str, str]:

@@ -6,7 +6,7 @@ from dsp_pipeline.portal import gate, pairing, takedowns
 from dsp_pipeline.publishing import audit, cleanup, documents, pending, territories
 from dsp_pipeline.publishing.keys import COUNTRY, Territory
 from dsp_pipeline.publishing.ledger import Entries
-from dsp_pipeline.publishing.session import Session, lock_name, unsettled_states
+from dsp_pipeline.publishing.session import Session, lock_name, states_being_migrated
 
 #: Listing all objects takes long, so each call checks those of so many territories, in turn.
 _AUDITED = 25
@@ -22,7 +22,7 @@ class Due:
     #: The states whose own files a run is building now.
     building: list[str] = field(default_factory=list)
     #: The states that are pending too, but that a migration has yet to finish with.
-    unsettled: list[str] = field(default_factory=list)
+    migrating: list[str] = field(default_factory=list)
     #: Whether there is work that belongs to no state, such as orphans and the manifest.
     elsewhere: bool = False
 
@@ -37,8 +37,8 @@ def find_due(session: Session, turn: int) -> Due:
     findings = audit.survey(session, _sample(everywhere, turn), of_country=True)
     damaged = _damaged_states(session, everywhere, findings)
     with_work = damaged | {territory.state for territory in waiting}
-    unsettled = unsettled_states(session.geo) if with_work else set()
-    ready = [state for state in states if state not in unsettled]
+    migrating = states_being_migrated(session.geo) if with_work else set()
+    ready = [state for state in states if state not in migrating]
 
     waits = territories.state_waits(
         session.dsp, session.settings.pipeline.min_export_interval_seconds
@@ -47,14 +47,14 @@ def find_due(session: Session, turn: int) -> Due:
     in_turn = sorted((state for state in ready if state in whole), key=lambda it: waits.get(it, 0))
     with_municipalities = {t.state for t in waiting if t.level == 3}
     held = session.databases.locks(session.dsp).held([lock_name(state, 2) for state in states])
-    has_stateless_work = None in with_work - unsettled and (
+    has_stateless_work = None in with_work - migrating and (
         None in damaged | with_municipalities or not with_work.intersection(ready)
     )
     return Due(
         municipalities=[state for state in ready if state in with_municipalities],
         states={state: None if state in damaged else waits.get(state) for state in in_turn},
         building=[state for state in states if lock_name(state, 2) in held],
-        unsettled=[state for state in states if state in with_work & unsettled],
+        migrating=[state for state in states if state in with_work & migrating],
         elsewhere=has_stateless_work
         or any(entry.owner == COUNTRY for entry in findings.values())
         or documents.are_due(session)
@@ -64,7 +64,7 @@ def find_due(session: Session, turn: int) -> Due:
 
 def _sample(everywhere: list[Territory], turn: int) -> list[Territory]:
     """Gives some territories whose keys lie side by side."""
-    ordered = sorted(everywhere, key=lambda territory: f"{territory.stem}_")
+    ordered = sorted(everywhere, key=lambda territory: f"{territory.key_prefix}_")
     starts = range(0, len(ordered), _AUDITED)
     start = starts[turn % len(starts)] if starts else 0
     return ordered[start : start + _AUDITED]

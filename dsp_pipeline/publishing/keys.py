@@ -12,15 +12,15 @@ from dsp_pipeline.formats import FORMATS
 from dsp_pipeline.portal.signatures import signature
 
 # Stores that keep objects as files allow 255 bytes for the name.
-_MAX_STEM, _MAX_ID = 180, 220
+_MAX_PREFIX, _MAX_ID = 180, 220
 _SLUG = r"[a-z0-9]+(?:-[a-z0-9]+)*"
-_STEM = rf"level-2/{_SLUG}|level-3/{_SLUG}_{_SLUG}|by-id/level-[23]/[^/_]+"
+_PREFIX = rf"level-2/{_SLUG}|level-3/{_SLUG}_{_SLUG}|by-id/level-[23]/[^/_]+"
 #: Stands for the state of the rows that are in none, and for their municipality if they have none.
 NO_STATE = NO_MUNICIPALITY = ""
 #: An object belongs to a territory, given as its level and id, or to the country.
 Owner = tuple[int, str]
 COUNTRY: Owner = (0, "")
-_DOWNLOAD_KEY = re.compile(rf"([a-z]+)/({_STEM})_[A-Za-z0-9_-]+\.([a-z]+)")
+_DOWNLOAD_KEY = re.compile(rf"([a-z]+)/({_PREFIX})_[A-Za-z0-9_-]+\.([a-z]+)")
 
 
 @lru_cache(20_000)
@@ -37,7 +37,7 @@ class Territory(NamedTuple):
     #: The level 2 that it is, or is in.
     state: str | None
     #: What stands between the format and the theme in its keys: `level-2/sao-paulo`.
-    stem: str
+    key_prefix: str
     flagged: bool
     #: The row's version when it was read. The flag is cleared only if that is still current.
     version: str
@@ -57,10 +57,10 @@ class Territory(NamedTuple):
 
     @property
     def is_by_id(self) -> bool:
-        return self.stem.startswith("by-id/")
+        return self.key_prefix.startswith("by-id/")
 
     def key(self, format: str, code: str) -> str:
-        return f"{format}/{self.stem}_{code}.{FORMATS[format].extension}"
+        return f"{format}/{self.key_prefix}_{code}.{FORMATS[format].extension}"
 
 
 def name_territories(rows: Iterable[Any]) -> list[Territory]:
@@ -70,25 +70,32 @@ def name_territories(rows: Iterable[Any]) -> list[Territory]:
 
     def by_name(row: Any) -> str | None:
         slugs = [states.get(row.state, ""), slug(row.name)][: row.level - 1]
-        stem = "_".join(slugs)
-        return f"level-{row.level}/{stem}" if all(slugs) and len(stem) <= _MAX_STEM else None
+        key_prefix = "_".join(slugs)
+        return (
+            f"level-{row.level}/{key_prefix}"
+            if all(slugs) and len(key_prefix) <= _MAX_PREFIX
+            else None
+        )
 
     def by_id(row: Any) -> str:
-        # The underscore ends the stem, so one in an id is escaped too.
+        # The underscore ends the key_prefix, so one in an id is escaped too.
         name = quote(row.id, safe="").replace("_", "%5F")
         if len(name) > _MAX_ID:
             name = f"{name[:100].rpartition('%')[0]}~{signature(row.id)}"
         return f"by-id/level-{row.level}/{name}"
 
-    stems = list(map(by_name, rows))
-    claims = Counter(stems)
+    prefixes = list(map(by_name, rows))
+    claims = Counter(prefixes)
     return [
-        Territory(stem=stem if stem and claims[stem] == 1 else by_id(row), **row._asdict())
-        for row, stem in zip(rows, stems, strict=True)
+        Territory(
+            key_prefix=key_prefix if key_prefix and claims[key_prefix] == 1 else by_id(row),
+            **row._asdict(),
+        )
+        for row, key_prefix in zip(rows, prefixes, strict=True)
     ]
 
 
-def stem_of(key: str) -> str | None:
+def prefix_of(key: str) -> str | None:
     """Gives None unless the key is one that the portal would look for."""
     match = _DOWNLOAD_KEY.fullmatch(key)
     ours = match and match[1] in FORMATS and FORMATS[match[1]].extension == match[3]

@@ -21,7 +21,7 @@ TABLE = Identifier("dsp_pipeline", "ledger")
 _NEVER = datetime.fromtimestamp(0, UTC)
 MISSING, DIFFERENT = "missing", "different"
 #: The condition for the entries that are unfinished or damaged.
-UNSOUND = SQL("(digest = '' OR damage IS NOT NULL)")
+NOT_INTACT = SQL("(digest = '' OR damage IS NOT NULL)")
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class Entry:
         return bool(self.etag) and self.damage != MISSING
 
     @property
-    def is_sound(self) -> bool:
+    def is_intact(self) -> bool:
         """Whether that object is the one that this entry describes."""
         return bool(self.digest) and not self.damage
 

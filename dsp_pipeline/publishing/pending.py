@@ -21,7 +21,9 @@ def export_signature(settings: Settings, themes: Themes, territory: Territory) -
         if output.covers(territory)
     )
     in_place_of_flag = None if territory.is_real else territory.version
-    return _signature(territory.stem, territory.name, themes.signature, covering, in_place_of_flag)
+    return _signature(
+        territory.key_prefix, territory.name, themes.signature, covering, in_place_of_flag
+    )
 
 
 def has_other_settings(session: Session, territory: Territory) -> bool:

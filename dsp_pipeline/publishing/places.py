@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from psycopg.rows import dict_row
 from psycopg.sql import SQL, Composable, Identifier
 
-from dsp_pipeline.db.catalogue import table_exists
+from dsp_pipeline.db.introspection import table_exists
 from dsp_pipeline.db.postgres import run, value, values
 from dsp_pipeline.db.sql import fragment, statement
 from dsp_pipeline.portal import gate

@@ -86,7 +86,7 @@ class Step(NamedTuple):
 def judge(wanted: Wanted, entry: Entry | None) -> Kind:
     if entry is None or not entry.is_stored:
         return Kind.MISSING
-    if not entry.is_sound:
+    if not entry.is_intact:
         return Kind.DIFFERENT
     if (entry.digest, entry.owner) != (wanted.digest, wanted.owner):
         return Kind.STALE

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from psycopg.sql import SQL, Identifier
 
 from dsp_pipeline.config.settings import Settings
-from dsp_pipeline.db.catalogue import table_exists
+from dsp_pipeline.db.introspection import table_exists
 from dsp_pipeline.db.postgres import Connection, first_line
 from dsp_pipeline.db.snapshot import Snapshot, open_snapshot
 from dsp_pipeline.errors import NotLoadedError, OutdatedError, ServiceError
@@ -53,7 +53,7 @@ def lock_name(state: str | None, level: int) -> str:
     return f"the downloads of {whose}" if level == 2 else f"the municipalities of {whose}"
 
 
-def unsettled_states(geo: Connection) -> set[str | None]:
+def states_being_migrated(geo: Connection) -> set[str | None]:
     """Gives the states that a migration has yet to finish with. Their files would mix data."""
     return {row.state for row in territories.affected(geo, SQL("'flags' = ANY (awaits)"))}
 

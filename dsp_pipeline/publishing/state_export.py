@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing
 
-from dsp_pipeline.db.catalogue import has_rows
+from dsp_pipeline.db.introspection import has_rows
 from dsp_pipeline.db.postgres import value
 from dsp_pipeline.db.snapshot import Snapshot
 from dsp_pipeline.db.sql import statement

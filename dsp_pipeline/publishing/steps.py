@@ -21,7 +21,7 @@ from dsp_pipeline.publishing import audit, cleanup, documents, pending, takedown
 from dsp_pipeline.publishing.apply import Publisher, open_publisher
 from dsp_pipeline.publishing.keys import Territory
 from dsp_pipeline.publishing.report import Exported
-from dsp_pipeline.publishing.session import lock_name, open_session, unsettled_states
+from dsp_pipeline.publishing.session import lock_name, open_session, states_being_migrated
 from dsp_pipeline.publishing.state_export import StateExport
 from dsp_pipeline.runtime.progress import Progress
 
@@ -166,7 +166,7 @@ class _Run:
             if level == 2 and not self.is_forced:
                 trusted = {t.id: t.version for t in in_state if t.level == 3}
             with session.snapshot() as snapshot:
-                if state in unsettled_states(snapshot.connection):
+                if state in states_being_migrated(snapshot.connection):
                     self._note_skipped(state)
                     return
                 StateExport(self.publisher, snapshot, due, trusted, self.confirm_deletes).run()

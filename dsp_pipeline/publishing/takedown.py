@@ -73,7 +73,7 @@ def old_versions(session: Session) -> Iterator[tuple[str, str]]:
         for key, version in list(bucket.old_versions(prefix)):
             if (
                 key in known
-                or keys.stem_of(key)
+                or keys.prefix_of(key)
                 or is_marked(bucket.version_metadata(key, version))
             ):
                 yield key, version

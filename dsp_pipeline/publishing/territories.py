@@ -25,7 +25,7 @@ def no_state(dsp: Connection) -> Territory:
         id=NO_STATE,
         name="the rows in no state",
         state=None,
-        stem="",
+        key_prefix="",
         flagged=False,
         version=found.version,
         signature=found.signature,

@@ -11,9 +11,9 @@ from psycopg.sql import SQL, Composable, Identifier
 from dsp_pipeline.config.base import nearest
 from dsp_pipeline.config.settings import Settings
 from dsp_pipeline.config.themes import Theme, load_themes
-from dsp_pipeline.db import catalogue
-from dsp_pipeline.db.catalogue import Crs
+from dsp_pipeline.db import introspection
 from dsp_pipeline.db.checksums import row_digest
+from dsp_pipeline.db.introspection import Crs
 from dsp_pipeline.db.postgres import Connection, run, value
 from dsp_pipeline.db.sql import column_list, fragment, statement
 from dsp_pipeline.errors import ConfigError
@@ -221,17 +221,17 @@ def read_theme_tables(settings: Settings, geo: Connection) -> Themes:
 
 def _theme_table(theme: Theme, geo: Connection, escape_formulas: bool) -> ThemeTable:
     table, name = dsp_table(theme.table), f"dsp.{theme.table}"
-    columns = catalogue.table_columns(geo, table)
+    columns = introspection.table_columns(geo, table)
     if not columns:
         raise ConfigError(
             f"geo-target has no table {name}. Migrate it first, or correct typeName or nativeName."
         )
-    key = catalogue.primary_key(geo, table)
+    key = introspection.primary_key(geo, table)
     geometry = next((column for column in columns.values() if column.base == "geometry"), None)
     if not key or not geometry:
         raise ConfigError(f"{name} has no {'geometry column' if key else 'primary key'}. Add one.")
     wanted = theme.territory_filter.column
-    filter_column = catalogue.resolve_name(wanted, columns)
+    filter_column = introspection.resolve_name(wanted, columns)
     if filter_column is None:
         hint = nearest(wanted, columns) or f" Use one of: {', '.join(columns)}."
         raise ConfigError(f"territoryFilter names {wanted!r}, which {name} does not have.{hint}")
@@ -239,7 +239,7 @@ def _theme_table(theme: Theme, geo: Connection, escape_formulas: bool) -> ThemeT
     srid = geometry.srid or value(
         geo, fragment(first, Identifier(geometry.name), table, column_list(key))
     )
-    crs = catalogue.find_crs(geo, srid or 0) or Crs(0, None, False)
+    crs = introspection.find_crs(geo, srid or 0) or Crs(0, None, False)
     layer = FeatureTable(
         theme.code,
         theme.local_name,

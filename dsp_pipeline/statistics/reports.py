@@ -11,7 +11,7 @@ from psycopg.rows import dict_row
 from psycopg.sql import SQL, Composable, Identifier
 
 from dsp_pipeline.config.settings import Settings
-from dsp_pipeline.db.catalogue import Crs, table_columns
+from dsp_pipeline.db.introspection import Crs, table_columns
 from dsp_pipeline.db.postgres import Connection, one, reading, value
 from dsp_pipeline.db.snapshot import open_snapshot
 from dsp_pipeline.db.sql import TRUE, fragment, listed, statement

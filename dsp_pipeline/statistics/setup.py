@@ -5,7 +5,7 @@ from psycopg.sql import SQL, Composable, Identifier
 
 from dsp_pipeline.config.settings import Settings
 from dsp_pipeline.config.tables import layer_table, square_metres
-from dsp_pipeline.db.catalogue import table_exists
+from dsp_pipeline.db.introspection import table_exists
 from dsp_pipeline.db.locks import Locks
 from dsp_pipeline.db.postgres import Connection, first_line, one, run, value
 from dsp_pipeline.db.sql import fragment, statement

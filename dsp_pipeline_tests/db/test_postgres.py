@@ -7,8 +7,8 @@ import pytest
 from psycopg.sql import SQL, Identifier
 
 from dsp_pipeline.db.batches import chunk_bounds, each_batch, isolate
-from dsp_pipeline.db.catalogue import resolve_name
 from dsp_pipeline.db.checksums import Side, differing_ids, row_digest
+from dsp_pipeline.db.introspection import resolve_name
 from dsp_pipeline.db.locks import Locks
 from dsp_pipeline.db.postgres import Source, binary_rows, pipe, run, texts, value, values
 from dsp_pipeline.db.sql import TRUE, fragment

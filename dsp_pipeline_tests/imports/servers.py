@@ -20,8 +20,8 @@ import pymysql
 import pytest
 import yaml
 
-from dsp_pipeline.embedded.files import locked
 from dsp_pipeline.embedded.folders import cache_folder
+from dsp_pipeline.embedded.private_files import locked
 from dsp_pipeline_tests.imports.proxy import Reply, serving
 from dsp_pipeline_tests.processes import free_port, is_listening, kill
 from dsp_pipeline_tests.waiting import wait_for

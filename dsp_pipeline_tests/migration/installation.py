@@ -13,7 +13,7 @@ from psycopg import sql
 
 from dsp_pipeline.errors import ConfigError, NotLoadedError, PipelineError
 from dsp_pipeline.health.bucket_differences import verify_bucket
-from dsp_pipeline.history.export import export_theme
+from dsp_pipeline.history.theme_export import export_theme
 from dsp_pipeline.migration.load import staging
 from dsp_pipeline.portal.differences import Differences
 from dsp_pipeline.publishing.session import open_session

@@ -2,7 +2,7 @@
 
 import pytest
 
-from dsp_pipeline.inference import export
+from dsp_pipeline.exporter import steps
 from dsp_pipeline.migration.derive import kpis
 from dsp_pipeline.migration.load import copier, dsp_db
 from dsp_pipeline.migration.reconcile import compare
@@ -111,7 +111,7 @@ def test_rewrite_on_geo_target_costs_no_later_step_a_row(world, owner, step):
 def test_exporter_waits_for_a_rewrite_and_sees_its_rows(model):
     model.add(1)
 
-    with rewriting(model.database, reload_of("inference_results_testing"), export, "open_snapshot"):
+    with rewriting(model.database, reload_of("inference_results_testing"), steps, "open_snapshot"):
         model.export()
 
     assert model.numbers("merge/run1.shp") == [1]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from dsp_pipeline.db.catalogue import Column
+from dsp_pipeline.db.introspection import Column
 from dsp_pipeline.imports.personal_values import EMAILS, PHONES, TAX_NUMBERS, personal_kinds
 from dsp_pipeline.onboarding.public_columns import reason_to_keep_private
 

@@ -52,9 +52,12 @@ def test_keys_content_types_and_metadata(migrated):
         key: migrated.s3.head_object(Bucket=migrated.bucket, Key=key) for key in migrated.keys()
     }
     assert {key: head["ContentType"] for key, head in heads.items()} == {
-        pattern.format(stem): kind
+        pattern.format(key_prefix): kind
         for pattern, kind in types.items()
-        for stem in ("level-2/sao-paulo_reserves", "level-3/sao-paulo_ribeirao-preto_reserves")
+        for key_prefix in (
+            "level-2/sao-paulo_reserves",
+            "level-3/sao-paulo_ribeirao-preto_reserves",
+        )
     }
     for head in heads.values():
         [(name, value)] = head["Metadata"].items()

@@ -27,7 +27,7 @@ from dsp_pipeline.formats.completeness import (
     start_of,
 )
 from dsp_pipeline.imports.datasets import Dataset
-from dsp_pipeline.imports.files import File
+from dsp_pipeline.imports.folders_and_zips import File
 from dsp_pipeline.imports.layer import ImportLayer
 from dsp_pipeline.imports.names import suggests
 from dsp_pipeline.imports.options import LAYER

@@ -7,7 +7,7 @@ from typing import Any
 
 import ijson
 
-from dsp_pipeline.imports.files import File
+from dsp_pipeline.imports.folders_and_zips import File
 from dsp_pipeline.imports.stored_values import needs_numeric
 
 #: How many lists lie around a position.
@@ -26,7 +26,7 @@ def count_losses(file: File, types: dict[str, str]) -> tuple[int, Counter[str]]:
         for features, feature in enumerate(ijson.items(content, "features.item"), 1):  # noqa: B007
             if not isinstance(feature, dict):
                 continue
-            losses[_BAD_POSITION] += not _is_sound(feature.get("geometry"))
+            losses[_BAD_POSITION] += not _is_intact(feature.get("geometry"))
             id, given = feature.get("id"), feature.get("properties")
             properties = given if isinstance(given, dict) else {}
             for name, value in properties.items():
@@ -38,12 +38,12 @@ def count_losses(file: File, types: dict[str, str]) -> tuple[int, Counter[str]]:
     return features, +losses
 
 
-def _is_sound(geometry: Any) -> bool:
+def _is_intact(geometry: Any) -> bool:
     if not isinstance(geometry, dict):
         return True
     if (depth := _DEPTHS.get(str(geometry.get("type")))) is not None and "coordinates" in geometry:
         return _are_positions(geometry["coordinates"], depth)
-    return all(map(_is_sound, geometry.get("geometries") or ()))
+    return all(map(_is_intact, geometry.get("geometries") or ()))
 
 
 def _are_positions(items: Any, depth: int) -> bool:

@@ -5,7 +5,7 @@ import re
 import ijson
 
 from dsp_pipeline.errors import PipelineError, ServiceError
-from dsp_pipeline.imports.files import File
+from dsp_pipeline.imports.folders_and_zips import File
 
 _TOTALS = ("numberMatched", "totalFeatures")
 _LIMITED = ("exceededTransferLimit", "properties.exceededTransferLimit")

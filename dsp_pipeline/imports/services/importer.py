@@ -7,7 +7,7 @@ from pathlib import Path
 import psycopg
 from psycopg.sql import Identifier
 
-from dsp_pipeline.db import catalogue
+from dsp_pipeline.db import introspection
 from dsp_pipeline.db.postgres import Connection, run, stream_ids, value
 from dsp_pipeline.db.sql import fragment, statement
 from dsp_pipeline.errors import ConfigError
@@ -104,7 +104,7 @@ class ServiceImport:
         """
         source, table = self._source, Identifier(SCHEMA, self._name)
         columns = {"key": Identifier(plain_name(key)), "date": Identifier(plain_name(dated))}
-        if plain_name(dated) not in (stored := catalogue.table_columns(source, table)):
+        if plain_name(dated) not in (stored := introspection.table_columns(source, table)):
             return None
         # The keys would include those of the rows that the import's own filter drops.
         if self._options.where and not self._service.filters:

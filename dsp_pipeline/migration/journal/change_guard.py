@@ -10,7 +10,7 @@ from typing import Any
 from psycopg.sql import SQL, Composable, Identifier
 
 from dsp_pipeline.config.settings import PipelineSettings
-from dsp_pipeline.db.catalogue import table_exists
+from dsp_pipeline.db.introspection import table_exists
 from dsp_pipeline.db.postgres import Connection, run, value
 from dsp_pipeline.db.sql import fragment, listed, statement
 from dsp_pipeline.migration.tables.table import Table

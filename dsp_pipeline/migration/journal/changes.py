@@ -6,7 +6,7 @@ from datetime import datetime
 
 from psycopg.sql import SQL, Composable, Identifier
 
-from dsp_pipeline.db.catalogue import has_rows
+from dsp_pipeline.db.introspection import has_rows
 from dsp_pipeline.db.postgres import Connection, one
 from dsp_pipeline.db.sql import column_list, fragment, listed, statement
 from dsp_pipeline.migration.journal import versions

@@ -5,7 +5,7 @@ from typing import Any
 
 from psycopg.sql import Identifier
 
-from dsp_pipeline.db.catalogue import Column
+from dsp_pipeline.db.introspection import Column
 from dsp_pipeline.db.postgres import Connection, run
 from dsp_pipeline.db.sql import fragment, statement, value_rows
 from dsp_pipeline.migration.tables import contract

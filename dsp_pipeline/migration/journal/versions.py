@@ -2,7 +2,7 @@
 
 from psycopg.sql import Composable, Identifier
 
-from dsp_pipeline.db.catalogue import table_columns
+from dsp_pipeline.db.introspection import table_columns
 from dsp_pipeline.db.postgres import Connection, run, value
 from dsp_pipeline.db.sql import fragment, listed, statement
 from dsp_pipeline.portal.tables import ON_BOTH_TARGETS, dsp_table, link_of

@@ -11,7 +11,7 @@ import tenacity
 from psycopg.sql import SQL, Composable
 
 from dsp_pipeline.db.batches import Sample, each_batch, isolate
-from dsp_pipeline.db.catalogue import has_rows
+from dsp_pipeline.db.introspection import has_rows
 from dsp_pipeline.db.postgres import ROW_ERRORS, first_line, run, stream_ids, values
 from dsp_pipeline.db.sql import TRUE, fragment, statement
 from dsp_pipeline.migration.journal import rejects

@@ -7,7 +7,7 @@ from functools import partial
 from psycopg.sql import SQL, Composable, Identifier
 
 from dsp_pipeline.db.batches import each_batch, isolate
-from dsp_pipeline.db.catalogue import (
+from dsp_pipeline.db.introspection import (
     first_srid,
     has_rows,
     is_in_degrees,

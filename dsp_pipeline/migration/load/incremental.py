@@ -9,7 +9,7 @@ from psycopg.sql import Composable, Identifier
 from pydantic import BaseModel, Field
 
 from dsp_pipeline.db.batches import chunk_bounds
-from dsp_pipeline.db.catalogue import has_rows
+from dsp_pipeline.db.introspection import has_rows
 from dsp_pipeline.db.postgres import ROW_ERRORS, Connection, run, value, values
 from dsp_pipeline.db.sql import fragment, statement
 from dsp_pipeline.errors import ChangeGuardError

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from psycopg.sql import Composable, Identifier
 
-from dsp_pipeline.db.catalogue import first_srid, is_in_degrees
+from dsp_pipeline.db.introspection import first_srid, is_in_degrees
 from dsp_pipeline.db.postgres import Connection, run, value
 from dsp_pipeline.db.sql import fragment, statement
 from dsp_pipeline.migration.journal import rejects

@@ -6,7 +6,7 @@ for 24 hours more. No sweep deletes anything while too many have yet to pass.
 
 from psycopg.sql import Composable
 
-from dsp_pipeline.db.catalogue import table_exists
+from dsp_pipeline.db.introspection import table_exists
 from dsp_pipeline.db.postgres import one, run
 from dsp_pipeline.db.sql import TRUE, fragment, statement
 from dsp_pipeline.migration.journal import rejects

@@ -2,7 +2,7 @@
 
 from psycopg.sql import Composable, Identifier
 
-from dsp_pipeline.db.catalogue import table_exists
+from dsp_pipeline.db.introspection import table_exists
 from dsp_pipeline.db.postgres import Connection, run, values
 from dsp_pipeline.db.sql import fragment, statement
 from dsp_pipeline.migration.journal import statistics_due, versions

@@ -2,7 +2,7 @@
 
 from psycopg.sql import SQL
 
-from dsp_pipeline.db.catalogue import hiding_policies
+from dsp_pipeline.db.introspection import hiding_policies
 from dsp_pipeline.db.postgres import Connection, Source
 from dsp_pipeline.errors import DeleteGuardError
 from dsp_pipeline.migration.source import source_rows

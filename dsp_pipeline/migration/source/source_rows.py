@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 from psycopg.sql import SQL, Composable, Identifier
 
-from dsp_pipeline.db.catalogue import Column
+from dsp_pipeline.db.introspection import Column
 from dsp_pipeline.db.sql import TRUE, fragment, listed, statement
 from dsp_pipeline.migration.tables.table import Field, Origin, Table
 

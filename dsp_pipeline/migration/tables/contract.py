@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from dsp_pipeline.db.catalogue import Column, Columns, Index
+from dsp_pipeline.db.introspection import Column, Columns, Index
 from dsp_pipeline.migration.tables.table import Table
 from dsp_pipeline.portal.tables import LEVELS, PROPERTIES
 

@@ -4,8 +4,8 @@ from psycopg.sql import Identifier
 
 from dsp_pipeline.config.settings import Settings
 from dsp_pipeline.config.tables import TerritorySettings
-from dsp_pipeline.db import catalogue
-from dsp_pipeline.db.catalogue import Column, Crs
+from dsp_pipeline.db import introspection
+from dsp_pipeline.db.introspection import Column, Crs
 from dsp_pipeline.db.postgres import Connection, one, value
 from dsp_pipeline.db.sql import fragment
 from dsp_pipeline.errors import ConfigError
@@ -39,7 +39,7 @@ def _check_servers(source: Connection, geo: Connection, dsp: Connection) -> None
         f"spring.datasource.{name}: PostGIS is not installed in this database, or not on the "
         "role's search_path. Run CREATE EXTENSION postgis there."
         for name, connection in {"source": source, "geo-target": geo, "target": dsp}.items()
-        if not catalogue.has_postgis(connection)
+        if not introspection.has_postgis(connection)
     ]
     identity = fragment("SELECT current_database(), pg_postmaster_start_time()")
     if one(geo, identity) == one(dsp, identity):
@@ -55,9 +55,9 @@ def _describe(
     entry: Selected, source: SourceTable, geo: Connection, dsp: Connection
 ) -> Table | None:
     name, block, relation = entry.name, entry.block, source.relation
-    stored = {"geo-target": catalogue.table_columns(geo, dsp_table(name))}
+    stored = {"geo-target": introspection.table_columns(geo, dsp_table(name))}
     if name in ON_BOTH_TARGETS:
-        stored["dsp-db"] = catalogue.table_columns(dsp, dsp_table(name))
+        stored["dsp-db"] = introspection.table_columns(dsp, dsp_table(name))
     key = source.column("primary-key", block.primary_key)
     geometry = source.column("geometry-column", block.geometry_column, ("geometry", "geography"))
     created = source.column("creation-date-column", block.creation_date_column, DATES)
@@ -79,8 +79,8 @@ def _describe(
         return None
     indexes, has_xmin = [], False
     if isinstance(relation, Identifier):
-        indexes = catalogue.plain_indexes(source.connection, relation)
-        has_xmin = catalogue.has_xmin(source.connection, relation)
+        indexes = introspection.plain_indexes(source.connection, relation)
+        has_xmin = introspection.has_xmin(source.connection, relation)
     origin = Origin(
         written=block.source_table,
         relation=relation,
@@ -108,7 +108,7 @@ def _crs(
         srid = geometry.srid or (stored and stored.srid) or value(source.connection, sample)
         if not srid:
             source.problem("srid", f"{geometry.name!r} has no SRID to go by. Set this key.")
-    crs = catalogue.find_crs(geo, srid) if srid else None
+    crs = introspection.find_crs(geo, srid) if srid else None
     if srid and crs is None:
         source.problem("srid", f"geo-target does not know SRID {srid}. Use an EPSG code.")
     return crs

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from dsp_pipeline.config.tables import LayerSettings, PropertySettings, TerritorySettings
-from dsp_pipeline.db.catalogue import Column, Columns, resolve_name
+from dsp_pipeline.db.introspection import Column, Columns, resolve_name
 from dsp_pipeline.migration.tables import contract
 from dsp_pipeline.migration.tables.source_table import DATES, SourceTable
 from dsp_pipeline.migration.tables.table import Field

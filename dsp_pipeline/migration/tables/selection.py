@@ -10,7 +10,7 @@ from dsp_pipeline.config.tables import (
     TerritorySettings,
     layer_table,
 )
-from dsp_pipeline.db.catalogue import table_exists
+from dsp_pipeline.db.introspection import table_exists
 from dsp_pipeline.db.postgres import Connection
 from dsp_pipeline.migration import journal_readers
 from dsp_pipeline.migration.tables import contract

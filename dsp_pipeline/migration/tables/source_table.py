@@ -4,8 +4,8 @@ import psycopg
 from psycopg.sql import SQL, Composable
 
 from dsp_pipeline.config.base import nearest
-from dsp_pipeline.db import catalogue
-from dsp_pipeline.db.catalogue import Column
+from dsp_pipeline.db import introspection
+from dsp_pipeline.db.introspection import Column
 from dsp_pipeline.db.postgres import Connection, first_line, run
 from dsp_pipeline.db.sql import fragment
 from dsp_pipeline.migration.tables.selection import Selected
@@ -19,7 +19,9 @@ class SourceTable:
         self.problems: list[str] = []
         #: None if it cannot be read.
         self.relation = self._find(entry.block.source_table)
-        self.columns = catalogue.query_columns(connection, self.relation) if self.relation else {}
+        self.columns = (
+            introspection.query_columns(connection, self.relation) if self.relation else {}
+        )
 
     def problem(self, key: str, message: str) -> None:
         if (line := f"{self.entry.key}.{key}: {message}") not in self.problems:
@@ -28,7 +30,7 @@ class SourceTable:
     def _find(self, written: str) -> Composable | None:
         is_subquery = written.startswith("(")
         relation = (
-            SQL(written) if is_subquery else catalogue.find_relation(self.connection, written)
+            SQL(written) if is_subquery else introspection.find_relation(self.connection, written)
         )
         if relation is None:
             cause = f"the source has no table or view {written!r}."
@@ -56,7 +58,7 @@ class SourceTable:
         if written is None:
             return None
         fitting = [c.name for c in self.columns.values() if not types or c.base in types]
-        name = catalogue.resolve_name(written, self.columns)
+        name = introspection.resolve_name(written, self.columns)
         if name in fitting:
             return self.columns[name]
         cause = (

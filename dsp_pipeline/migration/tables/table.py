@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from psycopg.sql import Composable, Identifier
 
-from dsp_pipeline.db.catalogue import Column, Index
+from dsp_pipeline.db.introspection import Column, Index
 from dsp_pipeline.db.sql import TRUE
 from dsp_pipeline.portal.signatures import signature
 from dsp_pipeline.portal.tables import LEVELS, Link, dsp_table, link_of

@@ -8,7 +8,7 @@ from datetime import timedelta
 from psycopg.sql import Identifier
 
 from dsp_pipeline.config.settings import PipelineSettings, Settings
-from dsp_pipeline.db.catalogue import has_rows, table_exists
+from dsp_pipeline.db.introspection import has_rows, table_exists
 from dsp_pipeline.db.postgres import Connection, Source, run
 from dsp_pipeline.db.sql import fragment
 from dsp_pipeline.errors import NotLoadedError, RestoreError

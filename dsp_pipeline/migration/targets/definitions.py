@@ -6,7 +6,7 @@ import sqlalchemy as sa
 from geoalchemy2 import Geometry
 
 from dsp_pipeline.db.alchemy import Declared
-from dsp_pipeline.db.catalogue import Column
+from dsp_pipeline.db.introspection import Column
 from dsp_pipeline.migration.tables import contract
 from dsp_pipeline.portal.tables import LEVELS, PROPERTIES, link_of
 

@@ -8,7 +8,7 @@ from typing import Any
 import psycopg
 from psycopg.sql import SQL, Identifier
 
-from dsp_pipeline.db.catalogue import Index, plain_indexes, table_exists
+from dsp_pipeline.db.introspection import Index, plain_indexes, table_exists
 from dsp_pipeline.db.locks import Locks
 from dsp_pipeline.db.postgres import Connection, first_line, run, values
 from dsp_pipeline.db.sql import column_list, fragment, statement

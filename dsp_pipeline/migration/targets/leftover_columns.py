@@ -5,7 +5,7 @@ One that the pipeline once copied is dropped. Any other is the operator's own, a
 
 from psycopg.sql import Identifier
 
-from dsp_pipeline.db.catalogue import table_columns
+from dsp_pipeline.db.introspection import table_columns
 from dsp_pipeline.db.locks import Locks
 from dsp_pipeline.db.postgres import Connection, values
 from dsp_pipeline.db.sql import fragment, statement

@@ -6,7 +6,7 @@ from functools import partial
 from psycopg.sql import SQL, Composable, Identifier
 
 from dsp_pipeline.db.alchemy import create_table
-from dsp_pipeline.db.catalogue import Column, Columns, table_columns, table_exists
+from dsp_pipeline.db.introspection import Column, Columns, table_columns, table_exists
 from dsp_pipeline.db.locks import Locks
 from dsp_pipeline.db.postgres import Connection, run, value
 from dsp_pipeline.db.sql import fragment, listed

@@ -7,9 +7,9 @@ import dagster as dg
 
 from dsp_pipeline.config.exporter import ExporterSettings
 from dsp_pipeline.errors import ConfigError
-from dsp_pipeline.inference.export import LATER_STEPS, Export, read_report
-from dsp_pipeline.inference.folder import REPORT
-from dsp_pipeline.inference.results import Request
+from dsp_pipeline.exporter.folder import REPORT
+from dsp_pipeline.exporter.results import Request
+from dsp_pipeline.exporter.steps import LATER_STEPS, Export, read_report
 from dsp_pipeline.orchestration.assets import metadata
 from dsp_pipeline.orchestration.partitions import INFERENCE
 from dsp_pipeline.orchestration.resources import ExportRun

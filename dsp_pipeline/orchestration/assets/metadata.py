@@ -7,7 +7,7 @@ from typing import Any
 
 import dagster as dg
 
-from dsp_pipeline.db.catalogue import table_columns
+from dsp_pipeline.db.introspection import table_columns
 from dsp_pipeline.db.postgres import Connection
 from dsp_pipeline.errors import shorten
 from dsp_pipeline.migration.journal import rejects

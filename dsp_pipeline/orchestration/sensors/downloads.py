@@ -48,8 +48,8 @@ def _decide(context: dg.SensorEvaluationContext) -> Outcome:
             f"Pending, but exported or failed a moment ago: {waiting}. The next is due in "
             f"{min(requests.waits.values()):.0f} s (pipeline.min-export-interval-seconds)."
         )
-    if due.unsettled:
-        return dg.SkipReason(f"A migration has yet to finish with {labels(names, due.unsettled)}.")
+    if due.migrating:
+        return dg.SkipReason(f"A migration has yet to finish with {labels(names, due.migrating)}.")
     return dg.SkipReason(
         "The pending states are being exported." if active else "Nothing is pending."
     )

@@ -19,10 +19,10 @@ from dsp_pipeline.errors import (
     OutdatedError,
     PipelineError,
 )
+from dsp_pipeline.exporter.batches import Watch
 from dsp_pipeline.geoserver.portal_layers import stale_layers
 from dsp_pipeline.health.servers import UNFIT
 from dsp_pipeline.health.waiting import note_current
-from dsp_pipeline.inference.batches import Watch
 from dsp_pipeline.migration.pending import reason_to_migrate
 from dsp_pipeline.migration.tables.selection import selected_tables
 from dsp_pipeline.migration.targets.cycle import inspect_cycle
@@ -68,7 +68,8 @@ def make_sensor(
     return dg.SensorDefinition(
         name,
         evaluation_fn=evaluate,
-        jobs=job if isinstance(job, list) else [job],  # type: ignore[list-item]
+        job=None if isinstance(job, list) else job,  # type: ignore[arg-type]
+        jobs=job if isinstance(job, list) else None,
         minimum_interval_seconds=interval,
         description=description,
         default_status=dg.DefaultSensorStatus.RUNNING if on else dg.DefaultSensorStatus.STOPPED,

@@ -12,7 +12,7 @@ from typing import Any
 from psycopg.sql import Identifier
 
 from dsp_pipeline.config.settings import Settings
-from dsp_pipeline.db.catalogue import has_rows
+from dsp_pipeline.db.introspection import has_rows
 from dsp_pipeline.db.sql import TRUE, fragment
 from dsp_pipeline.portal.signatures import signature
 from dsp_pipeline.publishing import places

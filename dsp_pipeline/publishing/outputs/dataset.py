@@ -10,7 +10,7 @@ import pyarrow as pa
 from psycopg.sql import Identifier
 
 from dsp_pipeline.config.settings import Settings
-from dsp_pipeline.db.catalogue import Column
+from dsp_pipeline.db.introspection import Column
 from dsp_pipeline.db.snapshot import Snapshot
 from dsp_pipeline.db.sql import TRUE, fragment, listed, statement
 from dsp_pipeline.formats.completeness import check_geoparquet
@@ -52,7 +52,7 @@ class NationalDataset(RowOutput):
         for table in self.session.themes.tables:
             key = catalogue_keys.dataset_file(table.theme.code, territory.id)
             held, entry = self.rows.by_level_3(territory, table), entries.get(key)
-            if entry and entry.is_sound and entry.digest == _digest(table, held):
+            if entry and entry.is_intact and entry.digest == _digest(table, held):
                 yield as_stored(entry)
             elif self.rows.contents(territory, table).rows:
                 held = self.rows.by_level_3(territory, table)

@@ -50,7 +50,7 @@ class Downloads(RowOutput):
         for format in known_formats(table.theme):
             entry = entries.get(territory.key(format, table.theme.code))
             if presumed.rows_in(FORMATS[format]):
-                stays = entry and entry.is_sound and entry.digest == table.file_digest(presumed)
+                stays = entry and entry.is_intact and entry.digest == table.file_digest(presumed)
             else:
                 stays = entry is None
             if not stays:
@@ -69,7 +69,7 @@ class Downloads(RowOutput):
         if territory.is_by_id:
             publisher.report.notes.append(
                 f"{territory.name} ({territory.id}) has an empty or shared slug; its files are "
-                f"under {territory.stem}"
+                f"under {territory.key_prefix}"
             )
 
     def wanted(self, territory: Territory, entries: Entries) -> Iterator[Wanted]:

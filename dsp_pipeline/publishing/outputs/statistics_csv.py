@@ -34,7 +34,7 @@ class StatisticsCsv(DocumentOutput):
 
     def keeps(self, entry: Entry) -> bool:
         """The files stay while the statistics are being computed anew."""
-        return entry.is_sound
+        return entry.is_intact
 
     def of_country(self) -> Groups:
         if computed_at := self.published.statistics_computed_at:

@@ -19,7 +19,7 @@ CREATE TABLE dsp_pipeline.ledger (
     has_headers boolean NOT NULL DEFAULT true
 );
 CREATE INDEX ledger_territory ON dsp_pipeline.ledger (level, territory_id);
-CREATE INDEX ledger_unsound ON dsp_pipeline.ledger (output) WHERE digest = '' OR damage IS NOT NULL;
+CREATE INDEX ledger_not_intact ON dsp_pipeline.ledger (output) WHERE digest = '' OR damage IS NOT NULL;
 
 INSERT INTO dsp_pipeline.ledger (key, output, level, territory_id, digest, bytes, sha256, etag, generated_at, rows, theme, details)
 SELECT key, 'downloads', level, territory_id, source_digest, bytes, sha256, etag, generated_at, rows, theme,

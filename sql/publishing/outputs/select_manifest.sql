@@ -12,5 +12,5 @@ FROM dsp_pipeline.ledger AS file,
                 to_char(generated_at, 'YYYY-MM-DD"T"HH24:MI:SS"Z"') AS generated_at, notes
      ) AS entry,
      LATERAL (SELECT entry.*, sequence, series) AS numbered
-WHERE output = 'downloads' AND sha256 <> '' AND damage IS DISTINCT FROM 'missing'
+WHERE output = 'downloads' AND file.sha256 <> '' AND damage IS DISTINCT FROM 'missing'
 ORDER BY file.key COLLATE "C"

@@ -12,7 +12,7 @@ from typing import Any
 
 from psycopg.sql import SQL, Identifier
 
-from dsp_pipeline.db.catalogue import Column
+from dsp_pipeline.db.introspection import Column
 from dsp_pipeline.db.postgres import Connection, one, run, value
 from dsp_pipeline.db.sql import fragment, listed, statement
 from dsp_pipeline.formats.extract import FeatureTable

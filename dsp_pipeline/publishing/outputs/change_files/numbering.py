@@ -119,7 +119,7 @@ class NextSequence:
             indexes.sequence_of(file)
             for file in self._files
             if indexes.sequence_of(file) <= self._last.sequence
-            and (file.generated_at < expiry or not file.is_sound)
+            and (file.generated_at < expiry or not file.is_intact)
         ]
         return max(
             self._last.oldest_sequence,

@@ -73,7 +73,7 @@ class Maps(RowOutput):
         )
         # The outlines are written last, so they show that no part is lacking.
         has_outlines = keys.map_script(territory.id, map_scripts.OUTLINES) in entries
-        if has_outlines and all(it.is_sound and it.digest == digest for it in entries.values()):
+        if has_outlines and all(it.is_intact and it.digest == digest for it in entries.values()):
             yield from map(as_stored, entries.values())
             return
         geo = self.rows.geo

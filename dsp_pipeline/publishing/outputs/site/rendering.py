@@ -12,7 +12,7 @@ import yaml
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 
 from dsp_pipeline.config.settings import Settings
-from dsp_pipeline.db.catalogue import Column
+from dsp_pipeline.db.introspection import Column
 from dsp_pipeline.publishing.outputs import catalogue_keys as keys
 from dsp_pipeline.publishing.themes import Themes
 

@@ -19,7 +19,7 @@ from dsp_pipeline.portal.tables import LEVELS, PROPERTIES
 from dsp_pipeline.publishing import audit, cleanup, compare, keys, ledger, pending
 from dsp_pipeline.publishing.keys import Territory
 from dsp_pipeline.publishing.report import DOWNLOADS
-from dsp_pipeline.publishing.session import Session, open_session, unsettled_states
+from dsp_pipeline.publishing.session import Session, open_session, states_being_migrated
 from dsp_pipeline.publishing.territories import read_territories
 from dsp_pipeline.publishing.themes import follows_links, known_formats
 from dsp_pipeline.runtime.progress import Progress
@@ -84,16 +84,18 @@ def plan_files(
             rebuilt |= own if is_changed else own - (kept - bucket.stale)
     removed, objection = (bucket.keys - expected) & offered, None
     if settings.geo_file_generation.orphan_cleanup_enabled:
-        stems = {territory.stem for territory in territories}
-        without_territory = sum(keys.stem_of(key) not in stems for key in bucket.keys)
+        prefixes = {territory.key_prefix for territory in territories}
+        without_territory = sum(keys.prefix_of(key) not in prefixes for key in bucket.keys)
         if not options.confirm_deletes:
             objection = cleanup.Orphans([], without_territory, len(expected)).objection(
                 settings.pipeline
             )
         if not objection:
             removed |= bucket.keys - offered
-    others = {t.stem for t in territories if options.state not in (None, t.state)}
-    lists = ([k for k in sorted(ks) if keys.stem_of(k) not in others] for ks in (rebuilt, removed))
+    others = {t.key_prefix for t in territories if options.state not in (None, t.state)}
+    lists = (
+        [k for k in sorted(ks) if keys.prefix_of(k) not in others] for ks in (rebuilt, removed)
+    )
     return FilePlan(*lists), objection
 
 
@@ -144,14 +146,14 @@ def _read_bucket(settings: Settings, progress: Progress) -> _Bucket:
 
 def _stale(session: Session) -> Iterator[str]:
     """Yields the keys that the publisher's plan would upload if no more rows changed."""
-    session, unsettled = compare.audited(session), unsettled_states(session.geo)
+    session, migrating = compare.audited(session), states_being_migrated(session.geo)
     everywhere = pending.all_territories(session)
     damaged = set(audit.damaged(session, everywhere, session.ledger.findings))
     due = [
         territory
         for territory in everywhere
         if territory in damaged
-        or territory.state in unsettled
+        or territory.state in migrating
         or pending.is_pending(session, territory)
     ]
     return (step.key for step, _ in compare.plan_of_rows(session, due) if step.kind.needs_upload)

@@ -12,16 +12,16 @@ from pathlib import Path
 from typing import Any
 
 from dsp_pipeline.config.exporter import ExporterSettings
-from dsp_pipeline.db.catalogue import can_lock, hiding_policies
 from dsp_pipeline.db.failures import explained
+from dsp_pipeline.db.introspection import can_lock, hiding_policies
 from dsp_pipeline.db.snapshot import open_snapshot
 from dsp_pipeline.db.sql import fragment
 from dsp_pipeline.errors import GuardError, PipelineError
-from dsp_pipeline.inference import hook
-from dsp_pipeline.inference.files import ExportFiles
-from dsp_pipeline.inference.folder import EXPORTED_IDS, MERGE, REPORT, claimed, map_name, replacing
-from dsp_pipeline.inference.results import Request, describe_results, results_server
-from dsp_pipeline.inference.validation import require_exportable, validate_rows
+from dsp_pipeline.exporter import hook
+from dsp_pipeline.exporter.folder import EXPORTED_IDS, MERGE, REPORT, claimed, map_name, replacing
+from dsp_pipeline.exporter.results import Request, describe_results, results_server
+from dsp_pipeline.exporter.validation import require_exportable, validate_rows
+from dsp_pipeline.exporter.writers import ExportFiles
 from dsp_pipeline.runtime.progress import Progress
 
 StepReport = dict[str, Any]
@@ -144,7 +144,7 @@ class Export:
 
     def _upload(self, files: list[Path], prune: bool) -> str:
         # Imported here, like GeoServer's client, to spare the memory while the files are written.
-        from dsp_pipeline.inference.upload import upload
+        from dsp_pipeline.exporter.upload import upload
 
         return upload(self.settings, self.folder, files, prune)
 
@@ -160,7 +160,7 @@ class Export:
 
     def register(self) -> StepReport:
         """The merged shapefile as a GeoServer layer. A failure is reported and stops nothing."""
-        from dsp_pipeline.inference.layer import register_shapefile
+        from dsp_pipeline.exporter.layer import register_shapefile
 
         id = self.folder.name
         shp = self.folder / MERGE / f"{id}.shp"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from dsp_pipeline.db.batches import each_batch
-from dsp_pipeline.db.catalogue import has_rows, table_exists
+from dsp_pipeline.db.introspection import has_rows, table_exists
 from dsp_pipeline.db.postgres import ROW_ERRORS, first_line, stream_ids, value
 from dsp_pipeline.db.sql import TRUE, fragment
 from dsp_pipeline.errors import ServiceError

@@ -8,8 +8,8 @@ import pyproj
 import pytest
 import shapely
 
+from dsp_pipeline.exporter import writers
 from dsp_pipeline.formats import shapefile
-from dsp_pipeline.inference import files
 from dsp_pipeline_tests import readers
 from dsp_pipeline_tests.faults import before, crashing
 from dsp_pipeline_tests.model import plot, uid
@@ -208,7 +208,7 @@ def test_all_outputs_come_from_one_snapshot(model):
         model.add(2)
         model.database.execute("UPDATE inference_results_testing SET map_id = 'moved'")
 
-    with before(files.ExportFiles, "write", write_meanwhile):
+    with before(writers.ExportFiles, "write", write_meanwhile):
         model.export()
 
     for name in "merge/run1.shp", "merge/run1.geojson", "m1/m1.shp", "m1/m1.geojson":
@@ -223,7 +223,7 @@ def test_folder_is_replaced_whole_or_not_at_all(model, step):
     earlier = model.files()
     model.database.execute("UPDATE inference_results_testing SET map_id = 'new'")
 
-    with crashing(files.ExportFiles, step):
+    with crashing(writers.ExportFiles, step):
         model.export()
     assert model.files() == earlier
 
@@ -258,7 +258,7 @@ def test_second_export_of_an_inference_stops_while_the_first_runs(model):
     model.add(1)
     second = []
 
-    with before(files.ExportFiles, "write", lambda: second.append(model.call("--batch"))):
+    with before(writers.ExportFiles, "write", lambda: second.append(model.call("--batch"))):
         model.export()
 
     assert second[0][0] == 1

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from dsp_pipeline.inference import export
+from dsp_pipeline.exporter import steps
+from dsp_pipeline_tests.exporter.test_files import BOW_TIE
 from dsp_pipeline_tests.faults import before, crashing
-from dsp_pipeline_tests.inference.test_files import BOW_TIE
 from dsp_pipeline_tests.model import uid
 from dsp_pipeline_tests.world import PASSWORD
 
@@ -157,7 +157,7 @@ def test_hook_runs_last_and_names_exactly_the_rows_exported(model):
     model.add(1)
     model.add(2, geometry=BOW_TIE)
     model.converter["post-export-sql"] = MARK
-    with crashing(export.Export, "_step", when=lambda _, name: name == "geoserver"):
+    with crashing(steps.Export, "_step", when=lambda _, name: name == "geoserver"):
         model.export()
     model.world.environment |= model.storage | {"DSP_OBJECT_STORAGE_BUCKET": "absent"}
     assert model.call("--batch")[0] == 1
@@ -165,7 +165,7 @@ def test_hook_runs_last_and_names_exactly_the_rows_exported(model):
     assert model.database.rows(MARKED) == []
 
     model.world.environment |= model.storage
-    with before(export.Export, "_upload", lambda: model.add(3)):
+    with before(steps.Export, "_upload", lambda: model.add(3)):
         assert "touched 1 rows" in model.export()
 
     assert model.database.rows(MARKED) == [(uid(1), "run1 100%")]

@@ -11,7 +11,7 @@ from dsp_pipeline.health.bucket_differences import (
     LOST_WITHDRAWALS,
     verify_bucket,
 )
-from dsp_pipeline.migration.reconcile.verify import Verified, verify_rows
+from dsp_pipeline.migration.reconcile.row_differences import Verified, verify_rows
 from dsp_pipeline.migration.targets.cycle import inspect_cycle
 from dsp_pipeline.portal import gate
 from dsp_pipeline.portal.differences import Difference, Differences

@@ -7,8 +7,8 @@ from psycopg.sql import SQL, Composable, Identifier
 
 from dsp_pipeline.config.base import nearest
 from dsp_pipeline.config.exporter import Converter, ExporterSettings
-from dsp_pipeline.db import catalogue
-from dsp_pipeline.db.catalogue import Column, Crs
+from dsp_pipeline.db import introspection
+from dsp_pipeline.db.introspection import Column, Crs
 from dsp_pipeline.db.postgres import Connection, Server
 from dsp_pipeline.db.sql import fragment, listed, statement
 from dsp_pipeline.errors import ConfigError
@@ -83,7 +83,7 @@ class ResultsTable:
         return [Column(field.name, *_TYPES[field.type][:2]) for field in self.converter.fields]
 
     def parts(self, request: Request) -> dict[str, object]:
-        """For the statements under sql/inference."""
+        """For the statements under sql/exporter."""
         names = {
             role: Identifier("r", getattr(self, role).name)
             for role in ("id", "batch", "map", "geometry")
@@ -93,7 +93,7 @@ class ResultsTable:
             maps = list(request.map_ids)
             chosen = fragment("{} AND {}::text = ANY ({}::text[])", chosen, names["map"], maps)
         fault = statement(
-            "inference/name_fault",
+            "exporter/name_fault",
             geometry=names["geometry"],
             srid=self.crs.srid,
             lenient=request.legacy,
@@ -117,7 +117,7 @@ class ResultsTable:
 
     def kept(self, request: Request, left_out: Sequence[str | None]) -> Composable:
         """The exported rows. Only those that share an id with one left out are tested again."""
-        return statement("inference/select_kept", left_out=list(left_out), **self.parts(request))
+        return statement("exporter/select_kept", left_out=list(left_out), **self.parts(request))
 
     def layer(self, request: Request, left_out: Sequence[str | None]) -> FeatureTable:
         table = SQL("({}\n)").format(self.kept(request, left_out))
@@ -133,16 +133,16 @@ class ResultsTable:
 
 def describe_results(connection: Connection, converter: Converter) -> ResultsTable:
     """Checks the settings against the catalogue, and raises every problem at once."""
-    table, problems = catalogue.find_relation(connection, converter.table), []
+    table, problems = introspection.find_relation(connection, converter.table), []
     if table is None:
         raise ConfigError(
             f"converter.table: the database has no table or view {converter.table!r}. Write it as "
             "schema.table, or check spring.datasource.url."
         )
-    columns = catalogue.query_columns(connection, table)
+    columns = introspection.query_columns(connection, table)
 
     def column(key: str, written: str, types: tuple[str, ...] = ()) -> Column:
-        name = catalogue.resolve_name(written, columns)
+        name = introspection.resolve_name(written, columns)
         if name is None:
             hint = nearest(written, columns) or f" Use one of: {', '.join(columns)}."
             problems.append(f"converter.{key}: {converter.table} has no column {written!r}.{hint}")
@@ -160,7 +160,7 @@ def describe_results(connection: Connection, converter: Converter) -> ResultsTab
         column("geometry-column", converter.geometry_column, ("geometry",)),
     )
     sources = tuple(column(f"fields[{i}].column", f.column) for i, f in enumerate(converter.fields))
-    crs = catalogue.find_crs(connection, converter.srid)
+    crs = introspection.find_crs(connection, converter.srid)
     if crs is None:
         problems.append(f"converter.crs: the database does not know {converter.crs}. Correct it.")
     if problems or crs is None:

@@ -20,12 +20,12 @@ from dsp_pipeline.db.postgres import copy_out
 from dsp_pipeline.db.snapshot import Snapshot
 from dsp_pipeline.db.sql import fragment, statement
 from dsp_pipeline.errors import PipelineError
+from dsp_pipeline.exporter.folder import EXPORTED_IDS, MERGE, map_name
+from dsp_pipeline.exporter.polygons import PolygonWriter, records
+from dsp_pipeline.exporter.results import MAP, Request, ResultsTable
+from dsp_pipeline.exporter.validation import Validation
 from dsp_pipeline.formats import arrow, dbf, geojson
 from dsp_pipeline.formats.extract import Extract, Written
-from dsp_pipeline.inference.folder import EXPORTED_IDS, MERGE, map_name
-from dsp_pipeline.inference.polygons import PolygonWriter, records
-from dsp_pipeline.inference.results import MAP, Request, ResultsTable
-from dsp_pipeline.inference.validation import Validation
 from dsp_pipeline.runtime.progress import Progress
 
 Append = Callable[[Any], object]
@@ -160,7 +160,7 @@ class ExportFiles:
     def _write_ids(self) -> None:
         results, extract = self._results, self._extract
         copy = statement(
-            "inference/copy_exported_ids",
+            "exporter/copy_exported_ids",
             id=Identifier(results.id.name),
             batch=Identifier(results.batch.name),
             rows=extract.layer.table,

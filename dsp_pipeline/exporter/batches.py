@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from dsp_pipeline.config.exporter import ExporterSettings
 from dsp_pipeline.db.postgres import run
 from dsp_pipeline.db.sql import fragment
-from dsp_pipeline.inference.results import describe_results, results_server
+from dsp_pipeline.exporter.results import describe_results, results_server
 
 
 class Seen(BaseModel):

@@ -8,7 +8,7 @@ from psycopg.sql import SQL, Composable
 
 from dsp_pipeline.config.base import nearest
 from dsp_pipeline.config.settings import Settings
-from dsp_pipeline.db.catalogue import table_exists
+from dsp_pipeline.db.introspection import table_exists
 from dsp_pipeline.db.postgres import Connection, value
 from dsp_pipeline.db.snapshot import open_snapshot
 from dsp_pipeline.db.sql import TRUE

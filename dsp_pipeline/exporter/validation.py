@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from dsp_pipeline.db.postgres import Connection
 from dsp_pipeline.db.sql import listed, statement
 from dsp_pipeline.errors import GuardError
+from dsp_pipeline.exporter.results import Request, ResultsTable
 from dsp_pipeline.formats import arrow, dbf
-from dsp_pipeline.inference.results import Request, ResultsTable
 
 #: Past the skip limit, the export fails and lists this many more ids.
 _MORE_IDS = 10_000
@@ -38,7 +38,7 @@ def validate_rows(connection: Connection, results: ResultsTable, request: Reques
     converter, fields = results.converter, results.fields
     limit = converter.batch.skip_limit + _MORE_IDS
     query = statement(
-        "inference/validate_rows",
+        "exporter/validate_rows",
         widths=listed(map(dbf.longest, fields)),
         limit=min(limit, 2**31 - 1),
         **results.parts(request),

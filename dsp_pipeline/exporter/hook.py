@@ -11,7 +11,7 @@ from dsp_pipeline.config.exporter import ExporterSettings
 from dsp_pipeline.db.postgres import Connection, first_line, run
 from dsp_pipeline.db.sql import fragment
 from dsp_pipeline.errors import ConfigError, ServiceError
-from dsp_pipeline.inference.results import describe_results, results_server
+from dsp_pipeline.exporter.results import describe_results, results_server
 
 
 @contextmanager

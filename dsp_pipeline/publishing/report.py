@@ -24,7 +24,7 @@ class Exported:
     #: The counts of each format of the downloads, and of each other output, by its name.
     counts: dict[str, ObjectCounts] = field(default_factory=lambda: defaultdict(ObjectCounts))
     states: list[str] = field(default_factory=list)
-    #: The states that a migration had yet to finish with.
+    #: The states that a migration had yet to finish with, or that another run held.
     skipped: list[str | None] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)

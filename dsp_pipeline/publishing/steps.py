@@ -14,7 +14,7 @@ from botocore.exceptions import ClientError
 
 from dsp_pipeline.config.settings import Settings
 from dsp_pipeline.db.postgres import first_line
-from dsp_pipeline.errors import ConfigError, ServiceError
+from dsp_pipeline.errors import ConfigError, GuardError, ServiceError
 from dsp_pipeline.portal import gate, takedowns
 from dsp_pipeline.portal.territories import save_own_filters
 from dsp_pipeline.publishing import audit, cleanup, documents, pending, takedown, territories
@@ -124,7 +124,8 @@ class _Run:
 
     def _pending_states(self, level: int) -> list[str | None]:
         found = [t for t in self._in_scope() if t.level == level]
-        return list(dict.fromkeys(t.state for t in found if pending.is_pending(self.session, t)))
+        states = dict.fromkeys(t.state for t in found if pending.is_pending(self.session, t))
+        return [state for state in states if state not in self.report.skipped]
 
     def _find_damage(self) -> None:
         """Makes pending each territory whose objects are not as the ledger says."""
@@ -176,20 +177,22 @@ class _Run:
             self.report.states.append(state)
 
     def _note_skipped(self, state: str | None) -> None:
-        if state not in self.report.skipped:
-            self.report.skipped.append(state)
-            self.session.progress.warn(
-                f"{state or 'What is in no state'} is skipped and stays pending: a migration has "
-                "yet to finish with it."
-            )
+        self.report.skipped.append(state)
+        self.session.progress.warn(
+            f"{state or 'What is in no state'} is skipped and stays pending: a migration has yet "
+            "to finish with it."
+        )
 
     @contextmanager
     def _failing_alone(self, state: str | None) -> Iterator[None]:
-        """If the store refuses something of one state, the others go on."""
+        """If one state is locked, or the store refuses something of it, the others go on."""
         try:
             yield
         except ClientError as error:
             self.report.failures.append(f"{state or 'No state'}: {first_line(error)}")
+        except GuardError as error:
+            self.report.failures.append(str(error))
+            self.report.skipped.append(state)
 
     def _remove_orphans(self) -> None:
         session = self.session

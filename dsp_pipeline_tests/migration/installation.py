@@ -54,7 +54,10 @@ jobs = one_of(["migration", "reconciliation", "A", "B", "export"])
 
 def contents(world):
     """All that the portal and its users can see, less the times of the runs themselves."""
-    seen = {key: world.read(key) for key in world.keys() if not key.startswith("changes/")}
+    # These tell of the installation's own past. `verify` makes them again, and compares them.
+    dated = ("changes/", "stac/")
+    keys = [key for key in world.keys() if not (key.startswith(dated) or key.endswith(".html"))]
+    seen = {key: world.read(key) for key in keys}
     for side, database in ("geo-target", world.geo), ("dsp-db", world.dsp):
         for table in database.column("SELECT tablename FROM pg_tables WHERE schemaname = 'dsp'"):
             own = "id" if table == "kpi_measure" else "last_generated_s3_file_at"

@@ -14,6 +14,7 @@ from hypothesis.stateful import run_state_machine_as_test
 
 from dsp_pipeline_tests.migration.conftest import DATES_ALONE
 from dsp_pipeline_tests.migration.installation import Installation, WatchedInstallation
+from dsp_pipeline_tests.migration.restored_installation import RestoredInstallation
 from dsp_pipeline_tests.world import World
 
 LONG = os.environ.get("DSP_TEST_PROFILE") == "long"
@@ -39,6 +40,12 @@ def test_any_history_ends_equal_to_a_fresh_load(make_world, limits):
     wanted = ["crashes", "rewrites", "stamped edits checked", "change files applied"]
     wanted += ["figures computed"]
     run_histories(Installation, make_limited_world, wanted)
+
+
+@pytest.mark.slow
+def test_no_history_of_withdrawals_and_restores_publishes_what_is_withdrawn(make_world):
+    wanted = ["withdrawals", "restores of geo", "restores of dsp", "confirmed restores"]
+    run_histories(RestoredInstallation, make_world, wanted)
 
 
 @pytest.mark.slow

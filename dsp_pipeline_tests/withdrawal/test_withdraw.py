@@ -5,33 +5,10 @@ from datetime import UTC, datetime
 
 import pytest
 
-from dsp_pipeline.errors import ConfigError
+from dsp_pipeline_tests.withdrawal.traces import assert_is_out, holding
 from dsp_pipeline_tests.world import square
 
 STATE, TOWN = "level-2/sao-paulo", "level-3/sao-paulo_ribeirao-preto"
-
-
-@pytest.fixture
-def published(world):
-    world.add_property("p-court", "A1", owner="Inês Secreta")
-    world.add_property("p-other", "A1", owner="João")
-    world.add_reserve(1, "p-court")
-    world.add_reserve(2, "p-other")
-    world.migrate()
-    world.export()
-    return world
-
-
-def holding(world, text):
-    """The objects in which the text occurs."""
-    return {key for key in world.keys(manifest=True) if text.encode() in world.read(key)}
-
-
-def assert_is_out(world):
-    assert world.owners() == {"p-other": "João"}
-    assert world.geo.ids("legal_reserve") == {"2"}
-    assert set(world.measures()) == {"p-other"}
-    assert holding(world, "p-court") == set()
 
 
 def test_property_leaves_everywhere_and_stays_out_until_it_is_undone(published):
@@ -148,47 +125,6 @@ def test_mistyped_request_changes_nothing(published):
 
 
 @pytest.mark.slow
-def test_column_is_called_public_until_it_is_withdrawn_from_both_targets_and_the_files(published):
-    world, advice = published, "dsp withdraw --column area_of_interest.owner"
-    world.properties_block["additional-columns"] = []
-    assert advice in world.call("check")[1]
-    assert advice in world.call("run")[2]
-    assert len(holding(world, "Secreta")) == 4
-    # Dropped by hand on one side, it must still be seen on the other.
-    world.geo.execute("ALTER TABLE dsp.area_of_interest DROP owner")
-    assert world.verify() == [("dsp-db", "area_of_interest", None, "extra column", ["owner"])]
-
-    assert world.call("withdraw", "--column", "area_of_interest.owner")[0] == 0
-
-    columns = "SELECT FROM information_schema.columns WHERE column_name = 'owner'"
-    columns += " AND table_schema <> 'pg_catalog'"
-    assert world.geo.rows(columns) == world.dsp.rows(columns) == []
-    assert holding(world, "Secreta") == holding(world, "owner") == set()
-    assert world.verify(bucket=True) == []
-    assert advice not in world.call("check")[1]
-
-    world.properties_block["additional-columns"] = ["owner"]
-    with pytest.raises(ConfigError, match="which is withdrawn"):
-        world.migrate()
-    assert world.call("withdraw", "--undo", "--column", "area_of_interest.owner")[0] == 0
-    world.migrate()
-    assert world.owners() == {"p-court": "Inês Secreta", "p-other": "João"}
-
-
-@pytest.mark.slow
-def test_it_says_when_the_bucket_keeps_old_versions(published):
-    world = published
-    assert "old versions" not in world.call("withdraw", "p-other")[2]
-    world.s3.create_bucket(Bucket="versioned")
-    world.s3.put_bucket_versioning(
-        Bucket="versioned", VersioningConfiguration={"Status": "Enabled"}
-    )
-    world.environment["DSP_OBJECT_STORAGE_BUCKET"] = "versioned"
-
-    assert "The bucket versioned keeps old versions" in world.call("withdraw", "p-court")[2]
-
-
-@pytest.mark.slow
 def test_a_theme_with_a_filter_of_its_own_loses_the_property_too(published):
     world = published
     world.source.execute("ALTER TABLE src.property ADD office text DEFAULT 'B1'")
@@ -209,24 +145,6 @@ def test_with_the_downloads_job_off_the_files_are_taken_down(published):
     assert published.call("withdraw", "p-court")[0] == 0
 
     assert_is_out(published)
-
-
-@pytest.mark.slow
-def test_column_with_a_view_is_refused_and_one_with_a_default_goes(published):
-    world, arguments = published, ("withdraw", "--column", "area_of_interest.owner")
-    world.properties_block["additional-columns"] = []
-    world.geo.execute(
-        "ALTER TABLE dsp.area_of_interest ALTER owner SET DEFAULT '';"
-        "CREATE VIEW owners AS SELECT owner FROM dsp.area_of_interest"
-    )
-    code, _, errors = world.call(*arguments)
-    assert code == 2 and "by view dsp.owners," in errors
-    assert world.call("withdraw", "--list")[1] == "Nothing is withdrawn.\n"
-
-    world.geo.execute("DROP VIEW owners")
-    assert world.call(*arguments)[0] == 0
-
-    assert holding(world, "Secreta") == set()
 
 
 @pytest.mark.slow

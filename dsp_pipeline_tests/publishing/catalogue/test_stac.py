@@ -99,7 +99,7 @@ def test_both_languages_have_every_text_and_no_script_names_a_host():
             return {key: names(it) for key, it in node.items()}
         return len(node) if isinstance(node, list) else None
 
-    folder = PROJECT / "dsp_pipeline/downloads/catalogue/texts"
+    folder = PROJECT / "dsp_pipeline/publishing/outputs/site/texts"
     english, portuguese = (
         yaml.safe_load((folder / f"{it}.yaml").read_text()) for it in ("en", "pt")
     )

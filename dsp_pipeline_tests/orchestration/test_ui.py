@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from dsp_pipeline.migration import steps
-from dsp_pipeline.orchestration.partition_status import is_green, statuses
+from dsp_pipeline.orchestration.partition_status import statuses
 from dsp_pipeline.orchestration.sensors import pacing
 from dsp_pipeline_tests.faults import before
 from dsp_pipeline_tests.world import theme
@@ -17,6 +17,18 @@ from dsp_pipeline_tests.world import theme
 pytestmark = pytest.mark.slow
 MIGRATED = ["area_of_interest", "legal_reserve", "kpi_measure", "territory_flags"]
 PROCEDURES = ["delete_sweep", "reconciled_rows"]
+
+
+@pytest.fixture
+def second_tries(tick, monkeypatch):
+    """Gives what the sensor for failed runs asks for, once their pause is over."""
+
+    def ask():
+        with monkeypatch.context() as patched:
+            patched.setattr(pacing.time, "time", lambda now=pacing.time.time: now() + 600)
+            return [] if isinstance(tick("failed_runs"), str) else tick.requests
+
+    return ask
 
 
 def not_green(instance, assets):
@@ -87,9 +99,7 @@ def test_a_first_load_leaves_nothing_missing_and_what_is_unused_is_marked(
     world.add_property("p1")
 
     assert execute("migration", partition_key="all").success
-    for state in "AB":
-        assert execute("downloads", partition_key=state).success
-    tick("assets_recovered")
+    assert execute("downloads", partition_key="all").success
 
     graph = definitions().resolve_asset_graph()
     unused = {key.to_user_string() for key in graph.asset_keys_for_group("not_in_use")}
@@ -109,8 +119,8 @@ def test_a_first_load_leaves_nothing_missing_and_what_is_unused_is_marked(
     assert (databases["legal_reserve"], databases["territory_flags"]) == ("geo-target", "dsp-db")
 
 
-def test_runs_that_failed_in_an_outage_turn_green_once_all_is_current(
-    world, instance, execute, tick, monkeypatch
+def test_runs_that_failed_in_an_outage_are_run_again_when_it_is_over(
+    world, instance, execute, second_tries
 ):
     world.add_property("p1")
     execute("migration", partition_key="all")
@@ -121,23 +131,37 @@ def test_runs_that_failed_in_an_outage_turn_green_once_all_is_current(
     for job in "migration", "downloads", "reconciliation":
         failed = execute(job, partition_key="A")
         assert re.match("Cannot connect to spring|Bucket absent", last_error(instance, failed))
-    assert not is_green(instance, dg.AssetKey("territory_level_1"))
     assert not_green(instance, ["download_csv"]) == {("download_csv", "A"): "FAILED"}
     with pytest.raises(dg.Failure):
-        tick("assets_recovered")
+        second_tries()
 
     world.environment.update(working)
-    tick("assets_recovered")
+    requests = second_tries()
 
-    assert is_green(instance, dg.AssetKey("territory_level_1"))
-    assert not_green(instance, [*MIGRATED, "download_csv"]) == {}
+    assert not_green(instance, ["download_csv"]) == {("download_csv", "A"): "FAILED"}
+    assert sorted((it.job_name, it.partition_key) for it in requests) == [
+        (job, "A") for job in ("downloads", "migration", "reconciliation")
+    ]
+    for request in requests:
+        assert execute(request.job_name, partition_key="A", tags=request.tags).success
+    assert not_green(instance, [*MIGRATED, *PROCEDURES, "download_csv", "download_manifest"]) == {}
     assert latest_check(instance, "territory_flags", "parents_exist").passed
-    # Only a reconciliation can vouch for these.
-    assert set(not_green(instance, PROCEDURES)) == {(name, "A") for name in PROCEDURES}
-    monkeypatch.setattr(pacing.time, "time", lambda now=pacing.time.time: now() + 61)
-    assert tick("reconciliation_failed") == ["A"]
-    assert execute("reconciliation", partition_key="A", tags=tick.requests[0].tags).success
-    assert not_green(instance, PROCEDURES) == {}
+    assert second_tries() == []
+
+
+def test_a_second_try_repeats_no_confirmation_and_is_the_last(
+    world, instance, execute, second_tries
+):
+    execute("migration", partition_key="all")
+    world.themes.append(theme("absent", "no-such-layer"))
+    config = {"ops": {"download_files": {"config": {"confirm_deletes": True, "deep": True}}}}
+    assert not execute("downloads", partition_key="all", run_config=config).success
+
+    [request] = second_tries()
+
+    assert request.run_config == {"ops": {"download_files": {"config": {"deep": True}}}}
+    assert not execute("downloads", partition_key="all", tags=request.tags).success
+    assert second_tries() == []
 
 
 @pytest.mark.parametrize(
@@ -151,7 +175,9 @@ def test_runs_that_failed_in_an_outage_turn_green_once_all_is_current(
         ),
     ],
 )
-def test_a_guard_stays_red_until_its_hint_is_pasted(world, instance, execute, tick, job, ruin):
+def test_a_guard_stays_red_until_its_hint_is_pasted(
+    world, instance, execute, second_tries, job, ruin
+):
     world.config["pipeline"]["max-change-percent"] = 20
     world.add_properties(200)
     execute("migration", partition_key="all")
@@ -159,14 +185,14 @@ def test_a_guard_stays_red_until_its_hint_is_pasted(world, instance, execute, ti
     world.source.execute(ruin)
 
     stopped = execute(job, partition_key="all")
-    tick("assets_recovered")
 
     assert not_green(instance, [*MIGRATED, *PROCEDURES]) and world.flagged() == set()
     named, hint = re.search(
         r"launch (\w+) with the run config `(.*)`", last_error(instance, stopped)
     ).groups()
     assert execute(named, partition_key="all", run_config=yaml.safe_load(hint)).success
-    tick("assets_recovered")
+    for request in second_tries():
+        assert execute(request.job_name, partition_key=request.partition_key).success
     assert not_green(instance, [*MIGRATED, *PROCEDURES]) == {}
     assert world.verify() == []
 
@@ -178,7 +204,7 @@ def test_downloads_with_a_broken_theme_stay_red(world, instance, execute, tick):
 
     assert not execute("downloads", partition_key="all").success
 
-    assert "no_such_layer" in tick("assets_recovered")
+    tick("failed_runs")
     assert not_green(instance, ["download_csv"])["download_csv", "all"] == "FAILED"
 
 
@@ -200,7 +226,7 @@ def test_a_state_is_named_and_a_partition_that_is_no_state_fails(world, instance
     for job in "downloads", "migration":
         failed = execute(job, partition_key="Z")
         assert last_error(instance, failed).endswith("one of: São Paulo (A), Minas Gerais (B).")
-    tick("assets_recovered")
+    tick("failed_runs")
     assert instance.get_dynamic_partitions("level_2") == ["all", "A", "B"]
 
 

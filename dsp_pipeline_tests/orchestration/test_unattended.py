@@ -18,8 +18,7 @@ ALWAYS = {
     "vanished_runs",
     "failure_webhook",
     "servers_answer",
-    "assets_recovered",
-    "reconciliation_failed",
+    "failed_runs",
 }
 STATUS = dg.DagsterRunStatus
 

@@ -60,8 +60,9 @@ def test_keys_content_types_and_metadata(migrated):
         )
     }
     for head in heads.values():
-        [(name, value)] = head["Metadata"].items()
-        assert name.lower() == "generated-at"
+        metadata = {name.lower(): value for name, value in head["Metadata"].items()}
+        value = metadata.pop("generated-at")
+        assert (metadata, head["CacheControl"]) == ({"written-by": "dsp-pipeline"}, "no-cache")
         assert re.fullmatch(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ", value)
     assert migrated.flagged() == set()
     assert (

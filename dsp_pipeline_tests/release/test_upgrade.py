@@ -53,15 +53,28 @@ def run_release(release, world):
 
 
 def row_versions(database):
+    """Leaves out the rows that have a flag, since the upgrade has each territory checked."""
     tables = database.column("SELECT tablename FROM pg_tables WHERE schemaname = 'dsp'")
-    query = "SELECT tableoid::regclass::text, id::text, xmin::text FROM dsp.{}"
+    query = (
+        "SELECT tableoid::regclass::text, id::text, xmin::text FROM dsp.{} AS t"
+        " WHERE to_jsonb(t) ->> 'last_generated_s3_file_at' IS NULL"
+    )
     return {row for table in tables for row in database.rows(query.format(table))}
 
 
 def object_versions(world):
-    listed = world.s3.list_objects_v2(Bucket=world.bucket)["Contents"]
-    versions = {item["Key"]: (item["ETag"], item["LastModified"]) for item in listed}
-    return {key: version for key, version in versions.items() if key != "manifest.json"}
+    """A download that is written again gets a new time in its metadata."""
+    versions = {}
+    for key in world.keys():
+        head = world.s3.head_object(Bucket=world.bucket, Key=key)
+        metadata = {name.lower(): value for name, value in head["Metadata"].items()}
+        versions[key] = head["ETag"], metadata["generated-at"]
+    return versions
+
+
+def cache_headers(world):
+    heads = (world.s3.head_object(Bucket=world.bucket, Key=key) for key in world.keys(True))
+    return {head.get("CacheControl") for head in heads}
 
 
 def succeed(world, *arguments):
@@ -97,11 +110,14 @@ def test_next_run_rewrites_nothing_and_every_report_answers(world, run_release):
         assert "area_of_interest" in succeed(world, "status")
         assert "No differences" in succeed(world, "verify", "--deep")
 
-    read_reports()
+    for report in ["history", "edited"], ["rejects"], ["status"], ["verify"]:
+        code, _, errors = world.call(*report)
+        assert code == 1 and "Run `dsp run` once" in " ".join(errors.split())
     for job in ["run"], ["run", "reconciliation"]:
         succeed(world, *job)
         assert (row_versions(world.geo), row_versions(world.dsp), object_versions(world)) == before
     read_reports()
+    assert cache_headers(world) == {"no-cache"}
 
     with dg.DagsterInstance.from_config(world.environment["DAGSTER_HOME"]) as instance:
         runs = instance.get_runs(ascending=True)
@@ -127,11 +143,11 @@ def test_load_that_was_cut_off_goes_on_where_it_stopped(world, run_release):
     run_release("run", "migration", code=1)
     world.geo.execute("DROP FUNCTION cut CASCADE")
     assert len(world.geo.ids()) == 10
-    landed = row_versions(world.geo)
+    copied = row_versions(world.geo)
 
     succeed(world, "run")
 
-    assert landed < row_versions(world.geo)
+    assert copied < row_versions(world.geo)
     assert set(world.owners()) == ids
     assert world.served()["level-2/sao-paulo_properties"] == sorted(ids)
     assert "load" in succeed(world, "history", "p00001")
@@ -188,7 +204,7 @@ def test_versions_withdrawals_change_files_statistics_and_catalogue_go_on(world,
         succeed(world, *job)
         assert listed_downloads(world) == downloads
         assert (row_versions(world.geo), row_versions(world.dsp)) == rows
-    assert keys <= world.keys()
+    assert keys <= world.keys() and cache_headers(world) == {"no-cache"}
     assert world.read("statistics/level-3.csv") == totals
     assert index_of(world, "A")["sequence"] == sequence
     assert "No differences" in succeed(world, "verify", "--deep")

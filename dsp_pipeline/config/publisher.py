@@ -1,8 +1,10 @@
 """Who publishes the catalogue, and on what terms."""
 
 import re
-from typing import Literal
+from importlib.resources import files
+from typing import Any
 
+import yaml
 from packaging.licenses import InvalidLicenseExpression, canonicalize_license_expression
 from pydantic import Field, field_validator
 
@@ -10,7 +12,17 @@ from dsp_pipeline.config.base import Block, Text
 
 _WEB_ADDRESS = re.compile(r"(?i)https?://[^\s/]+\S*")
 _EMAIL_ADDRESS = re.compile(r"(?i)(?:mailto:)?([^\s@:/]+@[^\s@:/]+\.[^\s@:/]+)")
-_LANGUAGES = {"english": "en", "portuguese": "pt", "português": "pt", "portugues": "pt"}
+#: The site has one file of texts for each language, named by the language's code.
+TEXTS = files("dsp_pipeline") / "publishing" / "outputs" / "site" / "texts"
+
+
+def language_codes() -> list[str]:
+    names = [file.name for file in TEXTS.iterdir()]
+    return sorted(name.removesuffix(".yaml") for name in names if name.endswith(".yaml"))
+
+
+def language_texts(code: str) -> dict[str, Any]:
+    return dict(yaml.safe_load((TEXTS / f"{code}.yaml").read_text("utf-8")))
 
 
 class Publisher(Block):
@@ -21,7 +33,7 @@ class Publisher(Block):
     license: Text | None = None
     #: An email address, a web address, or any other text.
     contact: Text | None = None
-    language: Literal["en", "pt"] = "en"
+    language: str = "en"
     #: What each column holds, by its name.
     columns: dict[Text, Text] = Field(default_factory=dict)
 
@@ -29,9 +41,13 @@ class Publisher(Block):
     @classmethod
     def _by_name_or_tag(cls, written: object) -> str:
         word = re.split(r"[-_ ]", str(written).strip().lower())[0]
-        if word not in (*_LANGUAGES, *_LANGUAGES.values()):
-            raise ValueError("is not a language of the site. Use en or pt")
-        return _LANGUAGES.get(word, word)
+        codes = language_codes()
+        if word in codes:
+            return word
+        for code in codes:
+            if word in language_texts(code)["language_names"]:
+                return code
+        raise ValueError(f"is not a language of the site. Use {' or '.join(codes)}")
 
     @property
     def terms(self) -> str | None:

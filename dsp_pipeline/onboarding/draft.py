@@ -12,6 +12,7 @@ from psycopg.sql import SQL, Composable, Identifier
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 
+from dsp_pipeline.config.publisher import language_codes
 from dsp_pipeline.db.sql import fragment, listed, statement
 from dsp_pipeline.imports import names
 from dsp_pipeline.imports.names import suggests
@@ -268,7 +269,7 @@ class Draft:
                 "change-files": Noted(True, "Also publishes what changed in each state's files."),
                 "catalogue": Noted(True, "Also publishes a site with maps: see `dsp browse`."),
                 "publisher": Noted(
-                    {"language": Noted("en", "or pt")},
+                    {"language": Noted("en", f"One of {', '.join(language_codes())}.")},
                     "Add the site's title, and your name, licence and contact.",
                 ),
             },

@@ -4,12 +4,10 @@ from pathlib import Path
 
 import pystac
 import pytest
-import yaml
 from pystac.validation import validate_dict
 
-from dsp_pipeline.config.publisher import Publisher
+from dsp_pipeline.config.publisher import Publisher, language_codes, language_texts
 from dsp_pipeline.publishing.outputs.site.rendering import static_files
-from dsp_pipeline_tests.processes import PROJECT
 from dsp_pipeline_tests.programs import run_tool
 from dsp_pipeline_tests.publishing.catalogue.site import copy_of_bucket, holding, text_of
 
@@ -93,16 +91,15 @@ def test_licence_is_an_identifier_only_if_it_is_one(given, spdx, address):
     assert (publisher.spdx_licence, publisher.licence_url) == (spdx, address)
 
 
-def test_both_languages_have_every_text_and_no_script_names_a_host():
+def test_each_language_has_every_text_and_no_script_names_a_host():
     def names(node):
         if isinstance(node, dict):
             return {key: names(it) for key, it in node.items()}
         return len(node) if isinstance(node, list) else None
 
-    folder = PROJECT / "dsp_pipeline/downloads/catalogue/texts"
-    english, portuguese = (
-        yaml.safe_load((folder / f"{it}.yaml").read_text()) for it in ("en", "pt")
-    )
+    # A language may have any number of names.
+    found = {it: names(language_texts(it) | {"language_names": ""}) for it in language_codes()}
 
-    assert names(english) == names(portuguese)
+    assert "pt" in found
+    assert found == dict.fromkeys(found, found["en"])
     assert [key for key, it in static_files().items() if b"http" in it] == ["site/icon.svg"]

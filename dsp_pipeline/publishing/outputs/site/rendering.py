@@ -6,17 +6,18 @@ from datetime import date
 from decimal import Decimal
 from functools import cache
 from importlib.resources import files
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import yaml
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 
+from dsp_pipeline.config.publisher import language_texts
 from dsp_pipeline.config.settings import Settings
 from dsp_pipeline.db.introspection import Column
 from dsp_pipeline.publishing.outputs import catalogue_keys as keys
 from dsp_pipeline.publishing.themes import Themes
 
 _FOLDER = files(__package__)
+_texts = cache(language_texts)
 
 
 class DescribedColumn(NamedTuple):
@@ -33,11 +34,6 @@ def static_files() -> dict[str, bytes]:
 
 def markdown_text(text: str) -> str:
     return re.sub(r"([\\`*_\[\]<>#|&!])", r"\\\1", " ".join(text.split()))
-
-
-@cache
-def _texts(language: str) -> dict[str, Any]:
-    return dict(yaml.safe_load((_FOLDER / "texts" / f"{language}.yaml").read_text("utf-8")))
 
 
 class Site:

@@ -1,3 +1,4 @@
+language_names: [english]
 title: Land registry
 separators: ",."
 date: "{day} {month} {year}"

@@ -1,3 +1,4 @@
+language_names: [portuguese, português, portugues]
 title: Cadastro de imóveis
 separators: ".,"
 date: "{day} de\u00a0{month} de\u00a0{year}"

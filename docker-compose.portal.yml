@@ -1,5 +1,5 @@
 # Feeds a portal that rer-dsp-core has installed on this machine. It runs only Dagster, and uses the
-# portal's databases, storage, GeoServers and settings. docs/deployment.md explains it.
+# portal's databases, storage, GeoServers and settings. docs/takeover.md explains it.
 name: dsp-pipeline-portal
 
 x-healthy: &healthy {condition: service_healthy}

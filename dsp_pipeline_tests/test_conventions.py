@@ -1,4 +1,4 @@
-"""The rules of docs/architecture.md that no linter holds."""
+"""The rules of docs/development.md that no linter holds."""
 
 import ast
 import re

@@ -1,4 +1,4 @@
-# Alert rules for the metrics of `dsp status --prometheus`. docs/monitoring.md explains them.
+# Alert rules for the metrics of `dsp status --prometheus`. docs/deployment.md explains them.
 groups:
   - name: dsp-pipeline
     rules:

@@ -1,7 +1,7 @@
 """Rows that were set aside (rejects), and rows that were copied but look wrong (suspects).
 
 Both are kept in the table `dsp_pipeline.finding`, under the step that found them. A new test of one
-source row is an entry in `_reject_reasons` or `_suspect_reasons`, and a line in docs/rejects.md.
+source row is an entry in `_reject_reasons` or `_suspect_reasons`, and a line in docs/migration.md.
 Repeated keys, a database's own errors, placement and the KPIs give their reasons where they arise.
 """
 

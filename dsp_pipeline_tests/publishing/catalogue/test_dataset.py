@@ -18,12 +18,13 @@ def read_as_the_manual_says(folder, theme):
     """The rows by DuckDB's line, and by geopandas's."""
     manual = (PROJECT / "docs" / "catalogue.md").read_text().replace("area_of_interest", theme)
     [query] = re.findall(r'(?m)^duckdb -c "(SELECT \* .*)"$', manual)
-    [line] = re.findall(r"(?m)^country = (geopandas\.read_parquet.*)$", manual)
+    [script] = re.findall(r"(?s)```python\n(.*?)```", manual)
     with chdir(folder), duckdb.connect(config={"autoinstall_known_extensions": False}) as database:
         rows = database.sql(query).arrow().read_all().to_pylist()
-        frame = eval(line, {"geopandas": geopandas}).to_dict("records")
+        exec(script, variables := {})
+        frame = variables["country"].to_dict("records")
     return [
-        sorted((row["id"], row["territory_level_3_id"], str(row["level_2"])) for row in each)
+        sorted((row["id"], row["territory_level_3_id"], row["level_2"]) for row in each)
         for each in (rows, frame)
     ]
 
@@ -36,6 +37,18 @@ def test_manual_reads_every_row_once_with_its_territories(world):
     properties = [("p1", "A1", "A"), ("p2", "A1", "A"), ("p3", "A2", "A"), ("p4", "B1", "B")]
     assert read_as_the_manual_says(folder, "properties") == [properties] * 2
     assert read_as_the_manual_says(folder, "reserves") == [[("1", "A1", "A")]] * 2
+
+
+def test_manual_keeps_the_leading_zero_of_a_state(tmp_path):
+    for state in "01", "35":
+        folder = tmp_path / "dataset" / "properties" / f"level_2={state}"
+        folder.mkdir(parents=True)
+        row = {"id": [f"p{state}"], "territory_level_3_id": [f"{state}001"]}
+        frame = geopandas.GeoDataFrame(row, geometry=geopandas.points_from_xy([0], [0]), crs=4674)
+        frame.to_parquet(folder / "data.parquet")
+
+    rows = [("p01", "01001", "01"), ("p35", "35001", "35")]
+    assert read_as_the_manual_says(tmp_path, "properties") == [rows] * 2
 
 
 @pytest.mark.slow

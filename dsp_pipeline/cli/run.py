@@ -149,7 +149,10 @@ def run_jobs(
 
 
 def _fail_if_deletes_are_held(settings: "Settings") -> None:
-    """The rest has been published, but the portal still shows rows that the source has lost."""
+    """Raises if the delete guard holds back deletes.
+
+    The rest has been published, but the portal still shows rows that the source has lost.
+    """
     from dsp_pipeline.migration.reconcile.delete_guard import why_held
     from dsp_pipeline.portal.databases import Databases
 
@@ -160,7 +163,7 @@ def _fail_if_deletes_are_held(settings: "Settings") -> None:
 
 
 def _run_imports(settings: "Settings", confirm_deletes: bool, deep: bool) -> list[str]:
-    """Gives the tables of those that failed."""
+    """Runs the imports, and returns the tables of those that failed."""
     from dsp_pipeline.orchestration.assets.imports import entries_by_asset
     from dsp_pipeline.orchestration.runner import run_import
 

@@ -115,7 +115,7 @@ def as_json(value: object) -> str:
 
 
 def print_json_list(rows: Iterable[object], before: str = "", after: str = "") -> None:
-    """Row by row, as a country has millions."""
+    """Prints a JSON list one row at a time, since a country has millions of rows."""
     print(f"{before}[", end="")
     for index, row in enumerate(rows):
         print("," * bool(index), as_json(row), sep="\n", end="")

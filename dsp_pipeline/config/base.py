@@ -12,17 +12,17 @@ Lowered = BeforeValidator(lambda value: value.strip().lower() if isinstance(valu
 
 
 def kebab(name: str) -> str:
-    """A field that is named as a keyword of Python ends in an underscore."""
+    """Returns a field's key, without the underscore that ends a field named as a Python keyword."""
     return name.removesuffix("_").replace("_", "-")
 
 
 def relaxed(key: str) -> str:
-    """The spelling that `source-table`, `sourceTable` and `SOURCE_TABLE` share."""
+    """Returns the spelling that `source-table`, `sourceTable` and `SOURCE_TABLE` share."""
     return re.sub(r"[-_]", "", key.strip()).lower()
 
 
 def nearest(word: str, known: Iterable[str]) -> str:
-    """A sentence that offers the closest known word, or nothing."""
+    """Returns a sentence that offers the closest known word, or "" if none is close."""
     matches = get_close_matches(word, list(known), n=1)
     return f" Did you mean {matches[0]!r}?" if matches else ""
 
@@ -30,7 +30,7 @@ def nearest(word: str, known: Iterable[str]) -> str:
 class Block(BaseModel):
     model_config = ConfigDict(frozen=True, alias_generator=kebab, hide_input_in_errors=True)
 
-    #: Keys of the Java jobs that mean nothing here and are accepted without a word.
+    #: These keys of the Java jobs mean nothing here, and are accepted without a warning.
     ignored: ClassVar[tuple[str, ...]] = ()
 
 
@@ -39,7 +39,7 @@ def key_path(parts: Iterable[str | int]) -> str:
 
 
 def describe(error: ValidationError) -> list[str]:
-    """One line per mistake. Values are left out, since any of them may be a secret."""
+    """Returns a line for each mistake. Values are left out, since any of them may be a secret."""
     lines = []
     for item in error.errors():
         message = {

@@ -79,14 +79,14 @@ class Datasource(Block):
 
     @classmethod
     def given_as(cls, option: str, **keys: str) -> Self:
-        """From a command's option, not from a file."""
+        """Builds a datasource from a command's option, which its errors then name."""
         try:
             return cls.model_validate({key: value for key, value in keys.items() if value})
         except ValidationError as error:
             raise ConfigError(*(f"{option}: {line}" for line in describe(error))) from None
 
     def parameters(self) -> dict[str, str]:
-        """libpq's parameters, password included, and `search_path` if the URL sets a schema."""
+        """Returns libpq's parameters, with the password, and `search_path` if the URL sets one."""
         parameters = _parse_url(self.url.get_secret_value())
         if self.username:
             parameters["user"] = self.username
@@ -95,7 +95,7 @@ class Datasource(Block):
         return parameters
 
     def without_password(self) -> dict[str, str]:
-        """The block as it may be written to a file."""
+        """Returns the block without its secrets, so that it may be written to a file."""
         hidden = ("password", "sslpassword", "search_path")
         shown = {key: value for key, value in self.parameters().items() if key not in hidden}
         return {"url": make_conninfo("", **shown)}
@@ -129,7 +129,7 @@ class ObjectStorage(Block):
 
     @property
     def is_blank(self) -> bool:
-        """As the Java jobs' own file leaves it when they are to use no storage."""
+        """Tells whether the block is as the Java jobs' file leaves it when they use no storage."""
         is_default = self.bucket == ObjectStorage.model_fields["bucket"].default
         return is_default and not (self.endpoint or self.access_key)
 

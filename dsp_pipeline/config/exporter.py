@@ -153,7 +153,10 @@ def load_exporter_settings(
     arguments: Sequence[tuple[str, str]] = (),
     with_database: bool = True,
 ) -> ExporterSettings:
-    """`arguments` are the keys and values of `--key=value`."""
+    """Reads and checks the exporter's settings.
+
+    `arguments` are the keys and values of `--key=value`.
+    """
     found = read_settings(ExporterSettings, config, environment, arguments, "prod")
     if not with_database:
         found.tree.pop("spring", None)

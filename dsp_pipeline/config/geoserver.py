@@ -10,7 +10,7 @@ from dsp_pipeline.config.connections import Datasource, HttpUrl
 
 
 def check_name(name: str) -> str:
-    """For a name that serves as a folder, a file, an object key and a layer alike."""
+    """Refuses a name that cannot serve as a folder, a file, an object key and a layer alike."""
     if not re.fullmatch(r"\w[\w.-]*", name) or len(name.encode()) > 100:
         raise ValueError(
             "names files or layers. Use letters, digits, _, - and dots, starting with a letter or "
@@ -28,20 +28,20 @@ class Portal(Block):
     enabled: bool = False
     workspace: Name = "dsp"
     store: Name = "dsp-geo-target"
-    #: geo-target as GeoServer reaches it, if not as the pipeline does.
+    #: This is how GeoServer reaches geo-target, if that differs from how the pipeline does.
     datasource: Datasource | None = None
 
 
 class GeoServerSettings(Block):
-    #: Whether the exporter registers its shapefiles.
+    #: If it is true, the exporter registers its shapefiles.
     enabled: bool = False
-    #: One server or several. They share the login, and each gets the same layers.
+    #: There may be several servers. They share the login, and each gets the same layers.
     base_url: list[HttpUrl] = Field(default_factory=list)
     workspace: Name = "cd"
     username: Text | None = None
     password: SecretStr | None = None
     overwrite_existing: bool = True
-    #: Both in milliseconds.
+    #: Both timeouts are in milliseconds.
     connection_timeout: PositiveInt = 30_000
     read_timeout: PositiveInt = 60_000
     portal: Portal = Portal()

@@ -18,7 +18,7 @@ def encoding_name(written: str) -> str:
 
 
 class ImportEntry(Block):
-    #: A secret, since an address may hold a password or a token.
+    #: It is a secret, since an address may hold a password or a token.
     from_: SecretStr
     table: Text
     #: None stands for the word `source`: spring.datasource.source, with its user.

@@ -16,13 +16,13 @@ _LANGUAGES = {"english": "en", "portuguese": "pt", "português": "pt", "portugue
 class Publisher(Block):
     title: Text | None = None
     name: Text | None = None
-    #: An SPDX identifier, a web address, or any other text.
+    #: It may be an SPDX identifier, a web address, or any other text.
     licence: Text | None = None
     license: Text | None = None
-    #: An email address, a web address, or any other text.
+    #: It may be an email address, a web address, or any other text.
     contact: Text | None = None
     language: Literal["en", "pt"] = "en"
-    #: What each column holds, by its name.
+    #: It maps a column's name to a description of what the column holds.
     columns: dict[Text, Text] = Field(default_factory=dict)
 
     @field_validator("language", mode="before")
@@ -39,7 +39,7 @@ class Publisher(Block):
 
     @property
     def spdx_licence(self) -> str | None:
-        """Also for `cc by 4.0`, as people write it."""
+        """Returns the licence's SPDX expression, if it has one. It accepts `cc by 4.0` too."""
         try:
             return str(canonicalize_license_expression("-".join((self.terms or "").split())))
         except InvalidLicenseExpression:

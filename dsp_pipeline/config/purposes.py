@@ -8,7 +8,10 @@ from dsp_pipeline.config.settings_files import read_settings
 
 
 def configured_work(config: str | None) -> tuple[bool, bool]:
-    """Whether it migrates, and whether it exports. With no settings at all, it is to migrate."""
+    """Tells whether the installation migrates, and whether it exports.
+
+    With no settings at all, it migrates.
+    """
     pipeline = read_settings(Settings, config, os.environ).tree
     exporter = read_settings(ExporterSettings, config, os.environ, default_profile="prod").tree
     exporting = "converter" in exporter or "datasource" in exporter.get("spring", {})

@@ -26,7 +26,7 @@ from dsp_pipeline.config.timetable import Cron, DownloadTimes, MigrationTimes
 from dsp_pipeline.errors import ConfigError
 
 Percent = Annotated[float, Field(ge=0, le=100)]
-#: A thousand years, which a date can still be counted back by.
+#: This is a thousand years. A date can still be counted back by that much.
 _NO_LIMIT_DAYS = 365_000
 _THEMES_FILE = "config/downloads/downloadThemesConfig.json"
 _JAVA_THEMES_FILE = Path("/config/downloadThemesConfig.json")
@@ -109,7 +109,7 @@ class PipelineSettings(Block):
     heartbeat_timeout_seconds: PositiveInt = 180
     retry_seconds: PositiveInt = 60
     run_retention_days: PositiveInt = 90
-    #: A secret, since chat services put the token in the address.
+    #: It is a secret, since chat services put the token in the address.
     failure_webhook_url: SecretStr | None = None
 
     @property
@@ -146,12 +146,18 @@ class Settings(Block):
 
     @property
     def sweeps_in_every_cycle(self) -> bool:
-        """The Java job's cron forces it, whatever execution-jobs says."""
+        """Tells whether every migration looks for deletes.
+
+        The Java job's continuous mode forces that, whatever execution-jobs says.
+        """
         is_continuous = self.dsp.migration.execution_mode == "continuous"
         return self.execution_jobs.reconciliation_jobs or is_continuous
 
     def with_short_waits(self) -> Self:
-        """For a sensor's tick or a report, which should name what hangs rather than outlast it."""
+        """Returns a copy with short timeouts.
+
+        A sensor's tick or a report should name what hangs rather than wait for it.
+        """
         waits = {
             "lock_wait_seconds": min(self.pipeline.lock_wait_seconds, 10),
             # Dagster gives a tick 60 s, and a call to the store is tried four times.
@@ -160,13 +166,16 @@ class Settings(Block):
         return self.model_copy(update={"pipeline": self.pipeline.model_copy(update=waits)})
 
     def path_or_address(self, written: str) -> str:
-        """A relative path starts at the working folder, or else beside a settings file."""
+        """Resolves a relative path from the working folder, or else from beside a settings file."""
         candidates = [] if "://" in written else [Path(), *self._folders]
         return next((str(it / written) for it in candidates if (it / written).exists()), written)
 
     @property
     def themes_file(self) -> Path:
-        """A relative path starts at the working folder, or else beside a settings file."""
+        """Returns the path of the themes file.
+
+        A relative path starts at the working folder, or else beside a settings file.
+        """
         named = self.dsp.download_themes_file or self.dsp.download.themes_file
         path = Path((named or _THEMES_FILE).removeprefix("file:"))
         candidates = [path, *(folder / path for folder in self._folders)]
@@ -194,7 +203,7 @@ def load_settings(
 
 
 def load_limits(config: str | None = None) -> PipelineSettings:
-    """The block `pipeline` without its imports, for a command that also runs with no settings."""
+    """Reads the block `pipeline` without its imports, for a command that needs no others."""
     found = read_settings(Settings, config, os.environ)
     limits = {key: it for key, it in found.tree.get("pipeline", {}).items() if key != "imports"}
     try:

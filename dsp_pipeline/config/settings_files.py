@@ -45,7 +45,10 @@ def read_settings(
     arguments: Sequence[tuple[str, str]] = (),
     default_profile: str = "default",
 ) -> Found:
-    """Arguments beat the environment, which beats a profile's file, which beats the plain one."""
+    """Reads and merges the settings.
+
+    Arguments beat the environment, which beats a profile's file, which beats the plain one.
+    """
     given = [_as_document(arguments)]
     beaten = tuple(variable_for(key.partition("[")[0]) for key, _ in arguments)
     environment = {

@@ -53,7 +53,7 @@ def read_text(path: Path, remedy: str) -> str:
 
 
 def read_yaml(path: Path) -> list[Tree]:
-    """The file's documents, in order."""
+    """Returns the file's documents, in order."""
     text = read_text(path, "Name the settings file with --config or DSP_CONFIG.")
     try:
         # Aliases can make a small file endless, so they are counted before they are followed.
@@ -87,23 +87,23 @@ def _nodes(nodes: Iterable[yaml.Node]) -> Iterator[yaml.Node]:
 
 
 def flatten(documents: Sequence[Tree]) -> dict[str, str]:
-    """The plain values by their relaxed dotted keys. A later document wins."""
+    """Returns the plain values by their relaxed dotted keys. A later document wins."""
     return {relaxed(key): value for document in documents for key, value in _leaves(document, ())}
 
 
 def variable_for(key: str) -> str:
-    """The spelling that a key shares with the environment variable which overrides it."""
+    """Returns the spelling that a key shares with the environment variable that overrides it."""
     return relaxed(re.sub(r"[.\[\]]", "", key))
 
 
 def _block_in(annotation: Any) -> type[Block] | None:
-    """The block type inside `X`, `X | None` or `list[X]`."""
+    """Returns the block type inside `X`, `X | None` or `list[X]`."""
     candidates = (annotation, *get_args(annotation))
     return next((c for c in candidates if isinstance(c, type) and issubclass(c, Block)), None)
 
 
 def merge(base: Tree, overlay: Tree) -> Tree:
-    """Blocks merge key by key; lists and values are replaced whole."""
+    """Merges blocks key by key, and replaces lists and values whole."""
     merged = dict(base)
     for key, value in overlay.items():
         both_blocks = isinstance(value, dict) and isinstance(merged.get(key), dict)
@@ -118,7 +118,7 @@ class Binder:
     environment: Mapping[str, str]
     problems: list[str] = field(default_factory=list)
     unknown: list[str] = field(default_factory=list)
-    #: Characters that placeholders have brought in so far.
+    #: This counts the characters that placeholders have brought in so far.
     substituted: int = 0
 
     def bind(self, model: type[Block], documents: Sequence[Tree]) -> Tree:

@@ -85,7 +85,7 @@ class LayerSettings(TableSettings):
 
     @property
     def table(self) -> str:
-        """The layer's table in schema `dsp`, which is its asset's name too."""
+        """Returns the layer's table in schema `dsp`, which is its asset's name too."""
         return layer_table(self.layer_name or self.source_table.rpartition(".")[2].strip('"'))
 
 
@@ -129,7 +129,7 @@ class Kpis(Block):
 
     @property
     def units(self) -> dict[str, str]:
-        """Each theme's unit by its name. A theme with no layer name is an unused slot."""
+        """Returns each theme's unit by its name. A theme with no layer name is an unused slot."""
         return {
             theme.layer_name: theme.unit_of_measurement
             for theme in self.themes
@@ -138,7 +138,7 @@ class Kpis(Block):
 
     @property
     def united(self) -> list[str]:
-        """The themes whose features are united before they are measured."""
+        """Returns the themes whose features are united before they are measured."""
         return sorted(t.layer_name for t in self.themes if t.layer_name and t.method == "union")
 
     @model_validator(mode="after")

@@ -106,7 +106,10 @@ class _Switch(_Entry):
 
 
 def _unless_disabled(entry: Any) -> Any:
-    """A disabled theme may be incomplete. It keeps its place so that errors count right."""
+    """Returns None in place of a disabled theme, which may be incomplete.
+
+    The theme keeps its place in the list, so that errors give the right index.
+    """
     switch = _Switch.model_validate(entry)
     if not switch.model_fields_set:
         # Taken for off, the theme would lose its published files.
@@ -125,7 +128,7 @@ class _Catalogue(_Entry):
 
 
 def load_themes(path: Path, warn: Callable[[str], object] = lambda _: None) -> list[Theme]:
-    """The enabled themes, in file order."""
+    """Reads the themes file, and returns the enabled themes in its order."""
     text = read_text(path, "Name the themes file with DSP_DOWNLOAD_THEMES_FILE.")
     try:
         written = json.loads(text, object_pairs_hook=_refuse_repeated_keys)

@@ -27,7 +27,7 @@ Cron = Annotated[Text, AfterValidator(_five_fields)]
 
 
 class MigrationTimes(Block):
-    #: Without one, the sensor decides.
+    #: If no mode is set, the sensor decides when to run.
     execution_mode: Annotated[Literal["once", "scheduled-once", "continuous"], _Lowered] | None = (
         None
     )
@@ -45,7 +45,7 @@ class MigrationTimes(Block):
 
     @property
     def start(self) -> datetime | None:
-        """Before this, nothing runs by itself."""
+        """Returns the time before which nothing runs by itself, if one is set."""
         if self.scheduled_at is None or self.execution_mode in (None, "once"):
             return None
         return self.scheduled_at.replace(tzinfo=self.scheduled_at.tzinfo or ZoneInfo(self.tz))
@@ -68,5 +68,5 @@ class DownloadTimes(Block):
 
     @property
     def mode(self) -> str | None:
-        """A cron alone means `continuous`, the Java job's default."""
+        """Returns the execution mode. A cron alone means `continuous`, the Java job's default."""
         return self.execution_mode or ("continuous" if "cron" in self.model_fields_set else None)

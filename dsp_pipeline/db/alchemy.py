@@ -17,7 +17,7 @@ _DIALECT = PGDialect(paramstyle="named")  # type: ignore[no-untyped-call]
 
 @contextmanager
 def transaction(server: Server) -> Iterator[sa.Connection]:
-    """On a connection of its own. Its errors are psycopg's, like those of any other."""
+    """Opens a transaction on a new connection. It raises psycopg's errors, not SQLAlchemy's."""
     engine = sa.create_engine(
         "postgresql+psycopg://",
         creator=lambda: psycopg.connect(server.conninfo, prepare_threshold=None),

@@ -20,7 +20,10 @@ _MAX_REFUSALS = 1000
 
 
 def each_batch(ids: Iterable[T], size: int) -> Iterator[list[T]]:
-    """Drains `ids` to disk first, so that their query has ended before the work begins."""
+    """Yields the ids in batches.
+
+    It first drains them to disk, so that their query has ended before the work begins.
+    """
     with tempfile.TemporaryFile("w+") as file:
         remaining = iter(ids)
         while batch := list(islice(remaining, size)):
@@ -50,7 +53,7 @@ class Sample:
 def chunk_bounds(
     connection: Connection, rows: Composable, key: Identifier, size: int, condition: Composable
 ) -> list[str]:
-    """The keys at which the second and each later chunk of `size` rows begins."""
+    """Returns the keys at which the second and each later chunk of `size` rows begins."""
     parts = {"rows": rows, "key": key, "size": size, "condition": condition}
     return values(connection, statement("db/select_chunk_bounds", **parts))
 

@@ -24,7 +24,7 @@ _BUCKET_OF_ID = SQL("left(encode(sha256(convert_to(id, 'UTF8')), 'hex'), 3)")
 
 
 def row_digest(values: Composable, *geometries: Composable) -> Composable:
-    """A bigint that any two servers compute alike, of some values and geometries."""
+    """Returns SQL for a bigint digest of values and geometries, which is alike on any server."""
     parts = [
         fragment("convert_to(ROW({})::text, 'UTF8')", values),
         *(fragment("coalesce(ST_AsEWKB({}, 'NDR'), '')", shape) for shape in geometries),
@@ -36,7 +36,7 @@ def row_digest(values: Composable, *geometries: Composable) -> Composable:
 @dataclass(frozen=True)
 class Side:
     reading: Callable[[], AbstractContextManager[Connection]]
-    #: A query of id and digest. An id may repeat; its digests are added up.
+    #: This query gives an id and a digest. An id may repeat; its digests are added up.
     rows: Composable
 
     @classmethod
@@ -45,7 +45,9 @@ class Side:
 
 
 def differing_keys(original: Side, copy: Side) -> DifferingIds:
-    """For sides that are queries of ids alone, with a hash that is several times as fast.
+    """Finds the ids that only one side has, with a hash that is several times as fast as a digest.
+
+    Each side is a query of ids alone.
 
     Servers with different encodings may hash an id differently. That only costs time, as the id is
     then in a differing bucket on both.

@@ -13,11 +13,11 @@ from dsp_pipeline.db.sql import fragment, statement
 @dataclass(frozen=True)
 class Column:
     name: str
-    #: As in DDL, with length or precision: `numeric(10,2)`.
+    #: The type is spelt as in DDL, with its length or precision: `numeric(10,2)`.
     type: str
-    #: PostgreSQL's short name: `int4`, `varchar`, `geometry`, `_text`.
+    #: This is PostgreSQL's short name for the type: `int4`, `varchar`, `geometry`, `_text`.
     base: str
-    #: Whether every PostgreSQL server has this type, unlike an enum or an extension's type.
+    #: It is true if every PostgreSQL server has the type, unlike an enum or an extension's type.
     builtin: bool = True
     required: bool = False
     has_default: bool = False
@@ -28,7 +28,7 @@ class Column:
 
     @property
     def modifiers(self) -> list[str]:
-        """`["10", "2"]` for `numeric(10,2)`, `["Point", "4326"]` for `geometry(Point,4326)`."""
+        """Returns what the type has in brackets, such as `["10", "2"]` for `numeric(10,2)`."""
         inside = self.type.partition("(")[2].partition(")")[0]
         return inside.split(",") if inside else []
 
@@ -49,7 +49,10 @@ def has_rows(connection: Connection, table: Identifier) -> bool:
 
 
 def can_lock(connection: Connection, table: Identifier) -> bool:
-    """LOCK takes no foreign table, and no materialized view, whose refresh every snapshot sees."""
+    """Tells whether LOCK accepts the relation.
+
+    It takes no foreign table, and no materialized view, whose refresh every snapshot sees.
+    """
     return bool(value(connection, statement("db/can_lock", table=table.as_string())))
 
 
@@ -58,7 +61,7 @@ def has_xmin(connection: Connection, table: Identifier) -> bool:
 
 
 def hiding_policies(connection: Connection, query: Composable) -> list[str]:
-    """The row-security rules that filter a query for this role. Empty if it sees whole tables."""
+    """Returns the row-security rules that filter a query for this role, if there are any."""
     # Reading one row runs the functions in the query, whose tables no plan shows.
     first_row = fragment("SELECT FROM ({}\n) AS probed LIMIT 1", query)
     try:
@@ -76,13 +79,13 @@ def hiding_policies(connection: Connection, query: Composable) -> list[str]:
 
 
 def table_columns(connection: Connection, table: Identifier) -> Columns:
-    """In table order; empty if the table does not exist."""
+    """Returns the columns in the table's order, or none if the table does not exist."""
     rows = run(connection, statement("db/select_columns", table=table.as_string()))
     return {row.name: Column(*row) for row in rows}
 
 
 def query_columns(connection: Connection, relation: Composable) -> Columns:
-    """The columns of anything that may follow FROM: a table, any view or a subquery."""
+    """Returns the columns of anything that may follow FROM: a table, any view or a subquery."""
     result = run(connection, fragment("SELECT * FROM {}\nLIMIT 0", relation)).pgresult
     assert result is not None
     fields = range(result.nfields)
@@ -100,7 +103,7 @@ def primary_key(connection: Connection, table: Identifier) -> list[str]:
 
 
 def find_relation(connection: Connection, written: str) -> Identifier | None:
-    """The table or view that a setting means."""
+    """Returns the table or view that a setting names, or None if there is none."""
     found = one(connection, statement("db/select_relations", written=written))
     return Identifier(*found) if found else None
 
@@ -110,7 +113,7 @@ def has_postgis(connection: Connection) -> bool:
 
 
 def first_srid(connection: Connection, table: Identifier) -> int | None:
-    """Of column `geom`, whose type may not say."""
+    """Returns the SRID of one value of column `geom`, since the column's type may not state it."""
     query = fragment("SELECT ST_SRID(geom) FROM {} WHERE geom IS NOT NULL LIMIT 1", table)
     return next(iter(values(connection, query)), None)
 
@@ -124,7 +127,7 @@ class Index:
 
 
 def plain_indexes(connection: Connection, table: Identifier) -> list[Index]:
-    """The table's indexes that have neither an expression nor a condition."""
+    """Returns the table's indexes that have neither an expression nor a condition."""
     rows = run(connection, statement("db/select_indexes", table=table.as_string()))
     return [Index(*row) for row in rows]
 
@@ -132,7 +135,8 @@ def plain_indexes(connection: Connection, table: Identifier) -> list[Index]:
 @dataclass(frozen=True)
 class Crs:
     srid: int
-    #: `EPSG:4674`, or WKT for a CRS of the installation's own. None for SRID 0.
+    #: It is a code such as `EPSG:4674`, or WKT for a CRS of the installation's own, or None for
+    #: SRID 0.
     definition: str | None
     in_degrees: bool
 
@@ -148,7 +152,7 @@ def is_in_degrees(connection: Connection, srid: int | None) -> bool:
 
 
 def resolve_name(written: str, names: Collection[str]) -> str | None:
-    """The name that a setting means: as written, or else in any case if that is unambiguous."""
+    """Returns the name that a setting means: as written, or in any case if that is unambiguous."""
     if written.startswith('"') and written.endswith('"'):
         written = written[1:-1].replace('""', '"')
     alike = [name for name in names if name.lower() == written.lower()]

@@ -43,7 +43,7 @@ class Locks:
             run(self.connection, fragment("SELECT pg_advisory_unlock({})", _key(name)))
 
     def held(self, names: Sequence[str]) -> list[str]:
-        """Those that any session holds."""
+        """Returns the names of those locks that any session holds."""
         return values(self.connection, statement("db/select_held_locks", names=list(names)))
 
     def share(self, name: str) -> None:

@@ -22,7 +22,7 @@ from dsp_pipeline.errors import ConfigError, ServiceError, shorten
 
 Connection = psycopg.Connection[Any]
 
-#: Failures that one row's values can cause. PostGIS raises its own as internal errors.
+#: One row's values can cause these failures. PostGIS raises its own as internal errors.
 ROW_ERRORS = (
     psycopg.DataError,
     psycopg.IntegrityError,
@@ -36,7 +36,7 @@ _BLOCK_BYTES = 1 << 18
 _COPY_HEADER_BYTES = 19
 #: Our own threads wait for each other's rows for a moment, whatever the settings say.
 _SHORTEST_LOCK_WAIT_SECONDS = 2
-#: The connections of this process, so that `waits.py` can ask why one is stuck.
+#: This holds the connections of this process, so that `waits.py` can ask why one is stuck.
 OPEN_CONNECTIONS: "WeakKeyDictionary[Connection, Server]" = WeakKeyDictionary()
 
 
@@ -76,7 +76,7 @@ class Server:
         )
 
     def connect(self) -> Connection:
-        """With no session settings, which a pooler would hand on to others."""
+        """Connects without applying session settings, which a pooler would hand on to others."""
         try:
             connection = psycopg.connect(
                 self.conninfo, autocommit=True, prepare_threshold=None, row_factory=namedtuple_row
@@ -126,7 +126,7 @@ class Source:
 
 @contextmanager
 def reading(connection: Connection) -> Iterator[Connection]:
-    """A read-only transaction in which each statement sees what was committed when it began."""
+    """Opens a read-only transaction in which each statement sees what was committed before it."""
     with connection.transaction():
         connection.execute(_READ_ONLY)
         yield connection
@@ -134,7 +134,7 @@ def reading(connection: Connection) -> Iterator[Connection]:
 
 @contextmanager
 def snapshot(connection: Connection, tables: Iterable[Composable]) -> Iterator[Connection]:
-    """A read-only transaction in which every statement sees the same data in these tables.
+    """Opens a read-only transaction in which every statement sees the same data in these tables.
 
     A table that was truncated or rewritten looks empty to an older snapshot (PostgreSQL's manual,
     "MVCC caveats"). So the tables are locked first: LOCK is one of the few statements that take no
@@ -161,7 +161,7 @@ def first_line(error: BaseException | str) -> str:
 
 
 def run(connection: Connection, query: Composable) -> psycopg.Cursor[Any]:
-    """Executes one or more statements and stands on the result of the last."""
+    """Executes one or more statements, and returns a cursor on the result of the last."""
     cursor = connection.execute(query.as_bytes(connection))
     while cursor.nextset():
         pass
@@ -169,12 +169,12 @@ def run(connection: Connection, query: Composable) -> psycopg.Cursor[Any]:
 
 
 def one(connection: Connection, query: Composable) -> Any:
-    """The first row, or None."""
+    """Returns the first row, or None."""
     return run(connection, query).fetchone()
 
 
 def value(connection: Connection, query: Composable) -> Any:
-    """The first column of the first row, or None."""
+    """Returns the first column of the first row, or None."""
     row = one(connection, query)
     return row[0] if row else None
 
@@ -184,7 +184,7 @@ def values(connection: Connection, query: Composable) -> list[Any]:
 
 
 def stream(connection: Connection, query: Composable) -> Generator[Any, None, None]:
-    """Rows through a server-side cursor, in flat memory. Needs an open transaction."""
+    """Yields rows through a server-side cursor, in flat memory. It needs an open transaction."""
     lock_tables_of(connection, query)
     with connection.cursor("rows") as cursor:
         cursor.itersize = 5000
@@ -192,13 +192,13 @@ def stream(connection: Connection, query: Composable) -> Generator[Any, None, No
 
 
 def stream_ids(connection: Connection, query: Composable) -> Generator[str, None, None]:
-    """The first column, in a transaction of its own that ends with the last row."""
+    """Yields the first column, in a transaction of its own that ends with the last row."""
     with connection.transaction():
         yield from (row[0] for row in stream(connection, query))
 
 
 def copy_out(connection: Connection, copy: Composable) -> Generator[list[memoryview], None, None]:
-    """The output of `COPY ... TO STDOUT`, one item per row, in batches of bounded size.
+    """Yields the output of `COPY ... TO STDOUT`, one item per row, in batches of bounded size.
 
     This goes to libpq directly: psycopg's own COPY reader enters its event loop for each row.
     """
@@ -253,7 +253,7 @@ def _next_result(connection: Connection) -> int | None:
 
 
 def binary_rows(connection: Connection, query: Composable) -> Generator[bytes, None, None]:
-    """A query's result as blocks for `copy_in`."""
+    """Yields a query's result as blocks for `copy_in`."""
     copy = fragment("COPY ({}\n) TO STDOUT (FORMAT binary)", query)
     with connection.transaction(), connection.cursor("rewritten") as rewritten:
         lock_tables_of(connection, query)
@@ -266,7 +266,10 @@ def binary_rows(connection: Connection, query: Composable) -> Generator[bytes, N
 
 
 def texts(connection: Connection, query: Composable) -> Generator[list[memoryview], None, None]:
-    """Batches of the one column, a text that is never NULL. Binary COPY scans none for quoting."""
+    """Yields batches of the query's one column, which must be a text that is never NULL.
+
+    It uses binary COPY, which does not scan the texts for quoting.
+    """
     copy = fragment("COPY ({}\n) TO STDOUT (FORMAT binary)", query)
     start = _COPY_HEADER_BYTES
     with closing(copy_out(connection, copy)) as batches:
@@ -277,7 +280,7 @@ def texts(connection: Connection, query: Composable) -> Generator[list[memoryvie
 
 
 def copy_in(connection: Connection, into: Composable, blocks: Iterable[bytes]) -> int:
-    """Counts the rows."""
+    """Writes blocks of binary COPY into a table, and returns the number of rows."""
     command = fragment("COPY {} FROM STDIN (FORMAT binary)", into).as_bytes(connection)
     with connection.cursor() as cursor:
         with cursor.copy(command) as copy:

@@ -27,7 +27,7 @@ class Snapshot:
 
     @contextmanager
     def joined(self) -> Iterator["Snapshot"]:
-        """The same moment on connections of its own, for another thread."""
+        """Opens the same snapshot on connections of its own, for another thread."""
         with (
             closing(self._server.session()) as connection,
             snapshot(connection, tables=()),
@@ -39,7 +39,7 @@ class Snapshot:
 
     @cached_property
     def _arrow_connection(self) -> Any:
-        """The Arrow driver has a connection of its own, which joins this snapshot."""
+        """Opens the Arrow driver's own connection, and joins it to this snapshot."""
         # Not its DB-API layer, which loads 30 MB more of Arrow and prepares each query first.
         import adbc_driver_postgresql
         from adbc_driver_manager import AdbcConnection, AdbcStatement
@@ -60,7 +60,10 @@ class Snapshot:
         return connection
 
     def arrow(self, query: Composable) -> Iterator[Any]:
-        """A query that its reader gives up is closed before the next, or at the end."""
+        """Returns a query's Arrow batches.
+
+        A query that its reader gives up is closed before the next one, or at the end.
+        """
         self._reading.close()
         return self._reading.enter_context(closing(self._batches(query)))
 

@@ -11,7 +11,7 @@ TRUE = SQL("true")
 
 
 def shipped(name: str) -> Path:
-    """A top-level file or folder of the project, which the wheel carries inside the package."""
+    """Returns a top-level file or folder of the project, which the wheel has inside the package."""
     return _PACKAGE / name if (_PACKAGE / name).exists() else _PACKAGE.parent / name
 
 
@@ -30,7 +30,7 @@ def statement(name: str, /, **parts: object) -> Composed:
 
 
 def fragment(text: str, /, *args: object, **parts: object) -> Composed:
-    """One line of SQL, with the same quoting as `statement`."""
+    """Fills one line of SQL, with the same quoting as `statement`."""
     return SQL(text).format(*args, **parts)
 
 
@@ -43,5 +43,5 @@ def column_list(names: Iterable[str], *qualifier: str) -> Composed:
 
 
 def value_rows(rows: Iterable[Iterable[object]]) -> Composable:
-    """What follows VALUES."""
+    """Returns the rows as the SQL that follows VALUES."""
     return listed(fragment("({})", listed(map(Literal, row))) for row in rows)

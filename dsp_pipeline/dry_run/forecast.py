@@ -25,7 +25,7 @@ class Forecast:
     """What would happen if no guard stopped the run."""
 
     tables: list[TablePlan] = field(default_factory=list)
-    #: None if no downloads are published.
+    #: It is None if no downloads are published.
     files: FilePlan | None = None
     guards: list[str] = field(default_factory=list)
 
@@ -33,7 +33,10 @@ class Forecast:
 def forecast_run(
     settings: Settings, progress: Progress, job: str | None, partition: str, options: RunOptions
 ) -> Forecast:
-    """For `migration` and `reconciliation`, the files are those of the downloads run after it."""
+    """Works out what a run would do.
+
+    For `migration` and `reconciliation`, the files are those of the downloads run that follows.
+    """
     forecast, databases = Forecast(), Databases(settings, progress)
     with closing(databases.dsp()) as dsp:
         options = replace(options, state=state_of(find_partition(state_names(dsp), partition)))

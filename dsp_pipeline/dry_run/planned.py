@@ -13,7 +13,7 @@ from dsp_pipeline.portal.tables import LEVELS, dsp_table, link_of
 
 @contextmanager
 def noting(geo: Connection) -> Iterator[None]:
-    """A transaction for temporary tables, on a connection that is otherwise read-only."""
+    """Opens a transaction that may write temporary tables, on an otherwise read-only connection."""
     with geo.transaction():
         geo.execute("SET TRANSACTION READ WRITE")
         yield
@@ -29,7 +29,7 @@ def ids_of(table_name: str, kind: str) -> Composable:
 
 
 def versions(geo: Connection, table_name: str) -> Composable:
-    """A query for each row's parent before and after the run. The table need not exist."""
+    """Returns a query for each row's parent before and after the run. The table need not exist."""
     stored: Composable = SQL("SELECT '', '', '' WHERE false")
     if table_exists(geo, dsp_table(table_name)):
         link = link_of(table_name)

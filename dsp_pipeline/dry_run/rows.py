@@ -35,17 +35,17 @@ class TablePlan:
     added: int
     edited: int
     deleted: int
-    #: In all, with those that are set aside now and would stay so.
+    #: This is the total, including the rows that are rejects now and would stay so.
     set_aside: int
-    #: The edited rows by the column that changes.
+    #: It counts the edited rows by the column that changes.
     columns: dict[str, int]
-    #: Those that the run would add to an existing table.
+    #: The run would add these columns to an existing table.
     new_columns: list[str]
     new_srid: int | None
 
 
 class TablePreview:
-    """Call `plan` for parents first, and then `guards`."""
+    """Plans one table's part of a run. Call `plan`, for parents first, and then `guards`."""
 
     def __init__(self, cycle: Cycle, table: Table, options: RunOptions, reconciling: bool) -> None:
         self._cycle, self._geo, self._table, self._options = cycle, cycle.geo, table, options
@@ -64,7 +64,7 @@ class TablePreview:
         )
         self._is_scanning = cycle.settings.watches_undated_changes and not self._compares_all
         self._drastic = DrasticChanges()
-        #: The new rejects and the rows read, for the load and then for the scan.
+        #: It holds the numbers of new rejects and of rows read, for the load and then for the scan.
         self._rejects_by_step: list[tuple[int, int]] = []
 
     def plan(self) -> TablePlan:
@@ -133,7 +133,10 @@ class TablePreview:
 
     @property
     def _before_the_load(self) -> Composable:
-        """The rejects of a load that has failed on them count again when it is repeated."""
+        """Returns the condition that a reject is older than the unfinished load, if there is one.
+
+        The rejects of a load that has failed on them count again when it is repeated.
+        """
         began = "SELECT started_at FROM dsp_pipeline.load WHERE table_name = {}"
         earlier = fragment("first_seen_at < ALL ({})", fragment(began, self._table.name))
         return earlier if self._is_set_up else TRUE
@@ -203,7 +206,7 @@ class TablePreview:
             )
 
     def _examine(self, ids: Iterable[str]) -> int:
-        """Counts those that had not been examined before."""
+        """Plans the rows that have not been examined yet, and returns their number."""
         geo, name, total = self._geo, self._table.name, 0
         unseen = (
             "SELECT unnest({0}::text[]) EXCEPT SELECT id FROM planned WHERE {1} AND id = ANY ({0})"

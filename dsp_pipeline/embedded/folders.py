@@ -9,12 +9,12 @@ _APPLICATION = "dsp-pipeline"
 
 
 def cache_folder() -> Path:
-    """The downloaded programs. Safe to delete while no stack runs."""
+    """Returns the folder of the downloaded programs. It is safe to delete while no stack runs."""
     return _choose("DSP_CACHE_DIR", Path("/var/cache"), platformdirs.user_cache_path(), "")
 
 
 def stack_folder() -> Path:
-    """The data of `dsp stack up`."""
+    """Returns the folder that holds the data of `dsp stack up`."""
     return _choose("DSP_STACK_DIR", Path("/var/lib"), platformdirs.user_data_path(), "stack")
 
 

@@ -17,16 +17,16 @@ from shapely.geometry.base import BaseGeometry
 from dsp_pipeline.db.sql import statement
 
 _CENTRE, _SHRINK = np.array([-52.0, -13.0]), 0.5
-#: Of a municipality's lots, the share that someone has registered.
+#: Someone has registered this share of a municipality's lots.
 _REGISTERED = 0.86
-#: Of the properties, the share whose owners have drawn them too large.
+#: This share of the properties is drawn too large by their owners.
 _OVERDRAWN = 0.14
 # Widths, in degrees.
 _RIVER, _TRACK = 0.0016, 0.0002
 
 
 def lay_out(connection: Connection[Any]) -> None:
-    """Keeps every row, and gives it another outline. It is meant for a few thousand."""
+    """Gives every row another outline. It is meant for a few thousand rows."""
     random, borders, lots = Random(1), {}, dict[str, BaseGeometry]()
     municipalities = connection.execute(statement("embedded/select_municipalities")).fetchall()
     for code, cell, properties in municipalities:
@@ -52,7 +52,10 @@ def lay_out(connection: Connection[Any]) -> None:
 
 
 def _winding(cell: BaseGeometry) -> BaseGeometry:
-    """A point moves by its place alone, so that neighbours still share their borders."""
+    """Bends a cell's borders.
+
+    How far a point moves depends only on its place, so neighbours still share their borders.
+    """
 
     def moved(points: Any) -> Any:
         for wave in range(1, 13):
@@ -72,7 +75,7 @@ def _river(land: BaseGeometry, random: Random) -> BaseGeometry:
 
 
 def _parcels(land: BaseGeometry, wanted: int, random: Random) -> list[BaseGeometry]:
-    """At least so many, of very different sizes."""
+    """Divides the land into at least `wanted` lots of very different sizes."""
     banks = [part for part in shapely.get_parts(land) if part.area > land.area / 50]
     divided = (
         lot
@@ -84,7 +87,7 @@ def _parcels(land: BaseGeometry, wanted: int, random: Random) -> list[BaseGeomet
 
 
 def _divide(land: BaseGeometry, lots: int, bearing: float, random: Random) -> Iterator[Any]:
-    """As estates are split among heirs: across the longer side, along the district's roads."""
+    """Splits land as heirs split an estate: across the longer side, along the district's roads."""
     if lots == 1:
         yield land
         return

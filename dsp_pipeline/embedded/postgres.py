@@ -43,7 +43,7 @@ class Postgres:
 
     @cached_property
     def bin(self) -> Path:
-        """The folder of the server's programs, psql included."""
+        """Returns the folder of the server's programs, psql included."""
         if not self._other_bin:
             return programs.installed(programs.POSTGIS) / "bin"
         folder = Path(self._other_bin).resolve()
@@ -78,7 +78,7 @@ class Postgres:
             self._daemon.stop(signal.SIGQUIT if immediate else signal.SIGINT)
 
     def url(self, database: str) -> str:
-        """A libpq URL, with the superuser's credentials."""
+        """Returns a libpq URL with the superuser's credentials."""
         name = quote(database, safe="")
         return f"postgresql://{self.user}:{self.password}@{LOOPBACK}:{self.port}/{name}"
 

@@ -19,7 +19,7 @@ SEAWEEDFS = ("seaweedfs ==4.09",)
 
 
 def installed(specs: tuple[str, ...]) -> Path:
-    """The folder that holds these packages, which are fetched unless they are all there."""
+    """Returns the folder that holds these packages, and fetches them unless they are all there."""
     name = specs[0].split()[0]
     digest = hashlib.sha256(repr(specs).encode()).hexdigest()[:8]
     prefix = cache_folder() / f"{name}-{digest}"

@@ -18,7 +18,7 @@ BUCKET = "dsp-geo-files"
 
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
-    """A temporary folder that the servers' user can reach, removed afterwards."""
+    """Yields a temporary folder that the servers' user can reach, and removes it afterwards."""
     with TemporaryDirectory(prefix="dsp-") as name:
         folder = Path(name)
         folder.chmod(0o711)
@@ -58,7 +58,7 @@ class Stack:
             self.postgres.stop()
 
     def environment(self) -> dict[str, str]:
-        """The variables that point the pipeline at this stack."""
+        """Returns the variables that point the pipeline at this stack."""
         server = f"jdbc:postgresql://{LOOPBACK}:{self.postgres.port}"
         variables = {}
         for role, database in DATABASES.items():
@@ -83,7 +83,7 @@ class Stack:
 
 
 def source_url() -> str:
-    """Of the servers that `dsp stack up` has started."""
+    """Returns the URL of the source database that `dsp stack up` has started."""
     folder = stack_folder()
     if not (Stack.exists(folder) and Stack(folder).postgres.running):
         raise ServiceError("Start the embedded database with `dsp stack up`, or use --database.")

@@ -14,14 +14,14 @@ from dsp_pipeline.exporter.results import describe_results, results_server
 
 class Seen(BaseModel):
     rows: int
-    #: When that count was first seen.
+    #: This is when that number of rows was first seen.
     since: float
-    #: The count at its last complete export.
+    #: This is the number of rows at the batch's last complete export.
     exported: int = 0
 
 
 class Watch(BaseModel):
-    """Kept between looks, as JSON."""
+    """What has been seen of the batches. It is stored as JSON between looks."""
 
     batches: dict[int, Seen] = {}
 

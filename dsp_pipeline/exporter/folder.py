@@ -21,7 +21,10 @@ _EXPECTED = re.compile(
 
 
 def map_name(map_id: str | None) -> str:
-    """A map's folder and file name. Different ids give different names, and none is a path."""
+    """Returns the name of a map's folder and files.
+
+    Different ids give different names, and none is a path.
+    """
     if not map_id:
         return "%NULL" if map_id is None else "%EMPTY"
 

@@ -36,7 +36,7 @@ def _prepared(settings: ExporterSettings) -> Iterator[Connection]:
 
 
 def check_hook(settings: ExporterSettings) -> None:
-    """So that a mistake in it does not wait for the end of a long export."""
+    """Prepares the statement, so that a mistake in it is found before a long export."""
     with _prepared(settings):
         pass
 

@@ -59,7 +59,7 @@ def _upload(
 
 
 def _bounds(shp: Path) -> Envelope | None:
-    """From the file's header, which says nothing useful if no feature follows it."""
+    """Reads the bounds from the file's header. It returns None for a file with no feature."""
     with shp.open("rb") as file:
         start = file.read(_HEADER_BYTES + 1)
     if len(start) <= _HEADER_BYTES:
@@ -93,7 +93,7 @@ def _srs(prj: Path) -> str:
 
 
 def _is_zip_of(archive: Path, members: Mapping[str, Path]) -> bool:
-    """An export's own zip need not be made a second time."""
+    """Tells whether the archive already holds these files, so that it need not be made again."""
     if not zipfile.is_zipfile(archive):
         return False
     with zipfile.ZipFile(archive) as opened:

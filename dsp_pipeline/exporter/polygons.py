@@ -14,7 +14,7 @@ from typing import Any
 from dsp_pipeline.formats import dbf, shapefile
 
 _POLYGON = 5
-#: A shape, its box, and its row of the .dbf.
+#: A record is a shape, its box, and its row of the .dbf.
 Record = tuple[bytes, Sequence[float], bytes]
 
 
@@ -29,7 +29,10 @@ def _cell(field: dbf.DbfField) -> Callable[[Any], bytes]:
 
 
 def records(fields: list[dbf.DbfField], columns: list[list[Any]]) -> Iterator[Record]:
-    """`columns` has each field's values, then the box's four, then multipolygons as WKB."""
+    """Yields a record for each row.
+
+    `columns` holds each field's values, then the four sides of the box, then multipolygons as WKB.
+    """
     *values, west, south, east, north, outlines = columns
     rows = zip(
         *(map(_cell(field), its) for field, its in zip(fields, values, strict=True)), strict=True
@@ -41,7 +44,7 @@ def records(fields: list[dbf.DbfField], columns: list[list[Any]]) -> Iterator[Re
 
 
 def _shape(wkb: bytes, box: Sequence[float]) -> bytes:
-    """Its points are spelt as in little-endian WKB."""
+    """Turns a multipolygon in little-endian WKB into a shape, whose points have the same bytes."""
     rings, at = [], 9
     for _ in range(int.from_bytes(wkb[5:9], "little")):
         count, at = int.from_bytes(wkb[at + 5 : at + 9], "little"), at + 9
@@ -55,7 +58,7 @@ def _shape(wkb: bytes, box: Sequence[float]) -> bytes:
 
 
 class PolygonWriter:
-    """Goes on in a numbered part where a file would pass 2 GB."""
+    """Writes a shapefile, and goes on in a numbered part where a file would pass 2 GB."""
 
     def __init__(self, stem: Path, fields: list[dbf.DbfField], prj: str) -> None:
         self._stem, self._fields, self._prj = stem, fields, prj

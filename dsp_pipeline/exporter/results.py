@@ -35,7 +35,7 @@ class Request:
 
     inference_id: str
     batch_ids: tuple[int, ...]
-    #: Empty for every map.
+    #: If it is empty, every map is exported.
     map_ids: tuple[str, ...] = ()
     merged: bool = True
     per_map: bool = True
@@ -74,7 +74,7 @@ class ResultsTable:
     batch: Column
     map: Column
     geometry: Column
-    #: The column of each of the converter's fields.
+    #: It holds the source column of each of the converter's fields.
     sources: tuple[Column, ...]
     crs: Crs
 
@@ -83,7 +83,7 @@ class ResultsTable:
         return [Column(field.name, *_TYPES[field.type][:2]) for field in self.converter.fields]
 
     def parts(self, request: Request) -> dict[str, object]:
-        """For the statements under sql/exporter."""
+        """Returns the parts that the statements under sql/exporter are filled with."""
         names = {
             role: Identifier("r", getattr(self, role).name)
             for role in ("id", "batch", "map", "geometry")
@@ -116,7 +116,10 @@ class ResultsTable:
         }
 
     def kept(self, request: Request, left_out: Sequence[str | None]) -> Composable:
-        """The exported rows. Only those that share an id with one left out are tested again."""
+        """Returns a query for the exported rows.
+
+        Only those that share an id with a row that was left out are tested again.
+        """
         return statement("exporter/select_kept", left_out=list(left_out), **self.parts(request))
 
     def layer(self, request: Request, left_out: Sequence[str | None]) -> FeatureTable:

@@ -17,7 +17,10 @@ _CONTENT_TYPES = {
 
 
 def upload(settings: ExporterSettings, folder: Path, files: list[Path], prune: bool) -> str:
-    """Gives the address of the copy. `prune` then removes every other object under it."""
+    """Uploads the files, and returns the copy's address.
+
+    `prune` then removes every other object under it.
+    """
     assert settings.dsp.object_storage
     bucket = Bucket(settings.dsp.object_storage, settings.pipeline.network_timeout_seconds)
     prefix = f"{settings.converter.storage_prefix}/{folder.name}/"

@@ -15,10 +15,10 @@ _MORE_IDS = 10_000
 
 @dataclass
 class Validation:
-    #: Bytes of the longest value in each field.
+    #: It holds the length in bytes of the longest value in each field.
     widths: list[int]
     rows: int = 0
-    #: Features by map id, in the order in which the database sorts the maps.
+    #: It counts the features of each map, in the order in which the database sorts the maps.
     maps: Counter[str | None] = field(default_factory=Counter)
     types: Counter[str] = field(default_factory=Counter)
     left_out: Counter[str] = field(default_factory=Counter)

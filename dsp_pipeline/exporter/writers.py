@@ -52,7 +52,10 @@ def _by_map(batches: Iterable[Any], counts: Iterable[int]) -> Iterator[Iterator[
 
 
 def zip_quickly(files: list[Path], path: Path) -> None:
-    """ISA-L deflates several times as fast as zlib, but its bytes depend on the processor."""
+    """Writes a zip with ISA-L.
+
+    That deflates several times as fast as zlib, but its bytes depend on the processor.
+    """
     method = ZIP_32 if sum(file.stat().st_size for file in files) < 4e9 else ZIP_64
     members = ((file.name, _ZIP_DATE, 0o100644, method, _blocks(file)) for file in sorted(files))
     deflate: Any = partial(isal_zlib.compressobj, 1, wbits=-15)
@@ -89,7 +92,7 @@ class ExportFiles:
         self._outputs = list(map(dbf.field, fields, (f.name for f in fields), validation.widths))
 
     def write(self) -> list[str]:
-        """Gives notes on what the shapefiles could not hold."""
+        """Writes the files, and returns notes on what the shapefiles could not hold."""
         for stem in [self._merged] * self._request.merged + self._maps * self._request.per_map:
             stem.parent.mkdir()
         with self._extract.snapshot.joined() as other, ThreadPoolExecutor(1) as pool:

@@ -27,7 +27,7 @@ class Output:
     name: str
     expression: Composable
     type: pa.DataType
-    #: What is lost, and the test for the rows that lose it.
+    #: It maps a description of each loss to the test for the rows that suffer it.
     losses: Mapping[str, Composable] = field(default_factory=dict)
     metadata: Mapping[str, str] | None = None
 
@@ -37,7 +37,10 @@ def schema_of(outputs: list[Output]) -> pa.Schema:
 
 
 def bounded(column: Column, name: str, usable: str, value: str, type: pa.DataType) -> Output:
-    """`value` where `usable` holds, else NULL with a note. Both are SQL about `{0}`."""
+    """Returns an output that is `value` where `usable` holds, and else NULL with a note.
+
+    Both are SQL in which `{0}` stands for the column.
+    """
     source = Identifier(column.name)
     test = fragment(usable, source)
     expression = fragment("CASE WHEN {} THEN {} END", test, fragment(value, source))
@@ -67,7 +70,7 @@ def _losses(outputs: list[Output]) -> dict[str, Composable]:
 
 
 def expressions(outputs: list[Output]) -> list[Composable]:
-    """The values, and then the tests for losses."""
+    """Returns the SQL of the values, followed by that of the tests for losses."""
     tests = (fragment("coalesce({}, false)", test) for test in _losses(outputs).values())
     return [*(output.expression for output in outputs), *tests]
 
@@ -75,7 +78,7 @@ def expressions(outputs: list[Output]) -> list[Composable]:
 def batches(
     extract: Extract, outputs: list[Output], written: Written, also: Composable | None = None
 ) -> Iterator[pa.RecordBatch]:
-    """Adds the rows and, at the end, the notes to `written`."""
+    """Yields Arrow batches, and adds their rows and, at the end, the notes to `written`."""
     losses, schema, lost = _losses(outputs), schema_of(outputs), Counter[str]()
     if extract.expected_rows > 10_000:
         # Gives back what the files before this one left scattered over the heap.
@@ -120,7 +123,10 @@ def plain(column: Column, name: str, type: pa.DataType) -> Output:
 def write_with_gdal(
     stream: Iterable[pa.RecordBatch], schema: pa.Schema, path: Path, **options: object
 ) -> list[str]:
-    """Gives GDAL's warnings, which are its only sign of several kinds of loss."""
+    """Writes the batches, and returns GDAL's warnings.
+
+    They are its only sign of several kinds of loss.
+    """
     # Imported here: it loads GDAL, and pandas where that is installed, which CSV does not need.
     import pyogrio
 

@@ -16,7 +16,7 @@ import pyarrow as pa
 
 from dsp_pipeline.errors import PipelineError
 
-#: A file's first bytes, and its size.
+#: It holds a file's first bytes, and its size.
 Start = tuple[bytes, int]
 START_BYTES = 32
 

@@ -34,12 +34,12 @@ def write_csv(extract: Extract, path: Path) -> Written:
 
 
 def csv_cells(layer: FeatureTable) -> list[Composable]:
-    """As text."""
+    """Returns the SQL of each cell of a row, as text."""
     return [layer.feature_id, *(_cell(layer, column) for column in layer.columns)]
 
 
 def _spelled(cells: pa.RecordBatch) -> memoryview:
-    """The same text as COPY gives. Arrow's own CSV writer would quote every cell."""
+    """Returns the same CSV text as COPY gives. Arrow's own CSV writer would quote every cell."""
     from pyarrow import compute
 
     join = partial(compute.binary_join_element_wise, null_handling="replace")

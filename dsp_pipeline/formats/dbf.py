@@ -29,14 +29,17 @@ def _is_whole(column: Column) -> bool:
 
 
 def _is_text(column: Column) -> bool:
-    """Readers take a number of over 18 digits for a double, so a bigint is text too."""
+    """Tells whether the column is stored as text.
+
+    Readers take a number of over 18 digits for a double, so a bigint is text too.
+    """
     if column.base == "numeric":
         return bool(column.modifiers) and not (values.fits_a_double(column) or _is_whole(column))
     return column.base not in ("int2", "int4", "float4", "float8", "bool", "date")
 
 
 def longest(column: Column) -> Composable:
-    """An aggregate: the bytes that the column's text needs."""
+    """Returns an SQL aggregate for the number of bytes that the column's text needs."""
     if not _is_text(column):
         return fragment("0")
     return fragment("max({})", _length(column))
@@ -47,7 +50,10 @@ def _length(column: Column) -> Composable:
 
 
 def field(column: Column, name: str, text_bytes: int | None) -> arrow.Output:
-    """The type follows the table alone. Text is as wide as its longest value."""
+    """Returns the output for a column.
+
+    Its type depends only on the table, but a text is as wide as its longest value.
+    """
     if _is_text(column):
         width = min(text_bytes or 1, _MAX_TEXT_BYTES)
         output = replace(arrow.text(column, name), metadata={_WIDTH: str(width)})
@@ -83,7 +89,7 @@ class DbfField(NamedTuple):
 
     @classmethod
     def of(cls, output: arrow.Output) -> "DbfField":
-        """As GDAL declares a text or a number."""
+        """Returns the field that GDAL would declare for a text or a number."""
         width = (output.metadata or {}).get(_WIDTH)
         kind = "C" if output.type == pa.string() else "N"
         return cls(output.name, kind, int(width or 24), 0 if width else 15)
@@ -94,7 +100,7 @@ def record_bytes(fields: Iterable[DbfField]) -> int:
 
 
 def header(fields: list[DbfField], rows: int) -> bytes:
-    """Dated 2000-01-01, so that the same rows give the same bytes."""
+    """Returns a .dbf header. It is dated 2000-01-01, so that the same rows give the same bytes."""
     sizes = rows, 33 + 32 * len(fields), record_bytes(fields)
     declared = (
         struct.pack("<11sc4xBB14x", f.name.encode(), f.kind.encode(), *f[2:]) for f in fields

@@ -16,12 +16,12 @@ from dsp_pipeline.db.sql import column_list, fragment, listed, statement
 class FeatureTable:
     """A table as the files present it."""
 
-    #: Names the table or the members inside a file.
+    #: It names the table or the members inside a file.
     name: str
-    #: Stands before the key in a feature's id.
+    #: It stands before the key in a feature's id.
     id_prefix: str
     table: Composable
-    #: In table order, geometries included.
+    #: They are in the table's order, and include the geometries.
     columns: tuple[Column, ...]
     key: tuple[str, ...]
     crs: Crs
@@ -33,12 +33,12 @@ class FeatureTable:
 
     @property
     def attributes(self) -> list[Column]:
-        """A second geometry column is an attribute too, written as WKT."""
+        """Returns all columns but the main geometry. A second geometry is written as WKT."""
         return [column for column in self.columns if column != self.geometry_column]
 
     @property
     def geometry(self) -> Composable:
-        """In the layer's CRS, also where the column's type does not enforce one."""
+        """Returns SQL for the geometry in the layer's CRS, even if the column enforces none."""
         name = Identifier(self.geometry_column.name)
         if self.geometry_column.srid or not self.crs.srid:
             return name
@@ -59,19 +59,19 @@ class Extract:
     snapshot: Snapshot
     layer: FeatureTable
     condition: Composable
-    #: Columns of a subquery that sort before the key.
+    #: A subquery is sorted by these columns before the key.
     grouped_by: tuple[str, ...] = ()
     #: Where it is known, a writer may share a large extract among connections.
     expected_rows: int = 0
-    #: If the rows have been read already: an Arrow table of what the writer's format `selects`.
+    #: If the rows have been read already, this is an Arrow table of what the format `selects`.
     rows: Any = None
-    #: Is told the number of rows in each batch that is streamed.
+    #: It is called with the number of rows in each batch that is streamed.
     on_rows: Callable[[int], None] = lambda rows: None
-    #: Whether a format that needs a geometry keeps the rows that have none.
+    #: If it is true, a format that needs a geometry keeps the rows that have none.
     keeps_undrawn: bool = False
 
     def select(self, what: list[Composable], also: Composable | None = None) -> Composable:
-        """In key order, so that the same rows give the same bytes."""
+        """Returns a query for the rows in key order, so that the same rows give the same bytes."""
         layer = self.layer
         if not isinstance(layer.table, Identifier):
             order = column_list((*self.grouped_by, *layer.key), "t")
@@ -98,7 +98,7 @@ def _named(what: Sequence[Composable]) -> Composable:
 @dataclass
 class Written:
     rows: int = 0
-    #: What the format could not hold, such as "name: cut at 254 bytes (3 rows)".
+    #: They say what the format could not hold, such as "name: cut at 254 bytes (3 rows)".
     notes: list[str] = field(default_factory=list)
 
 
@@ -107,11 +107,12 @@ class Format:
     extension: str
     content_type: str
     write: Callable[[Extract, Path], Written]
-    #: Raises unless the file is whole and holds this many rows.
+    #: It raises unless the file is whole and holds this many rows.
     check: Callable[[Path, int], None]
-    #: Set if the format has only one CRS.
+    #: It is set if the format has only one CRS.
     srid: int | None = None
-    #: Whether rows with no geometry are left out.
+    #: If it is true, rows with no geometry are left out.
     needs_geometry: bool = False
-    #: What `write` reads of each row. With it, a small extract is read once for all formats.
+    #: It returns what `write` reads of each row. With it, a small extract is read once for all
+    #: formats.
     selects: Callable[[FeatureTable], list[Composable]] | None = None

@@ -26,7 +26,7 @@ def write_geojson(extract: Extract, path: Path) -> Written:
 
 
 def features(extract: Extract, srid: int = WGS_84) -> Lines:
-    """Batches of lines."""
+    """Returns the features in batches, each feature as one line of JSON."""
     return texts(extract.snapshot.connection, extract.select(geojson_line(extract.layer, srid)))
 
 
@@ -48,7 +48,10 @@ def geojson_line(layer: FeatureTable, srid: int = WGS_84) -> list[Composable]:
 
 @contextmanager
 def collection(path: Path, srid: int = WGS_84) -> Iterator[Callable[[list[memoryview]], int]]:
-    """Gives a function that appends lines and counts them. Another CRS is named as in 2008."""
+    """Opens a FeatureCollection, and yields a function that appends lines and counts them.
+
+    A CRS other than WGS 84 is named as in the GeoJSON of 2008.
+    """
     crs = f'"crs":{{"type":"name","properties":{{"name":"urn:ogc:def:crs:EPSG::{srid}"}}}},'
     with path.open("wb") as file:
         start = file.write(

@@ -28,7 +28,10 @@ def _outputs(layer: FeatureTable) -> list[arrow.Output]:
 
 
 def geopackage_columns(layer: FeatureTable) -> list[Composable]:
-    """The last is the box of a geometry that needs no extension, and NULL for any other."""
+    """Returns the SQL of the columns to read.
+
+    The last is the box of a geometry that needs no extension, and NULL for any other.
+    """
     box = statement("formats/box_if_plain", geometry=layer.geometry)
     return [*arrow.expressions(_outputs(layer)), box]
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-#: Of a geometry's header: "GP", the version, the flags and the CRS. A box may follow.
+#: A geometry's header holds "GP", the version, the flags and the CRS. A box may follow.
 _HEADER = struct.Struct("<2sBBi")
 _BOX = struct.Struct("<4d")
 _LITTLE_ENDIAN, _HAS_BOX = 0b01, 0b10

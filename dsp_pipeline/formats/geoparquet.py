@@ -38,7 +38,7 @@ def attribute_names(layer: FeatureTable) -> list[str]:
 
 
 def _outputs(layer: FeatureTable) -> list[arrow.Output]:
-    """The last four are the corners of the box."""
+    """Returns the outputs: the attributes, the geometry, and the four corners of its box."""
     shape = fragment("ST_CurveToLine({})", layer.geometry)
     return [
         *map(_output, layer.attributes, attribute_names(layer)),

@@ -5,7 +5,10 @@ from itertools import count
 
 
 def unique_names(names: list[str], max_bytes: int = 255, taken: Iterable[str] = ()) -> list[str]:
-    """A name that fits keeps it. The others are cut between characters and numbered if need be."""
+    """Makes the names unique and short enough.
+
+    A name that fits is kept. The others are cut between characters and numbered if need be.
+    """
     used = {name.lower() for name in taken}
     given: dict[int, str] = {}
     for index in sorted(range(len(names)), key=lambda i: len(names[i].encode()) > max_bytes):

@@ -20,7 +20,7 @@ LARGE_ROWS = 20_000
 
 
 def read_in_parallel(extract: Extract, read: Callable[[Extract], Lines], folder: Path) -> Lines:
-    """The same lines as `read(extract)`."""
+    """Yields the same lines as `read(extract)`, on two connections if the extract is large."""
     with closing(_read_halves(extract, read, folder)) as batches:
         for lines in batches:
             extract.on_rows(len(lines))
@@ -28,7 +28,7 @@ def read_in_parallel(extract: Extract, read: Callable[[Extract], Lines], folder:
 
 
 def _read_halves(extract: Extract, read: Callable[[Extract], Lines], folder: Path) -> Lines:
-    """The second half waits in `folder` for the first to end."""
+    """Reads both halves at once. The second half waits in `folder` for the first to end."""
     if extract.expected_rows < LARGE_ROWS:
         yield from read(extract)
         return

@@ -18,7 +18,7 @@ from dsp_pipeline.formats import arrow, dbf
 from dsp_pipeline.formats.completeness import check_shapefile
 from dsp_pipeline.formats.extract import Extract, Written
 
-#: For the .shp and for the .dbf. Many readers hold offsets as signed 32-bit numbers.
+#: It limits both the .shp and the .dbf. Many readers hold offsets as signed 32-bit numbers.
 MAX_PART_BYTES = 2_000_000_000
 #: A shape takes at most this much more than its WKB.
 _SHAPE_OVERHEAD = 64
@@ -28,7 +28,7 @@ _FILE_OVERHEAD = 10_000
 @dataclass(frozen=True)
 class _Family:
     name: str
-    #: As ST_CollectionExtract numbers them.
+    #: This is the family's number in ST_CollectionExtract.
     number: int
     gdal_type: str
     types: tuple[str, ...]
@@ -68,7 +68,7 @@ def write_zipped_shapefile(extract: Extract, path: Path) -> Written:
 
 
 def zip_files(members: Mapping[str, Path], path: Path) -> None:
-    """Opened by name, members have a fixed date, so the same files give the same bytes."""
+    """Writes a zip whose members have a fixed date, so that the same files give the same bytes."""
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for name, file in sorted(members.items()):
             large = file.stat().st_size > MAX_PART_BYTES
@@ -129,7 +129,10 @@ def write_shapefiles(extract: Extract, folder: Path) -> Written:
 def _write_parts(
     batches: Iterable[pa.RecordBatch], outputs: list[arrow.Output], stem: Path, **options: object
 ) -> list[str]:
-    """The last output is the geometry. Gives notes on what GDAL could not hold."""
+    """Writes a shapefile's parts, and returns notes on what GDAL could not hold.
+
+    The last output is the geometry.
+    """
     notes = []
     numbered = _number_parts(batches, dbf.record_bytes(map(dbf.DbfField.of, outputs[:-1])))
     for number, group in groupby(numbered, key=lambda pair: pair[0]):

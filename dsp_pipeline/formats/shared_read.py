@@ -13,7 +13,7 @@ from dsp_pipeline.formats.extract import Extract, FeatureTable, Format
 
 #: A larger extract is streamed for each format in turn.
 MAX_ROWS = 1500
-#: For all the themes of one territory.
+#: This limit is for all the themes of one territory together.
 MAX_BYTES = 6 << 20
 
 
@@ -36,7 +36,7 @@ class SharedRead:
         ]
 
     def read(self, extract: Extract, max_bytes: int) -> dict[str, pa.Table]:
-        """By format, for those that have shared the read."""
+        """Returns the rows for each format that shares the read, or {} if each must read alone."""
         if not self._expressions or not 0 < extract.expected_rows <= MAX_ROWS:
             return {}
         batches, size = [], 0

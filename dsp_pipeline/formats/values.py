@@ -12,7 +12,10 @@ GEOMETRIES = ("geometry", "geography")
 
 
 def as_text(column: Column, whole_seconds: bool = False) -> Composable:
-    """PostgreSQL's own text, but WKT for a geometry and ISO 8601 in UTC for a timestamp."""
+    """Returns SQL for the column as text.
+
+    That is PostgreSQL's own text, but WKT for a geometry and ISO 8601 in UTC for a timestamp.
+    """
     name = Identifier(column.name)
     if column.base in GEOMETRIES:
         return fragment("ST_AsText({})", name)
@@ -34,5 +37,5 @@ def printed(value: Composable) -> Composable:
 
 
 def fits_a_double(column: Column) -> bool:
-    """A double holds any decimal number of up to 15 digits."""
+    """Tells whether a double holds the column's numbers, as it does decimals of up to 15 digits."""
     return column.base != "numeric" or bool(column.modifiers and int(column.modifiers[0]) <= 15)

@@ -21,7 +21,7 @@ class Backing:
     """Where a layer's features are."""
 
     store: str
-    #: The table, or the shapefile without its extension.
+    #: It names the table, or the shapefile without its extension.
     native_name: str
 
 
@@ -35,7 +35,10 @@ class Envelope(NamedTuple):
 
 
 def _as_text(value: object) -> str:
-    """GeoServer's JSON drops the quotes of any text that reads as a number, true or false."""
+    """Returns a value of GeoServer's JSON as text.
+
+    GeoServer drops the quotes of any text that reads as a number, true or false.
+    """
     return value if isinstance(value, str) else json.dumps(value)
 
 
@@ -48,7 +51,7 @@ def _root(url: str) -> str:
 
 
 def distinct_urls(settings: GeoServerSettings) -> list[str]:
-    """As they are written. A server that is listed twice counts once."""
+    """Returns the servers' URLs as they are written. A server that is listed twice counts once."""
     by_root: dict[str, str] = {}
     for url in settings.base_url:
         by_root.setdefault(_root(url), url)
@@ -56,7 +59,7 @@ def distinct_urls(settings: GeoServerSettings) -> list[str]:
 
 
 def geoservers(settings: GeoServerSettings, workspace: str) -> list["GeoServer"]:
-    """The workspace on each server of `geoserver.base-url`. Nothing is contacted yet."""
+    """Returns a client for the workspace on each server. Nothing is contacted yet."""
     if not settings.base_url:
         raise ConfigError("geoserver.base-url: is required. Give the URL ending /geoserver.")
     return [GeoServer(settings, workspace, url) for url in distinct_urls(settings)]
@@ -76,7 +79,7 @@ class GeoServer:
             )
         self.workspace, self._settings, self._secrets = workspace, settings, [password]
         self.url = url or settings.base_url[0]
-        #: For messages. It holds no credentials.
+        #: Messages show this address, which holds no credentials.
         self.address = _root(self.url)
         self._path = f"/rest/workspaces/{_segment(workspace)}"
         self._session = requests.Session()
@@ -86,7 +89,10 @@ class GeoServer:
     def _call(
         self, method: str, path: str, also: Container[int] = (), **options: Any
     ) -> requests.Response:
-        """200 and 201 are success. An upload's 202 means that nothing was configured."""
+        """Sends a request, and raises unless the status is 200, 201 or one of `also`.
+
+        An upload's 202 is no success: it means that nothing was configured.
+        """
         limits = self._settings.connection_timeout / 1000, self._settings.read_timeout / 1000
         try:
             answer = self._session.request(
@@ -186,7 +192,10 @@ class GeoServer:
             self._call("PUT", f"{self._store(store)}.json", json={"dataStore": body})
 
     def upload_shapefile(self, store: str, archive: Path) -> None:
-        """Configures no layer: GeoServer would name it itself, and renumber it without a word."""
+        """Uploads a shapefile without configuring a layer.
+
+        GeoServer would name the layer itself, and renumber it without a word.
+        """
         with archive.open("rb") as body:
             self._call(
                 "PUT",

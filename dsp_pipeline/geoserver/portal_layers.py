@@ -27,7 +27,7 @@ class _MapLayer:
     name: str
     table: str
     srid: int
-    #: Changes with the table's rows and columns, and with the settings.
+    #: It changes with the table's rows and columns, and with the settings.
     version: str
 
 
@@ -101,7 +101,10 @@ def _bounds(geo: Connection, layer: _MapLayer) -> Envelope | None:
 
 
 def _subject(url: str, layer: _MapLayer) -> str:
-    """Each server has its own record, so one that was down catches up alone."""
+    """Returns the key under which a layer's state on one server is recorded.
+
+    Each server has its own record, so one that was down catches up alone.
+    """
     return f"layer {layer.table} at {url}"
 
 
@@ -115,7 +118,7 @@ def is_migrating(geo: Connection) -> bool:
 
 
 def stale_layers(settings: Settings) -> list[str]:
-    """Those that some server shows in an older state; none while a migration is at work."""
+    """Returns the layers that some server shows in an older state, or none during a migration."""
     # With no server, all are stale, and the run that follows says which key is missing.
     urls = distinct_urls(settings.geoserver) or [""]
     with _targets(settings) as (geo, dsp):
@@ -186,7 +189,7 @@ class _LayerPublisher:
 
 
 def publish_layers(settings: Settings) -> PublishedLayers:
-    """A server or a layer that fails holds up no other."""
+    """Publishes the layers on every server. A server or a layer that fails holds up no other."""
     servers = geoservers(settings.geoserver, settings.geoserver.portal.workspace)
     with _targets(settings) as (geo, dsp):
         publisher = _LayerPublisher(settings, geo, dsp)

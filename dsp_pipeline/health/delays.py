@@ -42,7 +42,10 @@ def describe_delays(settings: Settings, source: Source, dsp: Connection, table: 
 
 
 def _pause(dsp: Connection) -> int:
-    """Gives the one that followed the last scan. It is negative if there was time in reserve."""
+    """Returns the pause that followed the last scan.
+
+    It is negative if there was time in reserve.
+    """
     if not bookkeeping.version(dsp, "dsp_db"):
         return 0
     last = "SELECT extract(epoch FROM max(pause_until) - max(scanned_at)) FROM dsp_pipeline.scan"

@@ -20,7 +20,7 @@ from dsp_pipeline.portal.tables import ON_BOTH_TARGETS, dsp_table
 
 
 def _copies(cycle: Cycle) -> Iterator[tuple[Table, str, Connection]]:
-    """Each table on each target that has it."""
+    """Yields each table with the name and the connection of each target that has it."""
     for table in cycle.tables.values():
         yield table, "geo-target", cycle.geo
         if table.name in ON_BOTH_TARGETS:

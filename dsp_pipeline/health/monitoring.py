@@ -17,10 +17,10 @@ from dsp_pipeline.runtime.progress import Progress
 
 @dataclass(frozen=True)
 class Observed:
-    #: By server, what is wrong with it.
+    #: It maps each server to what is wrong with it, or to None.
     servers: dict[str, str | None]
     status: Status | None
-    #: Why there is no status, although both targets answer.
+    #: It says why there is no status, although both targets answer.
     error: str | None = None
 
     def problems(self, max_lag_seconds: float) -> Iterator[str]:
@@ -47,7 +47,7 @@ def observe(settings: Settings) -> Observed:
 
 
 def metrics(observed: Observed) -> str:
-    """In Prometheus's text format."""
+    """Returns the metrics in Prometheus's text format."""
     registry, status = CollectorRegistry(), observed.status
 
     def gauge(name: str, meaning: str, *labels: str) -> Gauge:
@@ -81,7 +81,10 @@ def metrics(observed: Observed) -> str:
 
 
 def _last_finished(status: Status) -> dict[str, dict[str, Any]]:
-    """By job. One state's run does not mend a migration or reconciliation of all that failed."""
+    """Returns the last finished run of each job.
+
+    One state's run does not hide a failed migration or reconciliation of the whole country.
+    """
     finished = [run for run in reversed(status.runs) if run["result"] in ("done", "failed")]
     whole = {run["job"]: run for run in finished if run["partition"] == ALL}
     return {run["job"]: run for run in finished} | {

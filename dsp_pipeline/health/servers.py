@@ -27,7 +27,7 @@ def servers_in_use(settings: Settings) -> list[str]:
 
 
 def probe_servers(settings: Settings) -> dict[str, str | None]:
-    """By server, what is wrong with it. They are asked at once, as several may hang."""
+    """Returns what is wrong with each server. They are asked at once, as several may hang."""
     names = servers_in_use(settings)
     with ThreadPoolExecutor(len(names)) as pool:
         probes = (partial(_probe, settings.with_short_waits(), name) for name in names)
@@ -57,7 +57,7 @@ def _probe(settings: Settings, name: str) -> None:
 
 
 def table_problems(settings: Settings, servers: dict[str, str | None]) -> dict[str, str | None]:
-    """By table, why the source cannot give it. Empty if that cannot be told now."""
+    """Returns why the source cannot give each table, or {} if that cannot be told now."""
     entries = selected_tables(settings)
     if servers[SOURCE]:
         return {entry.name: servers[SOURCE] for entry in entries}

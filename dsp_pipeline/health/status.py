@@ -35,11 +35,11 @@ class TableStatus:
     watermark: datetime | None
     rejects: int
     suspects: int
-    #: Changes that have reached geo-target, but not yet dsp-db, the KPIs or the flags.
+    #: These changes have reached geo-target, but not yet dsp-db, the KPIs or the flags.
     unfinished: int
-    #: How far the source's latest date is past the watermark.
+    #: The source's latest date is this far past the watermark.
     lag_seconds: int | None = None
-    #: "current", or why the table needs a run. `--json` gives it under the key `state`.
+    #: It is "current", or says why the table needs a run. `--json` gives it under the key `state`.
     condition: str = "unknown"
 
 
@@ -49,7 +49,7 @@ class Status:
     pending: list[dict[str, Any]] = field(default_factory=list)
     runs: list[dict[str, Any]] = field(default_factory=list)
     source_error: str | None = None
-    #: Of the oldest change that is not yet in the bucket, and where it is waiting.
+    #: These say how long the oldest change that is not yet in the bucket has waited, and where.
     waiting_seconds: int = 0
     waiting_where: str | None = None
 
@@ -104,7 +104,10 @@ def _add_pending(settings: Settings, geo: Connection, dsp: Connection, status: S
 def _exported_otherwise(
     settings: Settings, geo: Connection, territories: list[Territory]
 ) -> set[Territory]:
-    """Finds those exported with other settings. `dsp check` tells of a broken themes file."""
+    """Finds the territories that were exported with other settings.
+
+    It leaves a broken themes file for `dsp check` to report.
+    """
     with suppress(ConfigError):
         if settings.publishes_downloads:
             themes = read_theme_tables(settings, geo)

@@ -22,7 +22,7 @@ _NOTE_EVERY = timedelta(minutes=1)
 
 class Wait(NamedTuple):
     since: datetime
-    #: Finishes the sentence "A change is waiting ...".
+    #: It finishes the sentence "A change is waiting ...".
     where: str
 
 
@@ -37,14 +37,20 @@ def waits_on_targets(settings: Settings, geo: Connection, dsp: Connection) -> It
 
 
 def wait_for_themes(settings: Settings, dsp: Connection) -> Wait | None:
-    """Call if a territory is pending with no flag. Other settings can cause that too."""
+    """Returns the wait since the themes file was edited, if some territory's files are older.
+
+    Call it if a territory is pending with no flag, which other settings can cause too.
+    """
     edited = datetime.fromtimestamp(settings.themes_file.stat().st_mtime, UTC)
     oldest = value(dsp, SQL("SELECT min(published_at) FROM dsp_pipeline.published_territory"))
     return Wait(edited, "in the themes file") if oldest and oldest < edited else None
 
 
 def waits_at_source(cycle: Cycle, table: Table, seen: checkpoints.SourceStatus) -> Iterator[Wait]:
-    """A change that has no date is taken to be as old as it can be."""
+    """Yields the waits of a table's changes that are still at the source.
+
+    A change that has no date is taken to be as old as it can be.
+    """
     where = f"at the source, in {table.name}"
     oldest_date, dated_rows = _dated_rows(cycle, table, seen)
     scan = None
@@ -66,13 +72,16 @@ def waits_at_source(cycle: Cycle, table: Table, seen: checkpoints.SourceStatus) 
 
 
 def _is_false_alarm(seen: checkpoints.SourceStatus, scan: ScanStatus | None) -> bool:
-    """Most transactions that were open during a load have written nothing to this table."""
+    """Tells whether the only reason to migrate is a transaction that left this table alone.
+
+    Most transactions that were open during a load have written nothing to it.
+    """
     is_unwritten = scan is not None and not (scan.sign or scan.counters.why_uncounted)
     return is_unwritten and seen.reason == checkpoints.TRANSACTION_ENDED
 
 
 def note_current(cycle: Cycle, at: datetime) -> None:
-    """Call when a look that began `at` has found no reason to migrate."""
+    """Records that a look which began `at` has found no reason to migrate."""
     if (last := _found_current(cycle)) and at - last < _NOTE_EVERY:
         return
     tables = cycle.tables.values() if cycle.settings.watches_undated_changes else ()

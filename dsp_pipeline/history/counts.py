@@ -18,7 +18,7 @@ from dsp_pipeline.runtime.progress import Progress
 
 @dataclass(frozen=True)
 class ChangeCounts:
-    """A row that is there both then and now may be reshaped, edited and moved at once."""
+    """A table's changes by kind. One row may count as reshaped, edited and moved at once."""
 
     table: str
     added: int
@@ -36,7 +36,10 @@ def count_changes(
     territory: str | None,
     level: int | None,
 ) -> list[ChangeCounts]:
-    """A row counts for a territory if it was in it then, or is in it now."""
+    """Counts each table's changes.
+
+    A row counts for a territory if it was in it then, or is in it now.
+    """
     names = stored_tables(settings, geo)
     with snapshot(geo, map(dsp_table, names)):
         require_history(geo, "--since", since, [*LEVELS, PROPERTIES])

@@ -10,16 +10,16 @@ from dsp_pipeline.formats import FORMATS
 from dsp_pipeline.formats.extract import Extract
 from dsp_pipeline.formats.shapefile import write_shapefiles
 
-#: The parts of a shapefile, and the indexes that GIS programs add to one.
+#: These are the parts of a shapefile, and the indexes that GIS programs add to one.
 _SHAPEFILE = (".shp", ".shx", ".dbf", ".prj", ".cpg", ".qix", ".sbn", ".sbx")
 
 
 @dataclass(frozen=True)
 class OutputFiles:
-    #: Several if a shapefile had to be split.
+    #: There are several if a shapefile had to be split.
     paths: list[Path]
     rows: int
-    #: What the format could not hold.
+    #: They say what the format could not hold.
     notes: list[str]
 
 
@@ -34,7 +34,10 @@ def check_output(path: Path) -> None:
 
 
 def write_output(extract: Extract, path: Path) -> OutputFiles:
-    """An existing file is replaced only by a whole one. `.shp` gives loose files, `.zip` one."""
+    """Writes the extract, and replaces an existing file only by a whole one.
+
+    `.shp` gives loose files, and `.zip` gives one archive.
+    """
     name = path.suffix[1:].lower()
     with TemporaryDirectory(dir=path.parent, prefix=".dsp-") as scratch:
         if name == "shp":

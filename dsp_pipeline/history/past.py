@@ -26,7 +26,7 @@ def parse_time(option: str, written: str) -> datetime:
 
 
 def why_no_history(geo: Connection, time: datetime, tables: Sequence[str]) -> str | None:
-    """Gives None if these tables can be seen as they were then."""
+    """Returns why these tables cannot be seen as they were then, or None if they can."""
     earliest, loading = one(geo, statement("history/select_start", tables=["", *tables]))
     if loading:
         return f"the history of {loading} begins when a migration has filled that table."
@@ -58,7 +58,7 @@ def as_text(column: Column) -> Column:
 
 
 def holds_all(geo: Connection, column: Column, versions: Composable) -> bool:
-    """Whether the column's present type takes each old value without changing it."""
+    """Tells whether the column's present type takes each old value without changing it."""
     if column.type == "text":
         return True
     same = "{0}::{1}::text::numeric = {0}::numeric"
@@ -73,7 +73,7 @@ def holds_all(geo: Connection, column: Column, versions: Composable) -> bool:
 
 
 def typed(column: Column, srid: int | None) -> Composable:
-    """A column of a version, under its own name."""
+    """Returns SQL that reads a column out of a version, with its own name and type."""
     if column.name == "geom":
         return fragment("ST_Transform(geom, {}) AS geom", srid) if srid else SQL("geom")
     name, type = Identifier(column.name), SQL(column.type)
@@ -85,18 +85,21 @@ class PastTable:
         self._geo, self._name = geo, name
         parts = {"table_name": name, "time": time}
         until = value(geo, statement("history/select_next_load", **parts))
-        #: A query for the id, attributes and outline of each row that has since been changed.
+        #: This query gives the id, attributes and outline of each row that has since changed.
         self.replaced = statement(
             "history/select_replaced", outline=outline_of_version(name), until=until, **parts
         )
         self.is_unchanged = statement("history/is_unchanged", until=until, **parts)
         since = "SELECT row_id FROM dsp_pipeline.journal WHERE table_name = {} AND changed_at > {}"
         ids = fragment(since + " AND kind <> 'repair'", name, time)
-        #: The opposite, in the form that an index serves.
+        #: This is the opposite condition, in a form that an index serves.
         self.is_changed = SQL("true") if until else fragment("t.id IN ({})", ids)
 
     def columns(self) -> list[Column]:
-        """Today's. One that was retyped is text, if its new type would change an old value."""
+        """Returns today's columns.
+
+        One that was retyped is text, if its new type would change an old value.
+        """
         return [
             column
             if column.name == "geom" or holds_all(self._geo, column, self.replaced)
@@ -105,7 +108,7 @@ class PastTable:
         ]
 
     def rows(self, columns: Iterable[Column], srid: int | None = None) -> Composable:
-        """For use after FROM."""
+        """Returns a subquery of the rows as they were, for use after FROM."""
         columns = list(columns)
         present = listed(
             fragment("{0}::{1} AS {0}", Identifier(column.name), SQL(column.type))

@@ -34,7 +34,8 @@ class Edit:
     table: str
     id: str
     kind: str
-    #: By changed column, `old` and `new` as text. Empty for a change whose version is not kept.
+    #: It has `old` and `new`, as text, for each changed column. It is empty for a change whose
+    #: version is not kept.
     values: dict[str, dict[str, str | None]]
     is_reshaped: bool
     area_before: Decimal | None
@@ -42,13 +43,13 @@ class Edit:
 
 
 def stored_tables(settings: Settings, geo: Connection) -> list[str]:
-    """The properties' and the layers'."""
+    """Returns the names of the properties' and the layers' tables that exist on geo-target."""
     names = dict.fromkeys([PROPERTIES, *(layer.table for layer in settings.batch.layers)])
     return [name for name in names if table_exists(geo, dsp_table(name))]
 
 
 def changes_of(geo: Connection, id: str, unit: str) -> list[dict[str, Any]]:
-    """The property's own journal entries, which need no versions."""
+    """Returns the property's own journal entries, which need no versions."""
     if not table_exists(geo, dsp_table(PROPERTIES)):
         return []
     query = statement("history/select_changes", id=id, unit=square_metres(unit))
@@ -67,7 +68,7 @@ def _versions(geo: Connection, name: str, ids: list[str]) -> Composable:
 
 
 def edits_of(settings: Settings, geo: Connection, id: str) -> list[Edit]:
-    """Oldest first."""
+    """Returns the edits of the property and of its features, oldest first."""
     found, unit = [], square_metres(settings.kpis.area_unit_of_measurement)
     for name in stored_tables(settings, geo):
         own = "row_id = {}" if name == PROPERTIES else "{} IN (parent_before, parent_after)"
@@ -95,7 +96,10 @@ def _edit(table: str, row: Any) -> Edit:
 
 
 def write_versions(settings: Settings, id: str, path: Path) -> OutputFiles:
-    """With every column that any version has. An unknown beginning or end is NULL."""
+    """Writes the property's versions to a file, with every column that any of them has.
+
+    An unknown beginning or end is NULL.
+    """
     check_output(path)
     table = dsp_table(PROPERTIES)
     with open_snapshot(Databases(settings).server("geo-target"), [table]) as snapshot:

@@ -33,7 +33,7 @@ def _table(geo: Connection, level: int, time: datetime | None, *columns: str) ->
 def find_territory(
     geo: Connection, written: str, level: int | None, time: datetime | None = None
 ) -> NamedTerritory:
-    """By its id or else its name, among today's territories and those of that time."""
+    """Finds a territory by its id or else its name, among today's and those of that time."""
     known = {
         (each, id): NamedTerritory(each, id, name)
         for each in ([level] if level else [1, 2, 3])

@@ -68,7 +68,10 @@ def export_theme(
 
 
 def _warn_of_withdrawn(progress: Progress, geo: Connection) -> None:
-    """Their versions are erased, so nothing tells where they were at the time."""
+    """Warns that the past lacks the withdrawn properties of the whole country.
+
+    Their versions are erased, so nothing tells where they were at the time.
+    """
     if withdrawn := withdrawals.names_out(withdrawals.read(geo), withdrawals.PROPERTY):
         progress.warn(
             f"The past is shown without what has been withdrawn, which is "

@@ -37,9 +37,9 @@ class Kind(Enum):
 @dataclass(frozen=True)
 class Address:
     kind: Kind
-    #: As it may be shown and stored. A secret in it is written as `${NAME}`.
+    #: This form may be shown and stored. A secret in it is written as `${NAME}`.
     origin: str
-    #: With no user, password or query.
+    #: This form has no user, password or query.
     location: str = field(repr=False)
     query_text: str = field(default="", repr=False)
     username: str | None = None
@@ -59,7 +59,7 @@ class Address:
         return {name: value for name, value in self.query if _SECRET_PARAMETER.search(name)}
 
     def scrubbed(self, message: object) -> str:
-        """Servers and libraries repeat what they were sent."""
+        """Returns a message without the secrets, which servers and libraries may repeat."""
         text = str(message)
         for secret in filter(None, [self.password, self.token, *self.secret_parameters.values()]):
             for spelling in secret, quote(secret, safe=""), quote_plus(secret):

@@ -17,12 +17,15 @@ _WGS_84 = 4326
 @dataclass(frozen=True)
 class LayerCrs:
     srid: int
-    #: The file's own CRS as WKT, if it has no SRID and the geometries must be transformed.
+    #: This is the file's own CRS as WKT, if it has no SRID and the geometries must be transformed.
     transform_from: str | None = None
 
 
 def crs_of(source: Connection, layer: ImportLayer, given: int | None) -> LayerCrs:
-    """`given` serves only where the file has no CRS that the database knows."""
+    """Chooses the layer's SRID.
+
+    `given` serves only where the file has no CRS that the database knows.
+    """
     origin, own = layer.origin, None
     with suppress(pyproj.exceptions.CRSError):
         own = pyproj.CRS(layer.crs).to_2d() if layer.crs else None

@@ -1,4 +1,4 @@
-"""Sorts files into those that hold layers, their companions, and the rest, which are named."""
+"""Sorts files into those that hold layers, their companions, and those that are skipped."""
 
 import codecs
 import re
@@ -19,7 +19,7 @@ from dsp_pipeline.imports.folders_and_zips import (
 )
 from dsp_pipeline.runtime.progress import Progress
 
-#: Of one layer in several formats, the first is imported.
+#: If one layer comes in several formats, the first of these is imported.
 SUFFIXES = (
     *(".gpkg", ".shp", ".geojson", ".json", ".gdb", ".fgb", ".parquet", ".geoparquet", ".gml"),
     *(".tab", ".mif", ".kml", ".csv"),
@@ -34,7 +34,7 @@ _KINDS = (
 _DOUBTFUL = (".json", ".csv", ".parquet", ".tab", ".kml")
 #: These are not read from within a zip.
 _NEED_THE_DISK = (".parquet", ".geoparquet", ".tab", ".mif")
-#: Indexes, styles and metadata that GIS programs leave beside a file. They hold no rows.
+#: GIS programs leave these indexes, styles and metadata beside a file. They hold no rows.
 _SIDECARS = (
     *(".sbn", ".sbx", ".qix", ".fix", ".qmd", ".qpj", ".qml", ".sld", ".cst", ".idm", ".ind"),
     *(".gpkg-shm", ".xml", ".gfs", ".csvt"),
@@ -50,9 +50,9 @@ class Dataset:
     """A file that holds layers, or the folder of a geodatabase."""
 
     file: File
-    #: A shapefile's other parts, or a GeoPackage's latest edits, by suffix.
+    #: It holds a shapefile's other parts, or a GeoPackage's latest edits, by suffix.
     parts: dict[str, File] = field(default_factory=dict)
-    #: Whether it is passed over, with a warning, if it turns out to hold no layer.
+    #: If it is true, a file that turns out to hold no layer is skipped with a warning.
     is_doubtful: bool = False
 
     @property
@@ -61,13 +61,16 @@ class Dataset:
 
     @property
     def stem(self) -> str:
-        """The file in a KMZ is always called doc.kml."""
+        """Returns the name without its suffix.
+
+        A KMZ gives its own, as its file is always doc.kml.
+        """
         path = PurePosixPath(self.file.origin)
         return next((it for it in path.parents if it.suffix.lower() == ".kmz"), path).stem
 
     @property
     def declared_encoding(self) -> str | None:
-        """What a shapefile's .cpg says."""
+        """Returns the encoding that a shapefile's .cpg names, if Python knows it."""
         if cpg := self.parts.get(".cpg"):
             with suppress(LookupError, ValueError):
                 name = cpg.start(40).decode("utf-8-sig").strip()
@@ -135,7 +138,10 @@ def _dataset(file: File, namesakes: list[File], scratch: Path, is_doubtful: bool
 
 
 def _geodatabase(origin: str, files: list[File], scratch: Path) -> Dataset:
-    """GDAL knows one by its folder's suffix, which it need not have in a zip."""
+    """Gathers a geodatabase's files in a folder whose name ends in .gdb.
+
+    GDAL knows one by that suffix, which it need not have in a zip.
+    """
     folder = Path(tempfile.mkdtemp(".gdb", dir=scratch))
     for file in (it for it in files if it.origin.rpartition("/")[0] == origin):
         if file.address and not file.is_zipped:

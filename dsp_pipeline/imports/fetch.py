@@ -24,7 +24,7 @@ from dsp_pipeline.runtime.progress import Progress
 if TYPE_CHECKING:
     import requests
 
-#: For an address that does not end in a file's name: how each kind of file begins.
+#: If an address does not end in a file's name, the file's first bytes give its suffix.
 _SUFFIX_BY_START = {b"PK\3\4": ".zip", b"SQLite": ".gpkg", b"PAR1": ".parquet", b"fgb": ".fgb"}
 _SUFFIX_BY_START |= {b"{": ".geojson"}
 Stamp = dict[str, Any]
@@ -34,12 +34,12 @@ Stamp = dict[str, Any]
 class LocalCopy:
     path: Path
     origin: str
-    #: What shows whether the source is still the same, without reading it.
+    #: It shows whether the source is still the same, without reading it.
     stamp: Stamp
 
 
 def files_of(path: Path) -> list[Path]:
-    """All that an import of this path may read."""
+    """Returns every file that an import of this path may read."""
     if path.is_dir():
         return sorted(file for file in path.rglob("*") if file.is_file())
     beside = path.resolve().parent.iterdir() if path.exists() else ()
@@ -59,7 +59,7 @@ def sha256_of_all(copies: Iterable[LocalCopy]) -> str:
 def fetch(
     address: Address, before: Stamp | None, folder: Path, timeout: int, progress: Progress
 ) -> LocalCopy | None:
-    """None if the source still has that stamp."""
+    """Returns a local copy of the source, or None if the source still has the stamp `before`."""
     if address.kind == Kind.PATH:
         path = Path(address.location)
         # The time of the last change of status cannot be set back, unlike that of the contents.
@@ -90,7 +90,7 @@ def fetch(
 def _from_web(
     address: Address, folder: Path, timeout: int, progress: Progress, url: str, before: Any
 ) -> tuple[Path | None, Any]:
-    """The file, unless it is absent or as it was, and its stamp."""
+    """Downloads a file, and returns it with its stamp. The file is None if absent or unchanged."""
     from dsp_pipeline.imports.web import Web
 
     def keep(body: Path, answer: "requests.Response") -> tuple[Path | None, Any]:
@@ -165,7 +165,10 @@ def _from_s3(
 
 
 def _storage(address: Address, bucket: str) -> ObjectStorage:
-    """AWS's own variables and files decide, unless only the pipeline's are set."""
+    """Returns the settings for an s3:// address.
+
+    AWS's own variables and files decide, unless only the pipeline's are set.
+    """
     keys: dict[str, Any] = {"bucket": bucket, "region": os.environ.get("AWS_REGION", "us-east-1")}
     if not {"AWS_ACCESS_KEY_ID", "AWS_PROFILE", "AWS_ENDPOINT_URL"} & os.environ.keys():
         for key in "endpoint", "region", "access-key", "secret-key":

@@ -23,7 +23,7 @@ from dsp_pipeline.errors import ConfigError
 
 ARCHIVES = (".zip", ".kmz")
 _MAX_ZIP_DEPTH = 3
-#: Windows compresses large files so. GDAL reads this method, and `zipfile` does not.
+#: Windows compresses large files with this method. GDAL reads it, and `zipfile` does not.
 _DEFLATE64 = 9
 _GDAL_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, _DEFLATE64)
 _NO_STEPS = {"", ".", ".."}
@@ -35,13 +35,13 @@ _UNICODE_PATH_FIELD = 0x7075
 
 @dataclass(frozen=True, eq=False)
 class File:
-    #: Where the user has it: the path, through any zips. Imported rows are stored with it.
+    #: This is the path as the user knows it, through any zips. Imported rows are stored with it.
     origin: str
-    #: Where GDAL finds it. Empty for a member that must first be taken out of its zip.
+    #: GDAL finds the file here. It is empty for a member that must first be taken out of its zip.
     address: str
     size: int
     open: Callable[[], AbstractContextManager[IO[bytes]]]
-    #: A member's name as it is stored, if its zip does not say how that is encoded.
+    #: This is a member's name as it is stored, if its zip does not say how that is encoded.
     undecoded_name: bytes | None = None
 
     @property
@@ -61,7 +61,7 @@ class File:
             return content.read(size)
 
     def contains(self, pattern: re.Pattern[bytes]) -> bool:
-        """A match of up to 4,000 bytes."""
+        """Tells whether the file holds a match. A match of over 4,000 bytes may be missed."""
         with self.open() as content:
             text = b""
             while block := content.read(1 << 20):
@@ -70,7 +70,10 @@ class File:
         return False
 
     def verify_checksum(self) -> None:
-        """GDAL does not notice every damaged member of a zip."""
+        """Reads a zip's member to its end, and raises if it is damaged.
+
+        GDAL may not notice that.
+        """
         if self.is_zipped:
             with self.open() as content:
                 while content.read(1 << 20):
@@ -82,7 +85,10 @@ def on_disk(path: Path, origin: str) -> File:
 
 
 def files_in(path: Path, origin: str, scratch: Path, skip: Callable[[str], None]) -> Iterator[File]:
-    """Of a folder or a zip, and of the zips in it. `skip` hears of what cannot be listed."""
+    """Yields the files of a folder or a zip, and of the zips in it.
+
+    `skip` is called with whatever cannot be listed.
+    """
     if not path.is_dir():
         yield from _members(path, origin, scratch, skip)
         return
@@ -151,7 +157,7 @@ def _members(
 
 
 def _unicode_path(member: zipfile.ZipInfo) -> str | None:
-    """Some archivers store a name twice, and GDAL goes by this one."""
+    """Returns the Unicode name that some archivers store as well, which GDAL goes by."""
     extra = member.extra
     while len(extra) >= 4:
         kind, size = struct.unpack_from("<HH", extra)

@@ -24,9 +24,10 @@ def stored_key(source: Connection, name: str) -> str | None:
 def guessed_keys(
     source: Connection, name: str, types: dict[str, str], others: Mapping[str, Collection[str]]
 ) -> list[str]:
-    """`others` has the columns of the tables that are imported with this one.
+    """Returns the columns that may be the key, leaving out those that name a row's property.
 
-    A column that names each row's property may be unique by chance, until one has two wetlands.
+    Such a column may be unique by chance, until one property has two wetlands. `others` has the
+    columns of the tables that are imported with this one.
     """
     stored = dict(run(source, statement("imports/select_columns", schema=SCHEMA)).fetchall())
     links = {
@@ -40,7 +41,7 @@ def guessed_keys(
 
 
 def _clash(source: Connection, table: Identifier, column: str) -> str | None:
-    """Why a column cannot be the key."""
+    """Returns why a column cannot be the key, or None if it can."""
     found = one(source, statement("imports/select_clash", table=table, key=Identifier(column)))
     if found is None:
         return None
@@ -50,7 +51,7 @@ def _clash(source: Connection, table: Identifier, column: str) -> str | None:
 def choose_key(
     source: Connection, name: str, types: dict[str, str], given: str | None, guesses: list[str]
 ) -> str:
-    """For the staged rows. Without a column that tells them apart, their contents do."""
+    """Chooses the key of the staged rows. If no column tells them apart, their contents do."""
     shown, key = f"{SCHEMA}.{name}", given and names.plain_name(given)
     if key and key not in (*types, names.KEY):
         hint = nearest(key, types) or f" Use one of: {', '.join(types)}."
@@ -67,7 +68,10 @@ def choose_key(
 
 
 def _digest(types: dict[str, str]) -> Composable:
-    """Leaves NULLs out, so that a column which only some files have changes no other row's key."""
+    """Returns SQL for a digest of a row's contents.
+
+    It leaves NULLs out, so that a column which only some files have changes no other row's key.
+    """
     as_json = "jsonb_strip_nulls((SELECT to_jsonb(a.*) FROM (SELECT {}) AS a))"
     contents = fragment(as_json, column_list((it for it in types if it != names.KEY), "s"))
     return row_digest(contents, Identifier("geom"))
@@ -79,7 +83,10 @@ def hash_staged_rows(source: Connection, types: dict[str, str]) -> None:
 
 
 def change_key(source: Connection, name: str, types: dict[str, str], old: str, new: str) -> None:
-    """Every row stays, with its dates and its old key, by which withdrawals are followed."""
+    """Changes the table's key.
+
+    Every row stays, with its dates and its old key, by which withdrawals are followed.
+    """
     table = Identifier(SCHEMA, name)
     if new == names.KEY:
         parts = {"table": table, "key": Identifier(old), "digest": _digest(types)}

@@ -13,21 +13,21 @@ from dsp_pipeline.runtime.progress import Progress
 @dataclass(eq=False, kw_only=True)
 class ImportLayer(ABC):
     name: str
-    #: Where the user has it. Imported rows are stored with it.
+    #: It says where the user has the layer. Imported rows are stored with it.
     origin: str
     progress: Progress
-    #: In any form that pyproj reads.
+    #: It may be in any form that pyproj reads.
     crs: str | None
-    #: Of its coordinates, or of the first of them.
+    #: They enclose the layer's coordinates, or only the first of them.
     bounds: Sequence[float] | None
-    #: Its rows, for the progress bar. Zero if that is unknown.
+    #: This is the number of rows, for the progress bar. It is zero if that is unknown.
     count: int
     attributes: list[Attribute] = field(default_factory=list)
-    #: None for a service.
+    #: It is None for a service.
     dataset: Dataset | None = None
-    #: As given by the user, who thereby accepts the loss of bytes that are not in it.
+    #: The user gives it, and thereby accepts the loss of bytes that are not in that encoding.
     encoding: str | None = None
 
     @abstractmethod
     def rows(self) -> Iterator[list[Any]]:
-        """The attributes, and then the geometry as hexadecimal WKB or as WKT."""
+        """Yields each row's attributes, followed by its geometry as hexadecimal WKB or as WKT."""

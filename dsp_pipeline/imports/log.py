@@ -24,11 +24,11 @@ _READER_VERSION = 1
 
 @dataclass(frozen=True)
 class EarlierImport:
-    #: By origin: what showed the state of the source without reading it.
+    #: Each origin has a stamp, which showed the state of the source without reading it.
     stamps: dict[str, Any]
     sha256: str | None
     started_at: datetime
-    #: With no row new, edited or deleted.
+    #: Their counts of new, edited and deleted rows are zero.
     tables: list[Imported]
 
 
@@ -39,7 +39,7 @@ def request_of(addresses: Sequence[Address], options: ImportOptions) -> str:
 
 
 def _version(source: Connection, done: Imported) -> str | None:
-    """It changes with any write to these rows, whoever makes it."""
+    """Returns a digest of the imported rows that changes with any write, whoever makes it."""
     table = Identifier(SCHEMA, done.table.removeprefix(f"{SCHEMA}."))
     if names.FILE not in (columns := introspection.table_columns(source, table)):
         return None
@@ -48,7 +48,7 @@ def _version(source: Connection, done: Imported) -> str | None:
 
 
 def find(source: Connection, request: str) -> EarlierImport | None:
-    """Only if its rows are still as it left them."""
+    """Returns the earlier import of this request, if its rows are still as it left them."""
     if not introspection.table_exists(source, _LOG):
         return None
     if not (row := one(source, fragment("SELECT * FROM {} WHERE request = {}", _LOG, request))):
@@ -65,7 +65,7 @@ def save(
     options: ImportOptions,
     made: EarlierImport,
 ) -> None:
-    """In the transaction that has written the rows."""
+    """Records an import. Call it in the transaction that has written the rows."""
     query = statement(
         "imports/save_log",
         request=request_of(addresses, options),
@@ -80,7 +80,10 @@ def save(
 
 
 def _entries(address: Address, options: ImportOptions, tables: list[Imported]) -> list[Any]:
-    """Each with its origins, as `pipeline.imports` would have it, with variables for secrets."""
+    """Returns each table's origins, and an entry of `pipeline.imports` that would repeat them.
+
+    Variables stand in for the secrets.
+    """
     entries = []
     for done in tables if address.kind != Kind.PATH else ():
         entry = {
@@ -103,7 +106,7 @@ def _entries(address: Address, options: ImportOptions, tables: list[Imported]) -
 
 
 def read_entries(source: Connection) -> list[dict[str, Any]]:
-    """For the rows that each table has from an address, the latest import that gave them."""
+    """Returns the entries of the latest imports from addresses whose rows the tables still have."""
     if not value(source, statement("imports/can_read_log")):
         return []
     saved = values(source, SQL("SELECT entries FROM dsp_import.log ORDER BY started_at DESC"))

@@ -20,7 +20,7 @@ from dsp_pipeline.portal import guards
 from dsp_pipeline.runtime.progress import Progress
 
 _STAGED = Identifier("staged")
-#: What the statements that compare a table with the staged rows share.
+#: The statements that compare a table with the staged rows share these parts.
 _Parts = dict[str, Composable]
 
 
@@ -30,15 +30,16 @@ class TableMerge:
     name: str
     options: ImportOptions
     progress: Progress
-    #: The columns of each table that is imported with this one.
+    #: It holds the columns of each table that is imported with this one.
     others: Mapping[str, Collection[str]] = field(default_factory=dict)
-    #: What the source calls its key, to be tried before the guesses and after them.
+    #: The source calls these columns its key. The first list is tried before the guesses, and the
+    #: second after them.
     own_keys: tuple[list[str], list[str]] = ([], [])
-    #: A table of all the source's keys, if the layers have only the rows that changed.
+    #: This table has all the source's keys, if the layers have only the rows that changed.
     listed_keys: Identifier | None = None
-    #: Whether the source has applied `where` itself.
+    #: It is true if the source has applied `where` itself.
     is_filtered: bool = False
-    #: Is given the key and the values that would be deleted, and raises unless they are gone.
+    #: It is called with the key and the values to delete, and raises unless they are gone.
     confirm_absent: Callable[[str, Iterator[str]], None] | None = None
 
     @property
@@ -54,7 +55,7 @@ class TableMerge:
         return self.listed_keys or _STAGED
 
     def run(self, layers: list[ImportLayer], vanished: Sequence[str] = ()) -> Imported | None:
-        """`vanished` are stored origins that have no rows any more."""
+        """Merges the layers into the table. `vanished` are stored origins that have no rows now."""
         source, shown = self.source, self._shown
         stored = introspection.table_columns(source, self._table)
         if stored and names.FILE not in stored:
@@ -90,7 +91,7 @@ class TableMerge:
         return Imported(shown, key, *changes, origins, self._asked_for(layers))
 
     def _stage(self, layers: list[ImportLayer], types: dict[str, str], exists: bool) -> list[str]:
-        """Gives the origins whose rows are to be merged."""
+        """Stages the layers' rows, and returns the origins whose rows are to be merged."""
         source, own, origins = self.source, {"geom": "geometry", names.FILE: "text"}, []
         run(source, statement("imports/create_staged", columns=listed(definitions(types | own))))
         for layer in layers:
@@ -144,7 +145,10 @@ class TableMerge:
         return key
 
     def _index(self, key: str, types: dict[str, str], stored: introspection.Columns) -> None:
-        """The key, the dates and what may point at another table. It is quicker after the rows."""
+        """Indexes the key, the dates and what may point at another table.
+
+        That is quicker once the rows are in.
+        """
         if not stored:
             add_key = "ALTER TABLE {} ADD PRIMARY KEY ({})"
             run(self.source, fragment(add_key, self._table, Identifier(key)))
@@ -153,7 +157,7 @@ class TableMerge:
             run(self.source, fragment("CREATE INDEX ON {} ({})", self._table, Identifier(column)))
 
     def _replaced(self, key: str, origins: list[str], parts: _Parts) -> list[str]:
-        """The other origins whose place these take."""
+        """Returns the other origins whose place these take, or raises if that needs `--replace`."""
         query = statement("imports/select_shared_keys", files=origins, **parts)
         shared, own = run(self.source, query).fetchall(), {it.partition(WHERE)[0] for it in origins}
         strangers = [other for other in shared if other.file.partition(WHERE)[0] not in own]
@@ -208,7 +212,7 @@ class TableMerge:
                 self.confirm_absent(key, ids)
 
     def _asked_for(self, layers: list[ImportLayer]) -> list[str]:
-        """What `--layer` would be given to import these again, with any parts that come later."""
+        """Returns the values of `--layer` that would import these again, with any later parts."""
         named = sorted({layer.name for layer in layers})
         wholes = sorted({whole_of(names.plain_name(it)) for it in named})
         is_alone = not any(whole_of(it) in wholes for it in self.others if it != self.name)

@@ -5,7 +5,7 @@ import unicodedata
 
 from dsp_pipeline.migration.tables.table import CONTENT_KEY
 
-#: The columns that `dsp import` adds.
+#: `dsp import` adds these columns.
 KEY, FILE = CONTENT_KEY, "import_file"
 CREATED, UPDATED = "import_created_at", "import_updated_at"
 
@@ -44,7 +44,10 @@ def suggests(name: str, meaning: str) -> bool:
 
 
 def admin_level(column: str) -> int | None:
-    """3 for `adm3_pcode` and its like. A table of one level has the columns of those above too."""
+    """Returns the level that a column's name holds, such as 3 for `adm3_pcode`.
+
+    A table of one level also has the columns of the levels above it.
+    """
     match = re.match(r"(?i)adm(?:in)?_?([0-9])", column)
     return int(match[1]) if match else None
 
@@ -56,6 +59,6 @@ def key_rank(column: str) -> int:
 
 
 def plain_name(name: str) -> str:
-    """Lower-case words joined by underscores, short enough for PostgreSQL."""
+    """Returns the name as lower-case words joined by underscores, short enough for PostgreSQL."""
     words = re.findall(r"[^\W_]+", unicodedata.normalize("NFC", name).lower())
     return "_".join(words).encode()[:56].decode(errors="ignore") or "unnamed"

@@ -17,20 +17,20 @@ class ImportOptions:
     key: str | None = None
     srid: int | None = None
     encoding: str | None = None
-    #: Whether the sources take the place of those that they share keys with.
+    #: If it is true, the sources take the place of those that they share keys with.
     replace: bool = False
     where: str | None = None
-    #: The source's own column of the time of each row's last edit.
+    #: It names the source's own column for the time of each row's last edit.
     updated_at: str | None = None
     confirm_deletes: bool = False
-    #: Whether to read everything, even what looks unchanged.
+    #: If it is true, everything is read, even what looks unchanged.
     deep: bool = False
     limits: PipelineSettings = field(default_factory=PipelineSettings)
-    #: Whether it is one of `pipeline.imports`.
+    #: It is true if the import is one of `pipeline.imports`.
     is_entry: bool = False
 
     def stored_origin(self, origin: str) -> str:
-        """With the condition, so that two selections of one source keep each other's rows."""
+        """Appends the condition, so that two selections of one source keep each other's rows."""
         return f"{origin}{WHERE}{self.where}" if self.where else origin
 
 
@@ -42,6 +42,6 @@ class Imported:
     new: int
     edited: int
     deleted: int
-    #: What its rows have as `import_file`.
+    #: Its rows have these values in `import_file`.
     origins: Sequence[str] = ()
     layers: Sequence[str] = ()

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 TAX_NUMBERS, EMAILS, PHONES = "tax numbers", "e-mail addresses", "phone numbers"
 
-#: A number that stands alone: it is no part of a code, and no fraction.
+#: This matches a number that stands alone: it is no part of a code, and no fraction.
 _ALONE = r"(?<![\w.+/-])(?:{})(?![\w/-]|[.,][0-9])"
 _DIGITS = re.compile(_ALONE.format(r"[0-9]{9,14}"))
 _WRITTEN_TAX_NUMBER = re.compile(
@@ -26,7 +26,7 @@ _WRITTEN_PHONE = re.compile(
     )
     + r"|(?i:\b(?:tel|telefone|fone|phone|cel|celular|whatsapp)\W{0,3}[0-9][0-9 -]{7})"
 )
-#: Brazil's numbers with their area code, and the three groups of many other countries.
+#: This matches Brazil's numbers with their area code, and the three groups of many other countries.
 _POSSIBLE_PHONE = re.compile(
     _ALONE.format(
         r"(?:55 ?)?0?[1-9]{2}[ -]?(?:9[0-9]|[2-5])[0-9]{3}[ -]?[0-9]{4}"
@@ -46,7 +46,10 @@ def _has_check_digits(number: str, highest_weight: int) -> bool:
 
 
 def _has_bare_tax_number(value: str) -> bool:
-    """A column of numbers has lost the zeros with which a CPF or a CNPJ may begin."""
+    """Tells whether the value holds a CPF or a CNPJ as plain digits.
+
+    A column of numbers has lost the zeros with which one may begin.
+    """
     return any(
         (len(digits) <= 11 and _has_check_digits(digits.zfill(11), highest_weight=11))
         or _has_check_digits(digits.zfill(14), highest_weight=9)
@@ -59,7 +62,7 @@ def _has_bare_tax_number(value: str) -> bool:
 class _Recogniser:
     kind: str
     matches: Callable[[str], object]
-    #: The share of the values that must match, where an ordinary number may do so by chance.
+    #: This share of the values must match, where an ordinary number may do so by chance.
     min_share: float = 0
 
 

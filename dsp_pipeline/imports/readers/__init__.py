@@ -13,7 +13,7 @@ from dsp_pipeline.imports.options import ImportOptions
 from dsp_pipeline.imports.readers import csv, gdal, geoparquet, gml, kml
 from dsp_pipeline.runtime.progress import Progress
 
-#: Opens a layer. That may take long, so it is done only for those that are wanted.
+#: It opens a layer. That may take long, so it is done only for the layers that are wanted.
 Opener = Callable[[], ImportLayer | None]
 _COLLECTION = re.compile(rb'"type"\s*:\s*"FeatureCollection"')
 _OWN_READERS = {
@@ -28,7 +28,7 @@ _OWN_READERS = {
 def find_layers(
     dataset: Dataset, options: ImportOptions, folder: Path, progress: Progress
 ) -> dict[str, Opener] | None:
-    """Those that have geometries, by name. None for a file that is skipped as unreadable."""
+    """Returns an opener for each layer that has geometries, or None if the file is skipped."""
     find, found = _OWN_READERS.get(dataset.file.suffix, gdal.find_layers), None
     with _skipping(dataset, progress), gdal.reading(dataset.file, progress):
         found = find(dataset, options.encoding, folder, progress)
@@ -44,7 +44,7 @@ def find_layers(
 
 @contextmanager
 def _skipping(dataset: Dataset, progress: Progress) -> Iterator[None]:
-    """A file that was only found in a folder or a zip does not stop the others."""
+    """Turns an error into a warning for a file that was only found in a folder or a zip."""
     try:
         yield
     except ConfigError as error:

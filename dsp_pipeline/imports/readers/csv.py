@@ -23,21 +23,21 @@ _GEOMETRY = re.compile(
     r"|GEOMETRYCOLLECTION|CURVEPOLYGON|COMPOUNDCURVE|CIRCULARSTRING)\s*Z?M?\s*(?:\(|EMPTY).*)"
 )
 _SAMPLE_ROWS = 100
-#: As spreadsheets spell one, with a decimal comma or with its thousands set apart.
+#: This matches a number as spreadsheets spell it, with a decimal comma or grouped thousands.
 _LOCAL_NUMBER = re.compile(r"-?[0-9]+(?:[.,\s][0-9]{3})*(?:[.,][0-9]+)?")
 _POINTED_THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
 _FIRST_LINE = "The first line must name the columns: remove any title or other line above them."
 
 
 def split_wkt(text: str) -> tuple[int | None, str] | None:
-    """The SRID, if it has one, and the rest. None for any other text."""
+    """Splits a geometry into its SRID, if it has one, and its WKT. Other text gives None."""
     match = _GEOMETRY.fullmatch(text)
     return match and (int(match[1] or 0) or None, match[2])
 
 
 @contextmanager
 def _rows(dataset: Dataset, encoding: str | None) -> Iterator[tuple[Iterator[list[str]], str]]:
-    """Those that are not blank, and the separator."""
+    """Opens the file, and yields its rows that are not blank together with its separator."""
     csv.field_size_limit(1 << 30)
     origin, codec = dataset.file.origin, "utf-8-sig" if encoding in (None, "utf-8") else encoding
     with dataset.file.open() as content, io.TextIOWrapper(content, codec, newline="") as text:

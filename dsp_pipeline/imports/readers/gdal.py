@@ -51,7 +51,8 @@ _TYPES = (
     (lambda type: pa.types.is_timestamp(type) and type.tz, "timestamp with time zone"),
     (pa.types.is_timestamp, "timestamp without time zone"),
 )
-#: Warnings of what is reported with its column and its count, or is not so for Arrow's batches.
+#: These warnings tell of what is reported with its column and its count anyway, or do not apply to
+#: Arrow's batches.
 _NEEDLESS_WARNINGS = re.compile(
     r"parsed incompletely|Measured \(M\) geometry|Invalid content for record|Non-conformant content"
     r"|winding order|Integer values probably|integer overflow|WAL-enabled database"
@@ -96,7 +97,7 @@ def reading(file: File, progress: Progress) -> Iterator[None]:
 def find_layers(
     dataset: Dataset, encoding: str | None, _: Path, progress: Progress
 ) -> dict[str, Callable[[], ImportLayer]]:
-    """Those that have geometries. The others are named as skipped."""
+    """Returns an opener for each layer that has geometries, and warns of the others."""
     file = dataset.file
     refuse_references(dataset)
     if dataset.is_shapefile:
@@ -121,7 +122,7 @@ def find_layers(
 
 
 def _require_whole_tables(geodatabase: Path) -> None:
-    """GDAL takes a table that was cut short for an empty one. Each header implies a size."""
+    """Raises if a table is shorter than its header implies. GDAL would take it for empty."""
     for file in geodatabase.glob("*.gdbtabl[ex]"):
         header, size = start_of(file)
         blocks, offset_bytes, declared = struct.unpack("<4xI4xI8xQ", header.ljust(32, b"\xff"))
@@ -130,7 +131,7 @@ def _require_whole_tables(geodatabase: Path) -> None:
 
 
 def _require_whole_mif(dataset: Dataset) -> None:
-    """It has no count of its own, but its .mid has a line for each row."""
+    """Raises if a .mif was cut short. It has no count of its own, but its .mid has a line a row."""
     if not (mid := dataset.parts.get(".mid")):
         raise IncompleteFileError("it has no .mid beside it")
     with mid.open() as content:
@@ -151,12 +152,12 @@ def _require_known_driver(file: File, info: dict[str, Any]) -> None:
 @dataclass(eq=False, kw_only=True)
 class ArrowLayer(ImportLayer):
     stored: Dbf | GeoPackageTable | None = None
-    #: Whether `count` is exact, so that fewer rows mean a file that was cut short.
+    #: It is true if `count` is exact, so that fewer rows mean a file that was cut short.
     is_counted: bool = False
 
     @abstractmethod
     def open(self) -> AbstractContextManager[pa.RecordBatchReader]:
-        """The geometry is the last column."""
+        """Opens a reader of Arrow batches, whose last column is the geometry."""
 
     def describe_attributes(self) -> None:
         with self.open() as reader:
@@ -219,7 +220,7 @@ class ArrowLayer(ImportLayer):
 
 
 def _in_microseconds(column: pa.Array, attribute: Attribute) -> pa.Array:
-    """PostgreSQL keeps no finer times."""
+    """Cuts times to microseconds, the finest that PostgreSQL keeps, and counts those it changes."""
     type = pa.time64("us") if pa.types.is_time(column.type) else pa.duration("us")
     type = pa.timestamp("us", column.type.tz) if pa.types.is_timestamp(column.type) else type
     cut = column.cast(type, safe=False)
@@ -231,7 +232,10 @@ def _in_microseconds(column: pa.Array, attribute: Attribute) -> pa.Array:
 
 
 def _python_values(column: pa.Array) -> list[Any]:
-    """Times come as text, since making a datetime of each takes longer than all other columns."""
+    """Returns the column's values, with timestamps as text.
+
+    Making a datetime of each takes longer than all the other columns.
+    """
     if not pa.types.is_timestamp(column.type):
         return list(column.to_pylist())
     times = column.cast(pa.timestamp(column.type.unit))
@@ -245,9 +249,9 @@ def _python_values(column: pa.Array) -> list[Any]:
 @dataclass(eq=False, kw_only=True)
 class GdalLayer(ArrowLayer):
     dataset: Dataset
-    #: What GDAL says of it.
+    #: This is what GDAL says of the layer.
     info: dict[str, Any]
-    #: Whether the features' own numbers are data, and so an attribute.
+    #: It is true if the features' own numbers are data, and so become an attribute.
     numbered: bool = False
 
     @contextmanager
@@ -327,7 +331,10 @@ def _check_geojson(layer: GdalLayer) -> None:
 
 
 def _has_own_numbers(layer: GdalLayer) -> bool:
-    """GDAL takes a GeoPackage's key, or a GeoJSON feature's integer id, for the row's number."""
+    """Tells whether the features' numbers are data.
+
+    GDAL takes a GeoPackage's key, or a GeoJSON feature's integer id, for the row's number.
+    """
     column, fields = layer.info["fid_column"], layer.info["fields"]
     if column or layer.info["driver"] != "GeoJSON":
         return bool(column) and column not in fields and not suggests(column, "row number")

@@ -68,7 +68,7 @@ class Datasource(Block):
 
     @model_validator(mode="after")
     def _keeps_its_password_apart(self) -> Self:
-        """Servers repeat the names of hosts, databases and users in their errors."""
+        """Refuses a password in a host, database or user name, which servers' errors repeat."""
         shown = (value for key, value in self.parameters().items() if "password" not in key)
         if any(re.search(r"(?i)(pass(word|wd)?|pwd|senha)\s*[=:]", value) for value in shown):
             raise ValueError(

@@ -28,7 +28,7 @@ from dsp_pipeline.runtime.scratch import scratch
 def import_entry(
     settings: Settings, entry: ImportEntry, progress: Progress, confirm_deletes: bool, deep: bool
 ) -> list[Imported]:
-    """One of `pipeline.imports`."""
+    """Runs one entry of `pipeline.imports`."""
     secrets = (it.get_secret_value() if it else None for it in (entry.password, entry.token))
     address = parse_address(
         settings.path_or_address(entry.from_.get_secret_value()), entry.username, *secrets

@@ -23,7 +23,7 @@ _WITH_ZONE, _DOUBLE = "timestamp with time zone", "double precision"
 _NUMBERS = ("bigint", _DOUBLE, "numeric")
 _BY_CLASS = {bool: "boolean", int: "bigint", float: _DOUBLE, Decimal: "numeric", date: "date"}
 _BY_CLASS |= {time: "time without time zone", bytes: "bytea", list: "jsonb", dict: "jsonb"}
-#: Only spellings that lose nothing as that type: 007 and 15/03/21 are codes.
+#: These match only spellings that lose nothing as that type: 007 and 15/03/21 are codes.
 _BY_SPELLING = {
     "bigint": re.compile(r"0|-?[1-9][0-9]*"),
     _DOUBLE: re.compile(r"-?(0|[1-9][0-9]*)\.[0-9]+([eE][-+][0-9]{1,2})?|-?[1-9]e[-+][0-9]{2}"),
@@ -35,9 +35,9 @@ _MEASURED_SHAPES = 1000
 
 class Feature(NamedTuple):
     values: dict[str, Any]
-    #: Hexadecimal WKB, or WKT.
+    #: It is hexadecimal WKB, or WKT.
     shape: str | None
-    #: The server's own, if that stays the same from one request to the next.
+    #: This is the server's own id, if that stays the same from one request to the next.
     id: str | None = None
 
 
@@ -79,7 +79,7 @@ class Spool:
         self.count = 0
 
     def add(self, feature: Feature, identity: bytes | None = None, key: str | None = None) -> bool:
-        """Unless it has one with this identity."""
+        """Adds the feature unless one has this identity already, and tells whether it did."""
         insert = "INSERT OR IGNORE INTO feature VALUES (?, ?, ?)"
         if not self._file.execute(insert, (identity, key, pickle.dumps(feature[:2]))).rowcount:
             return False
@@ -151,7 +151,7 @@ class Spool:
 @dataclass(eq=False, kw_only=True)
 class SpooledLayer(ImportLayer):
     spool: Spool
-    #: The columns whose text need not be of their declared type.
+    #: The text in these columns need not be of their declared type.
     parsed: set[str]
 
     def rows(self) -> Iterator[list[Any]]:

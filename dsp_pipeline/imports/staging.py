@@ -21,7 +21,10 @@ _ROWS_PER_REPORT = 5000
 
 
 def common_types(layers: list[ImportLayer], stored: introspection.Columns) -> dict[str, str]:
-    """A stored column keeps its type or becomes numeric. A new one holds all files' values."""
+    """Returns each column's type.
+
+    A stored column keeps its type or becomes numeric. A new one holds all files' values.
+    """
     types = {name: it.type for name, it in stored.items() if name not in tables.OWN_COLUMNS}
     for layer in layers:
         for name, type in columns_of(layer).items():
@@ -37,7 +40,10 @@ def definitions(types: dict[str, str]) -> list[Composable]:
 
 
 def _holds(stored: str, given: str, value: Any) -> bool:
-    """PostgreSQL would take 007 for 7, or a time for its date, without a word."""
+    """Tells whether a column of the stored type holds a value of another type unchanged.
+
+    PostgreSQL would take 007 for 7, or a time for its date, without a word.
+    """
     if value is None or stored == "text":
         return True
     if stored == "double precision" and given in _NUMBERS:

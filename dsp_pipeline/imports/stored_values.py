@@ -19,15 +19,16 @@ import pyogrio
 from dsp_pipeline.errors import shorten
 from dsp_pipeline.imports.datasets import Dataset
 
-#: 1,234 is none, as it has two meanings.
+#: This does not match 1,234, which has two meanings.
 _NUMBER = re.compile(
     r"[-+]?(?![1-9][0-9]{0,2},[0-9]{3}$)([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][-+]?[0-9]{1,3})?"
 )
 _TRUTHS = dict.fromkeys(("t", "y", "1", "true"), True)
 _TRUTHS |= dict.fromkeys(("f", "n", "0", "false"), False)
-#: A lost character, or UTF-8 that was read as Latin-1.
+#: This matches a lost character, or UTF-8 that was read as Latin-1.
 _DAMAGED = re.compile("\ufffd|[ÃÂ][\x80-\xbf]")
-#: By type, the text in a .dbf that GDAL reads exactly. Any February's end takes a closer look.
+#: For each type, this matches the text in a .dbf that GDAL reads exactly. The last days of February
+#: need a closer look.
 _PLAIN = {
     "bigint": re.compile(rb" *-?[0-9]{1,18} *"),
     "double precision": re.compile(
@@ -36,12 +37,12 @@ _PLAIN = {
     "date": re.compile(rb"[1-9][0-9]{3}(0[1-9]|1[0-2])(0[1-9]|1[0-9]|2[0-8])"),
     "boolean": re.compile(rb"[TFtf]"),
 }
-#: How writers spell NULL there.
+#: Writers spell NULL in a .dbf in these ways.
 _NULL = re.compile(rb"[ \0]*|\*+ *| *\?|0{8}")
-#: By a .dbf's language byte, the code pages of which GDAL drops or mistakes some bytes.
+#: GDAL drops or mistakes some bytes of these code pages. The key is a .dbf's language byte.
 _CODE_PAGES = dict.fromkeys((0x03, 0x57, 0x58, 0x59), "cp1252")
 _CODE_PAGES |= {0x13: "cp932", 0x4D: "gbk", 0x4E: "cp949", 0x4F: "cp950", 0xC8: "cp1250"}
-#: By type, the test in SQLite for a value that GDAL does not read exactly.
+#: For each type, this test in SQLite finds a value that GDAL does not read exactly.
 _ODD_IN_SQLITE = {
     "bigint": "typeof({0}) <> 'integer'",
     "double precision": "typeof({0}) <> 'real'",
@@ -53,24 +54,24 @@ _ODD_IN_SQLITE = {
         "OR substr({0}, 12, 2) > '23' OR {0} GLOB '*.[0-9][0-9][0-9][0-9]*'"
     ),
 }
-#: For the declared types that GDAL does not know. Any other is text.
+#: These stand in for the declared types that GDAL does not know. Any other is text.
 _SQLITE_TYPES = {"INT": "bigint", "DEC": "numeric", "TIMESTAMP": "timestamp with time zone"}
 
 
 @dataclass
 class Attribute:
-    #: As in the file, where two may have the same.
+    #: It is spelt as in the file, where two attributes may have the same name.
     name: str
-    #: PostgreSQL's.
+    #: It is one of PostgreSQL's types.
     type: str
-    #: Its place among GDAL's columns. None if GDAL would alter or omit some value.
+    #: This is its place among GDAL's columns, or None if GDAL would alter or omit some value.
     position: int | None = None
-    #: False for a .dbf's binary fields and memos.
+    #: It is false for a .dbf's binary fields and memos.
     is_readable: bool = True
-    #: The values that did not arrive exactly, and one of them.
+    #: These are the number of values that did not arrive exactly, and one of those values.
     inexact: int = 0
     example: str = ""
-    #: Whether they are times that were finer than PostgreSQL's.
+    #: It is true if those values are times that were finer than PostgreSQL's.
     is_cut: bool = False
 
     def reread(self, odd: str) -> None:
@@ -101,7 +102,7 @@ class Attribute:
 
 
 def _parse(text: str, type: str) -> tuple[object, bool]:
-    """The value, or None if the text is none of this type; and whether that is all of the text."""
+    """Returns the value, or None if the text is not of this type, and whether nothing was lost."""
     if type == "text":
         text = text.replace("\0", "\ufffd")
         return text, not _DAMAGED.search(text)
@@ -121,14 +122,14 @@ def _parse(text: str, type: str) -> tuple[object, bool]:
 
 
 def _number(text: str) -> Decimal | None:
-    """Without the zeros that pad it, which would make an unchanged row look edited."""
+    """Parses a number and drops its padding zeros, which would make a row look edited."""
     if not _NUMBER.fullmatch(text):
         return None
     return Decimal(text.replace(",", ".")).normalize(Context(prec=len(text)))
 
 
 def needs_numeric(text: str, type: str) -> bool:
-    """Whether this is a number that a column of its declared type cannot hold."""
+    """Tells whether the text is a number that a column of its declared type cannot hold."""
     if type not in ("bigint", "double precision") or (number := _number(text)) is None:
         return False
     if type == "bigint":
@@ -199,7 +200,7 @@ class Dbf:
 
 
 class GeoPackageTable:
-    """SQLite lets any column hold any value, and have any name for its type."""
+    """A GeoPackage's table as SQLite has it, where any column may hold any value and type name."""
 
     def __init__(self, address: str, info: dict[str, Any], attributes: list[Attribute]) -> None:
         self._address, self._attributes = address, attributes

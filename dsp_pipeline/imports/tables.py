@@ -23,12 +23,12 @@ from dsp_pipeline.imports.names import plain_name
 from dsp_pipeline.imports.options import SCHEMA
 from dsp_pipeline.runtime.progress import Progress
 
-#: The columns that an import adds.
+#: An import adds these columns.
 OWN_COLUMNS = (names.KEY, names.FILE, names.CREATED, names.UPDATED, "geom")
 _SYSTEM_COLUMNS = ("xmin", "xmax", "cmin", "cmax", "ctid", "tableoid")
-#: Where a shapefile's text is in one of these, so are the names in its zip.
+#: If a shapefile's text is in one of these encodings, so are the names in its zip.
 _NAME_ENCODINGS = re.compile("utf-8|cp932|shift_jis|gbk|gb2312|cp949|euc_kr|cp950|big5")
-#: What may number a layer's parts, and how the files are named in which parts are handed out.
+#: These match the number of a layer's part, and the name of a file that is such a part.
 _NUMBERING = re.compile(r"(?<=.)_?(parte?_?)?(?<![0-9])0*[0-9]{1,3}(_(of|de)_[0-9]+)?$")
 _PART = re.compile(r"(?i).*[^\W\d]_(?:parte?_?)?([1-9][0-9]{0,2})\.(?:shp|geojson|json)")
 
@@ -36,7 +36,7 @@ Tables = dict[str, list[ImportLayer]]
 
 
 def columns_of(layer: ImportLayer) -> dict[str, str]:
-    """Each column's type by its name."""
+    """Returns each column's type by the name that it gets in the table."""
     wanted = [plain_name(attribute.name) for attribute in layer.attributes]
     columns = unique_names(wanted, 63, (*OWN_COLUMNS, *_SYSTEM_COLUMNS))
     return {name: it.type for name, it in zip(columns, layer.attributes, strict=True)}
@@ -49,7 +49,10 @@ def likely_keys(types: dict[str, str]) -> list[str]:
 
 
 def assign_tables(source: Connection, layers: list[ImportLayer], progress: Progress) -> Tables:
-    """Layers of one name share a table, and so do the numbered parts of one layer."""
+    """Chooses each layer's table.
+
+    Layers of one name share a table, and so do the numbered parts of one layer.
+    """
     spellings = defaultdict(set)
     for layer in layers:
         spellings[plain_name(_title(layer))].add(_spelling(layer))
@@ -77,7 +80,7 @@ def _title(layer: ImportLayer) -> str:
 
 
 def _spelling(layer: ImportLayer) -> str:
-    """Its title, apart from case and punctuation."""
+    """Returns the layer's title in lower case and without punctuation."""
     title = unicodedata.normalize("NFC", _title(layer)).lower()
     return "".join(
         c for c in title if c.isalnum() or not (c.isascii() or unicodedata.category(c)[0] in "PZ")
@@ -85,7 +88,10 @@ def _spelling(layer: ImportLayer) -> str:
 
 
 def _where_it_is(source: Connection, layer: ImportLayer, name: str, progress: Progress) -> str:
-    """The first release went by the name that GDAL gives, whether or not that was legible."""
+    """Returns the table that already holds the layer under GDAL's name for it, or else `name`.
+
+    The first release went by that name, whether or not it was legible.
+    """
     earlier = plain_name(layer.name)
     files = files_of(source, earlier) if earlier != name else []
     if layer.origin not in files:
@@ -100,7 +106,7 @@ def _where_it_is(source: Connection, layer: ImportLayer, name: str, progress: Pr
 
 
 def remove_copies(layers: list[ImportLayer]) -> None:
-    """A layer is often handed out in several formats, side by side."""
+    """Removes the layers that repeat another in a second format, as downloads often do."""
     first: dict[tuple[str, str], ImportLayer] = {}
     files = {layer: layer.dataset.file for layer in layers if layer.dataset}
     for layer in sorted(files, key=lambda it: SUFFIXES.index(files[it].suffix)):
@@ -128,19 +134,25 @@ def _keys(layer: ImportLayer) -> list[str]:
 
 
 def _overlap(some: list[str], others: list[str]) -> bool:
-    """Whether they may be of the same things. A property's features can straddle two parts."""
+    """Tells whether two lists of keys may be of the same things.
+
+    Keys that repeat may overlap a little, since a property's features can straddle two parts.
+    """
     fewer, more = sorted((set(some), set(others)), key=len)
     are_unique = len(fewer) + len(more) == len(some) + len(others)
     return not fewer or len(fewer & more) > (0 if are_unique else len(fewer) / 2)
 
 
 def whole_of(name: str) -> str:
-    """`parcels` for `parcels_2`."""
+    """Returns a name without its part's number, such as `parcels` for `parcels_2`."""
     return _NUMBERING.sub("", name)
 
 
 def _join_parts(source: Connection, tables: Tables, progress: Progress) -> None:
-    """A large layer is handed out as NAME_1, NAME_2 and so on, as a shapefile ends at 2 GB."""
+    """Puts the numbered parts of one layer into one table.
+
+    A large layer is handed out as NAME_1, NAME_2 and so on, as a shapefile ends at 2 GB.
+    """
     existing = existing_tables(source)
     stems = {name: whole_of(name) for name in (*tables, *existing)}
     for stem in sorted({stems[name] for name in tables}):
@@ -177,7 +189,7 @@ def _join_parts(source: Connection, tables: Tables, progress: Progress) -> None:
 
 
 def _why_apart(source: Connection, parts: list[ImportLayer], name: str, files: list[str]) -> str:
-    """`files` are those that the table holds already."""
+    """Returns why the parts cannot share a table, or "". `files` are those it holds already."""
     given, table = {part_number(part.origin) for part in parts}, Identifier(SCHEMA, name)
     if given <= set(map(part_number, files)):
         return ""
@@ -197,7 +209,7 @@ def _why_apart(source: Connection, parts: list[ImportLayer], name: str, files: l
 
 
 def part_number(origin: str) -> int:
-    """0 for a file that is not named as a part."""
+    """Returns the number in a part's name, or 0 for a file that is not named as a part."""
     return int(match[1]) if (match := _PART.fullmatch(origin)) else 0
 
 

@@ -17,10 +17,11 @@ def origins_to_delete(
     options: ImportOptions,
     progress: Progress,
 ) -> list[str]:
-    """`found` has the names of each file's layers, or None if the file could not be read.
+    """Returns the stored origins that the source no longer has, and whose rows are to go.
 
-    People reuse one folder or zip for different files, so by hand it takes --replace to delete
-    the rows of a file that has left it.
+    `found` has the names of each file's layers, or None if the file could not be read. People reuse
+    one folder or zip for different files, so by hand it takes --replace to delete the rows of a
+    file that has left it.
     """
     files = [dataset.file.origin for dataset in found]
     unread = [dataset.file.origin for dataset, names in found.items() if names is None]

@@ -31,14 +31,14 @@ class RefusedError(ServiceError):
 
 
 class BadAnswerError(Exception):
-    """Raised by a reader of an answer, such as an error that came with status 200."""
+    """An answer cannot be used, such as an error that came with status 200."""
 
 
 class Web:
     def __init__(self, address: Address, folder: Path, timeout: int, progress: Progress) -> None:
         self.address, self._timeout, self._progress = address, timeout, progress
         self._path = folder / "answer"
-        #: What goes with every request.
+        #: These go with every request.
         self.parameters = dict(address.query) if address.is_service else {}
         self.session = requests.Session()
         self.session.headers["User-Agent"] = "dsp-pipeline"
@@ -50,7 +50,7 @@ class Web:
             self.parameters["token"] = address.token
         elif address.token:
             self.session.headers["Authorization"] = f"Bearer {address.token}"
-        #: Of the last answer.
+        #: This is the size of the last answer.
         self.bytes_received = 0
 
     def ask(
@@ -63,7 +63,10 @@ class Web:
         may_post: bool = False,
         expected: tuple[int, ...] = (),
     ) -> T:
-        """`read` is given the body as a file. `expected` are statuses that it takes besides 200."""
+        """Sends a request until it is answered, and returns what `read` makes of the answer.
+
+        `read` is given the body as a file. `expected` are statuses that it takes besides 200.
+        """
         sent = {name: str(it) for name, it in (self.parameters | dict(parameters or {})).items()}
         is_long = may_post and (len(urlencode(sent)) > 1500 or "token" in sent)
         options = {"data" if is_long else "params": sent, "headers": headers}
@@ -133,7 +136,7 @@ def _retry_after(answer: requests.Response) -> float:
 
 
 def _cause(error: requests.RequestException, timeout: int) -> str:
-    """The library's own message would repeat the address."""
+    """Describes a failed request without the address, which the library's message would repeat."""
     if isinstance(error, requests.Timeout) or "timed out" in str(error):
         return f"no answer in time (pipeline.network-timeout-seconds is {timeout})"
     if isinstance(error, requests.exceptions.SSLError):

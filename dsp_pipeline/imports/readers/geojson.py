@@ -10,7 +10,7 @@ import ijson
 from dsp_pipeline.imports.folders_and_zips import File
 from dsp_pipeline.imports.stored_values import needs_numeric
 
-#: How many lists lie around a position.
+#: A position lies within this many lists, by the geometry's type.
 _DEPTHS = {"Point": 0, "MultiPoint": 1, "LineString": 1}
 _DEPTHS |= {"MultiLineString": 2, "Polygon": 2, "MultiPolygon": 3}
 _BAD_POSITION = "geometry have a bad position in a ring or a part"
@@ -19,7 +19,7 @@ LOST_IDS = "the features' id are lost. Put them in a property"
 
 
 def count_losses(file: File, types: dict[str, str]) -> tuple[int, Counter[str]]:
-    """The number of features, and of the values that each phrase is true of."""
+    """Returns the number of features, and how many values suffer each kind of loss."""
     losses, numbers, features = Counter[str](), set[int](), 0
     with file.open() as content:
         content.read(len(BOM_UTF8) * (file.start(3) == BOM_UTF8))
@@ -53,7 +53,10 @@ def _are_positions(items: Any, depth: int) -> bool:
 
 
 def _is_altered(value: Any, type: str | None) -> bool:
-    """Inside a list or an object, a value has no column's type to fit."""
+    """Tells whether GDAL alters the value.
+
+    Inside a list or an object, a value has no column's type to fit.
+    """
     if isinstance(value, dict | list):
         items = value.values() if isinstance(value, dict) else value
         return any(_is_altered(item, None) for item in items)

@@ -34,7 +34,7 @@ class ParquetLayer(ArrowLayer):
 
 
 def _opened(file: File) -> parquet.ParquetFile:
-    """With these options, a row group is not read into memory whole."""
+    """Opens the file so that a row group is not read into memory whole."""
     return parquet.ParquetFile(file.address, buffer_size=1 << 20, pre_buffer=False)
 
 

@@ -31,12 +31,12 @@ _ZONED_DATE = re.compile(r"\d{4}-\d\d-\d\d(Z|[-+]\d\d:\d\d)")
 _TYPES = dict.fromkeys(("int", "integer", "long", "short", "byte"), "bigint")
 _TYPES |= dict.fromkeys(("double", "float", "decimal"), "double precision")
 _TYPES |= {"boolean": "boolean", "date": "date"}
-#: By the name of each column: PostgreSQL's type, GEOMETRY, or None if the values must show it.
+#: It maps each column to PostgreSQL's type, to GEOMETRY, or to None if the values must show it.
 Declared = dict[str, str | None]
 
 
 def read_schema(file: IO[bytes]) -> dict[str, Declared]:
-    """By feature type."""
+    """Returns the declared columns of each feature type."""
     root = parse(file).getroot()
     named = {it.get("name"): it for it in root.iterfind("{*}complexType")}
     return {
@@ -68,18 +68,18 @@ class GmlReader:
         """With `is_urn_order`, a CRS that is written `EPSG:n` has EPSG's order of axes too."""
         self._path = Path(tempfile.mkdtemp(dir=folder), "geometries.gml")
         self._options = {"WRITE_GFS": "NO", "CONSIDER_EPSG_AS_URN": "YES" if is_urn_order else "NO"}
-        #: By feature type: its geometry properties. The first is the one that is read.
+        #: It holds each feature type's geometry properties. The first is the one that is read.
         self._geometries = {
             kind: [name for name, type in columns.items() if type == GEOMETRY]
             for kind, columns in schema.items()
         }
-        #: By feature type, once a geometry has been read.
+        #: It holds each feature type's CRS, once a geometry has been read.
         self.crs: dict[str, str | None] = {}
-        #: What the last collection said of itself.
+        #: These are the attributes of the last collection's root element.
         self.attributes: dict[str, str] = {}
 
     def features(self, file: IO[bytes]) -> Iterator[tuple[str, Feature]]:
-        """Each with its type's name. Raises ParseError unless the file is whole."""
+        """Yields each feature with its type's name, and raises ParseError for a broken file."""
         inherited: dict[str, str] = {}
 
         def is_wanted(path: list[Element]) -> bool:
@@ -113,7 +113,7 @@ class GmlReader:
             yield Feature(values, shape.hex() if shape else None, id)
 
     def _shapes(self, kind: str, geometries: list[Element], inherited: dict[str, str]) -> list[Any]:
-        """As WKB, from a file that has nothing else in it."""
+        """Has GDAL turn the geometries into WKB, through a file that has nothing else in it."""
         with self._path.open("wb") as file:
             file.write(b'<FeatureCollection xmlns:gml="http://www.opengis.net/gml">')
             for geometry in geometries:
@@ -133,7 +133,10 @@ class GmlReader:
         return list(table.columns[-1].to_pylist()) if table.num_columns else []
 
     def finish(self, kind: str, spool: Spool, origin: str, progress: Progress) -> None:
-        """An empty geometry has looked like an attribute with no value."""
+        """Drops the geometries from the attributes, and warns if there are several.
+
+        An empty geometry has looked like an attribute with no value.
+        """
         names = self._geometries.get(kind, [])
         for name in names:
             spool.types.pop(name, None)
@@ -148,7 +151,7 @@ def _crs_name(geometry: Element) -> str | None:
 
 
 def _value(element: Element) -> str | None:
-    """Several values within one element become JSON, with their names."""
+    """Returns an element's value. Several values within it become JSON, with their names."""
     leaves = [it for it in element.iterfind(".//*") if not len(it)]
     if len(leaves) < 2 or any((it.tail or "").strip() for it in element):
         return text_of(element) or element.get(_LINK)
@@ -165,7 +168,7 @@ def _nested(element: Element) -> object:
 
 
 def _properties(feature: Element) -> tuple[dict[str, str | None], dict[str, Element]]:
-    """The values, and the geometries."""
+    """Returns a feature's values and its geometries, each by name."""
     values, geometries = dict[str, str | None](), dict[str, Element]()
     for child in feature:
         name = local_name(child)

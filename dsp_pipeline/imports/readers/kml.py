@@ -27,7 +27,7 @@ _WANTED = ("Schema", "Placemark", "NetworkLink")
 def find_layers(
     dataset: Dataset, _: str | None, folder: Path, progress: Progress
 ) -> dict[str, Callable[[], ImportLayer]]:
-    """A file is one layer, unless it has several schemas."""
+    """Returns an opener for each layer. A file is one layer, unless it has several schemas."""
     origin, schemas, spools = dataset.file.origin, {}, dict[str, Spool]()
     with parsing(origin), dataset.file.open() as content:
         wanted = stream(content, lambda path: local_name(path[-1]) in _WANTED)

@@ -12,7 +12,7 @@ _LIMITED = ("exceededTransferLimit", "properties.exceededTransferLimit")
 
 
 def is_short_geojson(file: File, features: int) -> bool:
-    """By what it says of itself, before or after its features."""
+    """Tells whether the file says, before or after its features, that there are more of them."""
     if not file.contains(re.compile("|".join((*_TOTALS, *_LIMITED)).encode())):
         return False
     with file.open() as content:

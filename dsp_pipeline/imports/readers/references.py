@@ -9,7 +9,7 @@ from dsp_pipeline.errors import ConfigError
 from dsp_pipeline.imports.datasets import Dataset
 
 _START_BYTES = 1 << 16
-#: How a file of each suffix begins.
+#: A file of each suffix must begin like this.
 _STARTS = {
     ".gpkg": rb"SQLite format 3\0",
     ".fgb": rb"fgb",

@@ -13,14 +13,14 @@ def local_name(element: Element) -> str:
 
 
 def text_of(element: Element | None) -> str | None:
-    """An empty element has no value."""
+    """Returns an element's text, or None if the element is missing or empty."""
     if element is None:
         return None
     return (" ".join("".join(element.itertext()).split()) if len(element) else element.text) or None
 
 
 def stream(file: IO[bytes], is_wanted: Callable[[list[Element]], bool]) -> Iterator[list[Element]]:
-    """Each wanted element once it is whole, as the last of a path from the root."""
+    """Yields the path from the root to each wanted element, once that element is whole."""
     path: list[Element] = []
     depth = None
     for event, element in iterparse(file, ("start", "end")):

@@ -108,7 +108,7 @@ class ArcGis(Service):
         return [self._after_id, self._by_listed_ids]
 
     def sample(self) -> Page:
-        """Object ids keep the pages apart, so no key is needed to read them."""
+        """Returns no rows. Object ids keep the pages apart, so no key has to be guessed."""
         return []
 
     def _after_id(self, only: list[str] | None) -> Iterator[Page]:
@@ -120,7 +120,7 @@ class ArcGis(Service):
             yield page
 
     def _by_listed_ids(self, only: list[str] | None) -> Iterator[Page]:
-        """For a server that cannot sort or page."""
+        """Lists the object ids and asks for them in batches, if a server cannot sort or page."""
         ids = sorted(self._query("objectIds", [], returnIdsOnly="true")["objectIds"] or [])
         for start in range(0, len(ids), _IDS_AT_ONCE):
             wanted = set(ids[start : start + _IDS_AT_ONCE])
@@ -164,9 +164,10 @@ def _geometry(given: dict[str, Any], dimensions: int) -> Any:
 
 
 def polygon_of(rings: list[Any]) -> Any:
-    """Esri lists rings in any order: a clockwise one is an outer border, and any other a hole.
+    """Builds a polygon or a multipolygon from Esri's rings.
 
-    A hole belongs to the smallest border around it. With none around it, it is a border itself.
+    They come in any order: a clockwise one is an outer border, and any other a hole. A hole belongs
+    to the smallest border around it. With none around it, it is a border itself.
     """
     borders = [shapely.Polygon(ring) for ring in rings if not ring.is_ccw]
     holes: list[list[Any]] = [[] for _ in borders]

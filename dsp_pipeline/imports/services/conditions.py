@@ -39,7 +39,10 @@ def _literal(node: sql.Expr) -> str | None:
 
 
 def equalities(where: str) -> Iterator[tuple[str, str]]:
-    """Each column and text that every selected row must have. A number has many spellings."""
+    """Yields each column and the text that every selected row must have in it.
+
+    Numbers are left out, since one number has many spellings.
+    """
     node = _parsed(where).unnest()
     for part in node.flatten() if isinstance(node, sql.And) else [node]:
         is_equality = isinstance(part, sql.EQ) and isinstance(part.this, sql.Column)

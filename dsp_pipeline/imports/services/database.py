@@ -20,7 +20,7 @@ from dsp_pipeline.imports.readers.csv import split_wkt
 from dsp_pipeline.imports.services.service import Page, Paging, Service, choose_layer
 from dsp_pipeline.imports.spool import Feature
 
-#: For a URL that names no driver: the one that an extra of this package installs, and that extra.
+#: If a URL names no driver, this gives one, and the extra of this package that installs it.
 _DRIVERS = {
     "mariadb": ("pymysql", "mariadb"),
     "mysql": ("pymysql", "mariadb"),
@@ -120,7 +120,7 @@ class SqlTable(Service):
         return sa.func.ST_AsText(column) if name in self._as_text else column
 
     def _shape_columns(self) -> list[Any]:
-        """The geometry and its SRID."""
+        """Returns the expressions that select the geometry and its SRID."""
         column, dialect = self._table.c[self._geometry], self._connection.dialect
         if not self._is_spatial:
             return [column, sa.null()]
@@ -160,7 +160,7 @@ class SqlTable(Service):
         return drawn if isinstance(drawn, str) else bytes(drawn).hex()
 
     def pagings(self, key: str | None) -> list[Paging]:
-        """One query, which needs no order."""
+        """Offers a single query, which needs no order."""
         return [self._select]
 
     def sample(self) -> Page:
@@ -183,7 +183,7 @@ class SqlTable(Service):
 
 @contextmanager
 def _connected(address: Address, options: ImportOptions) -> Iterator[sa.Connection]:
-    """In one transaction, so that the rows and their count are of one moment."""
+    """Connects in one transaction, so that the rows and their count are of one moment."""
     url = sa.make_url(address.location).set(
         username=address.username, password=address.password, query=dict(address.query)
     )

@@ -57,11 +57,15 @@ class ServiceImport:
         self._origin = address.origin + LAYER + self._service.full_name
         self._name = plain_name(options.table or self._service.name)
         self.stamps = {self._origin: dict(self._service.declared)}
-        #: All keys and dates, and those two columns, if only the changed rows were read.
+        #: If only the changed rows were read, it holds all keys and dates, and those columns'
+        #: names.
         self._listing: tuple[Spool, list[str]] | None = None
 
     def read(self, earlier: EarlierImport | None) -> None:
-        """`earlier` is the last run of the same import, if the table is as that left it."""
+        """Reads the changed rows if that will do, and else all of them.
+
+        `earlier` is the last run of the same import, if the table is as that left it.
+        """
         options, service = self._options, self._service
         # A column comes or goes without any row getting a new date.
         since = earlier.started_at if earlier and earlier.stamps == self.stamps else None
@@ -98,7 +102,7 @@ class ServiceImport:
         return spool.layer(progress=self._progress, **described)
 
     def _read_changed(self, key: str, dated: str, since: datetime) -> Spool | None:
-        """None if only a whole read will do.
+        """Reads only the rows whose date has changed, or returns None if all must be read.
 
         Each row's date is compared with the stored one, so no clock or late commit hides an edit.
         """
@@ -155,7 +159,10 @@ class ServiceImport:
         return [done] if done else []
 
     def _confirm_absent(self, key: str, values: Iterator[str]) -> None:
-        """By asking for each key. Failing that, a second read must give the same rows."""
+        """Raises unless the rows with these keys are gone from the source.
+
+        It asks for each key. If it cannot, a second read must give the same rows as the first.
+        """
         column = next((it for it in self._service.declared if plain_name(it) == key), None)
         is_filtered_here = self._options.where and not self._service.filters
         if column and not is_filtered_here and self._reader.confirm_absent(column, values):

@@ -8,7 +8,7 @@ from dsp_pipeline.imports.web import BadAnswerError
 
 
 def read_json(path: Path, *required: str) -> dict[str, Any]:
-    """An answer that has one of these members."""
+    """Reads a JSON answer, and raises unless it has one of the required members."""
     try:
         answer = json.loads(path.read_bytes())
     except ValueError:

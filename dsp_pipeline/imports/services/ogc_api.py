@@ -48,7 +48,7 @@ class OgcApi(Service):
         self.full_name, queryables = self.name, self._queryables()
         self._queryable = {name for name, it in queryables.items() if "type" in it}
         roles = (name for name, it in queryables.items() if it.get("x-ogc-role") == "id")
-        #: The column for the features' ids, which some servers take out of the properties.
+        #: This column takes the features' ids, which some servers take out of the properties.
         self._id, self.declared = next(roles, "id"), {}
         self._where = {
             column: value
@@ -82,7 +82,7 @@ class OgcApi(Service):
             url = following and self._own(url, following)
 
     def _queryables(self) -> dict[str, Any]:
-        """A server need not have them."""
+        """Returns the properties that can be queried, or {} if the server does not list them."""
 
         def read(path: Path, answer: requests.Response) -> dict[str, Any]:
             return read_json(path, "properties")["properties"] if answer.ok else {}
@@ -96,7 +96,7 @@ class OgcApi(Service):
             return {}
 
     def _own(self, url: str, link: str) -> str:
-        """A link's query on our own address. Behind a proxy, a server may name any other host."""
+        """Puts a link's query on our own address. Behind a proxy, a server may name any host."""
         given = urlsplit(urljoin(url, link))
         query = [(k, v) for k, v in parse_qsl(given.query) if k not in self._web.parameters]
         return urlsplit(url)._replace(query=urlencode(query)).geturl()
@@ -131,7 +131,11 @@ class OgcApi(Service):
         return self._sample
 
     def pagings(self, key: str | None) -> list[Paging]:
-        """Sorting, leaving out columns and `offset` are no part of the standard's core."""
+        """Returns the ways to read all rows, the safest first.
+
+        Sorting, leaving out columns and `offset` are no part of the standard's core, so any of them
+        may fail.
+        """
         ordered: list[dict[str, object]] = [{"sortby": key}] if key in self._queryable else []
         return [
             partial(way, order)

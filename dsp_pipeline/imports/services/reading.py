@@ -65,7 +65,7 @@ class ServiceReader:
             self._progress.advance(self._service.name, spool.count, max(expected, spool.count))
 
     def _add(self, spool: Spool, page: Page, only: list[str] | None = None) -> int:
-        """Counts the rows that it did not have."""
+        """Adds a page to the spool, and returns the number of rows that were new to it."""
         added, twins = 0, Counter[bytes]()
         for feature in page:
             if only:
@@ -87,7 +87,10 @@ class ServiceReader:
             )
 
     def _catch_up(self, spool: Spool) -> bool:
-        """A long read of a busy source may never match its count. A list of its keys is quick."""
+        """Mends the spool by a list of the source's keys, and tells whether it is now whole.
+
+        A long read of a busy source may never match its count, but a list of its keys is quick.
+        """
         if not (key := self._key):
             return False
         try:
@@ -98,7 +101,7 @@ class ServiceReader:
         return self.fetch(key, missing, spool) and spool.count == listed.count
 
     def fetch(self, key: str, values: Iterable[str], spool: Spool) -> bool:
-        """Adds the rows that have these keys. False unless the server has given them all."""
+        """Adds the rows that have these keys, and tells whether the server gave them all."""
         for wanted, page in self._found(key, values):
             if page is None or {str(it.values.get(key)) for it in page} != set(wanted):
                 return False
@@ -106,7 +109,7 @@ class ServiceReader:
         return True
 
     def confirm_absent(self, key: str, values: Iterable[str]) -> bool:
-        """Raises if one of them is there. False if the server cannot be asked."""
+        """Raises if the source has one of the keys. It returns False if it cannot ask."""
         for wanted, page in self._found(key, values):
             if page is None:
                 return False

@@ -8,7 +8,7 @@ from dsp_pipeline.imports.names import plain_name
 from dsp_pipeline.imports.spool import Feature, Spool
 
 Page = list[Feature]
-#: Takes the columns to read with no geometry, or None for everything.
+#: It takes the columns to read with no geometry, or None for everything, and yields pages.
 Paging = Callable[[list[str] | None], Iterator[Page]]
 FIRST_PAGE_ROWS = 200
 _PAGE_ROWS = range(10, 5001)
@@ -21,51 +21,52 @@ class NotWholeError(ServiceError):
 
 class Service(ABC):
     name: str
-    #: With its workspace or schema, in which alone the name is unique.
+    #: It includes the workspace or schema, in which alone the name is unique.
     full_name: str
-    #: Known at the latest once a geometry has been read.
+    #: It is known at the latest once a geometry has been read.
     crs: str | None = None
-    #: The columns, with PostgreSQL's type where the service gives one.
+    #: It maps each column to PostgreSQL's type, or to None if the service gives no type.
     declared: dict[str, str | None]
-    #: Whether all values come as text.
+    #: It is true if all values come as text.
     is_text = False
-    #: Whether one read could give a row twice.
+    #: It is true if one read could give a row twice.
     may_repeat = True
-    #: Whether the service applies all of `where`. If not, the import does.
+    #: It is true if the service applies all of `where`. If not, the import does.
     filters = True
-    #: Columns that identify a row: those to prefer to a guess, and those to fall back on.
+    #: These columns identify a row. The first list is preferred to a guess, and the second is the
+    #: fallback.
     own_keys: tuple[list[str], list[str]] = ([], [])
 
     @abstractmethod
     def pagings(self, key: str | None) -> list[Paging]:
-        """The ways to read all rows, the safest first."""
+        """Returns the ways to read all rows, the safest first."""
 
     @abstractmethod
     def count(self, read: int) -> int | None:
-        """The server's own count, now that so many rows have been read."""
+        """Returns the server's own count of the rows, given how many have been read."""
 
     @abstractmethod
     def find(self, key: str, values: Sequence[str]) -> Page | None:
-        """The rows that have these keys. None if the server cannot be asked that."""
+        """Returns the rows that have these keys, or None if the server cannot be asked that."""
 
     def sample(self) -> Page:
-        """A few rows, for guessing the key."""
+        """Returns a few rows from which to guess the key."""
         return next(self.pagings(None)[-1](None), [])
 
     def finish(self, spool: Spool) -> None:  # noqa: B027
-        """A last word on the columns, once all rows are read."""
+        """Lets the service correct the spool's columns, once all rows are read."""
 
     @abstractmethod
     def close(self) -> None: ...
 
 
 def next_page_size(rows: int, bytes: int) -> int:
-    """From the last page, so that large outlines come a few at a time."""
+    """Sizes the next page by the last one, so that large outlines come a few at a time."""
     return min(max(rows * _PAGE_BYTES // max(bytes, 1), _PAGE_ROWS[0]), _PAGE_ROWS[-1])
 
 
 def choose_layer(wanted: Sequence[str], offered: Iterable[str], origin: str) -> str:
-    """A name may be given in any case, and without its prefix."""
+    """Returns the one layer that is wanted. Its name may be in any case, and lack its prefix."""
     known = sorted(offered)
     if len(wanted) > 1:
         raise ConfigError(f"--layer: import one layer of {origin} at a time.")
@@ -82,7 +83,7 @@ def choose_layer(wanted: Sequence[str], offered: Iterable[str], origin: str) -> 
 
 
 def find_column(written: str, columns: Iterable[str], option: str) -> str:
-    """The service's own spelling of it."""
+    """Returns the service's own spelling of a column, or raises if it has no such column."""
     known = list(columns)
     found = [it for it in known if it == written] or [
         it for it in known if plain_name(it) == plain_name(written)

@@ -68,7 +68,7 @@ class Wfs(Service):
         self._gml = gml.GmlReader(described, folder, is_urn_order=True)
         self._encoding = FilterEncoding(self._is_2, self.declared)
         self._where = [self._encoding.translate(options.where)] if options.where else []
-        #: The key of the last read, and values of it that divide the rows into short runs.
+        #: It holds the last read's key, and values of it that divide the rows into short runs.
         self._bounds: tuple[str, list[str]] | None = None
         self._order: dict[str, str] = {}
         self._is_swapped: bool | None = None
@@ -89,7 +89,7 @@ class Wfs(Service):
         return self._web.ask(checked, self._web.address.location, asked | (parameters or {}))
 
     def _read_capabilities(self, path: Path) -> dict[str, tuple[str, Any]]:
-        """By layer, its CRS and its box in degrees."""
+        """Returns each layer's CRS and its box in degrees."""
         offered = {}
         with path.open("rb") as file:
             for root, *_, layer in stream(file, lambda path: local_name(path[-1]) == "FeatureType"):
@@ -127,7 +127,10 @@ class Wfs(Service):
         return self._on_the_map(page)
 
     def _on_the_map(self, page: Page) -> Page:
-        """Some servers keep to longitude and latitude whatever is asked. The layer's box tells."""
+        """Swaps the page's axes if more of the shapes then lie in the layer's box.
+
+        Some servers keep to longitude and latitude whatever is asked.
+        """
         drawn = [it.shape for it in page if it.shape]
         if self._is_swapped is None and drawn:
             self._is_swapped = False
@@ -147,14 +150,17 @@ class Wfs(Service):
         return self._page([], FIRST_PAGE_ROWS, None)
 
     def pagings(self, key: str | None) -> list[Paging]:
-        """GeoServer pages a view that has no primary key only if it is told an order."""
+        """Returns the ways to read all rows, the safest first.
+
+        GeoServer pages a view that has no primary key only if it is told an order.
+        """
         in_order = (
             [partial(self._after_key, key), partial(self._by_position, [key], key)] if key else []
         )
         return [*in_order, *(partial(self._by_position, it, None) for it in ([], [*self.declared]))]
 
     def _after_key(self, key: str, only: list[str] | None) -> Iterator[Page]:
-        """No edit during the read can shift a row out of its page."""
+        """Yields pages that each begin after the last key, so that no edit can shift a row out."""
         size, after = self._begin([key], key), list[Element]()
         while page := self._page(after, size, only, **self._order):
             size = self._note(page)
@@ -166,7 +172,7 @@ class Wfs(Service):
     def _by_position(
         self, order: list[str], key: str | None, only: list[str] | None
     ) -> Iterator[Page]:
-        """A page that is shorter than was asked for is not the last."""
+        """Yields pages by their offset until one is empty. A short page need not be the last."""
         size, done, start = self._begin(order, key), 0, dict[str, int]()
         while page := self._page([], size, only, **self._order, **start):
             size, done = self._note(page), done + len(page)
@@ -174,7 +180,7 @@ class Wfs(Service):
             yield page
 
     def _begin(self, order: list[str], key: str | None) -> int:
-        """Gives the size of the first page."""
+        """Starts a read in this order, and returns the size of the first page."""
         ascending = ",".join(f"{column} {'ASC' if self._is_2 else 'A'}" for column in order)
         self._order, self._bounds = (
             {"SORTBY": ascending} if order else {},
@@ -183,7 +189,7 @@ class Wfs(Service):
         return FIRST_PAGE_ROWS
 
     def _note(self, page: Page) -> int:
-        """Gives the size of the next page."""
+        """Takes note of a page, and returns the size of the next one."""
         if self._bounds:
             key, bounds = self._bounds
             keys = [it.values[key] for it in page if it.values.get(key)]
@@ -199,7 +205,10 @@ class Wfs(Service):
         return self._get_features(read, tests, RESULTTYPE="hits", **more)
 
     def count(self, read: int) -> int | None:
-        """A server that caps its answers may cap its count too, so that alone proves nothing."""
+        """Returns the server's count of the rows, confirmed in a second way.
+
+        A server that caps its answers may cap its count too, so that alone proves nothing.
+        """
         total = self._hits([])
         if not read or (total is not None and total > read):
             return total

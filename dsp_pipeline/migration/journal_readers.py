@@ -12,7 +12,7 @@ from dataclasses import dataclass
 class JournalReader:
     #: The journal stores it in the column `awaits`, so it can never change.
     name: str
-    #: The name of its step and of its asset.
+    #: It names the reader's step and its asset.
     step: str
     #: It is written as "module:function", because the function imports what reads this list.
     #: The function takes the `Cycle` and the `RunOptions`, and returns a `ReaderResult`.

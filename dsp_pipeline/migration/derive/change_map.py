@@ -7,13 +7,13 @@ from dsp_pipeline.db.sql import statement
 from dsp_pipeline.migration.derive.flags import Flagged
 
 _SIZE = 480
-#: With more, only their states are shaded, so that the picture stays small.
+#: If more have changed, only their states are shaded, so that the picture stays small.
 _MAX_MUNICIPALITIES = 300
 _FILLS = {"state": "#e9ecef", "changed state": "#ffd8a8", "municipality": "#d9480f"}
 
 
 def draw_changes(geo: Connection, flagged: Flagged) -> str | None:
-    """SVG, with the name and id of each changed state."""
+    """Returns a map of the changes as SVG, with the name and id of each changed state."""
     if not flagged.states:
         return None
     # Imported here, as it takes half a second and an idle run draws nothing.
@@ -44,7 +44,7 @@ def draw_changes(geo: Connection, flagged: Flagged) -> str | None:
 
 
 def _caption(text: str, x: float, y: float) -> str:
-    """One near an edge runs inwards."""
+    """Returns a caption as SVG. One that is near an edge runs inwards."""
     anchor = "start" if x < _SIZE / 6 else "end" if x > _SIZE * 5 / 6 else "middle"
     printable = "".join(character for character in text[:60] if character.isprintable())
     return (

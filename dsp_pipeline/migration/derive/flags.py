@@ -15,7 +15,7 @@ from dsp_pipeline.portal import territories
 class Flagged(ReaderResult):
     level_2: list[str]
     level_3: list[str]
-    #: The level 2 territories in which anything was flagged.
+    #: Something was flagged in each of these level 2 territories.
     states: list[str]
 
     def summary(self) -> str:
@@ -41,6 +41,6 @@ def raise_flags(geo: Connection, dsp: Connection) -> Flagged:
 
 
 def changed_states(geo: Connection, table_name: str) -> list[str]:
-    """The states in which a table has changes that are still on their way."""
+    """Returns the states in which a table has changes that are still on their way."""
     affected = territories.affected(geo, fragment("table_name = {}", table_name))
     return sorted({row.state for row in affected if row.state})

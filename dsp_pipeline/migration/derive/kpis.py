@@ -32,7 +32,7 @@ from dsp_pipeline.portal.tables import PROPERTIES, dsp_table
 from dsp_pipeline.runtime.workers import share_out
 
 T = TypeVar("T")
-#: From a column of property ids, the condition that picks some of them.
+#: It takes a column of property ids, and returns the condition that picks some of them.
 _Chunk = Callable[[Composable], Composable]
 #: A chunk's measures wait in memory for their turn on dsp-db.
 _MAX_CHUNK_ROWS = 20_000
@@ -63,7 +63,7 @@ def settings_changed(dsp: Connection, settings: Settings) -> bool:
 
 
 def measures(kpis: Kpis, among: Composable, careful: bool) -> Composable:
-    """A query for id, KPI name and unrounded value: the areas, then each theme.
+    """Returns a query for id, KPI name and unrounded value: the areas, then each theme.
 
     `among` is a condition on the property's `id`. `careful` gives NULL where PostGIS would fail.
     """
@@ -112,7 +112,7 @@ def update_kpis(cycle: Cycle) -> Measured:
 
 
 def _chunks(geo: Connection, ids: Composable | None, size: int) -> Iterator[_Chunk]:
-    """Conditions that together take in the ids of a query, or every id."""
+    """Yields conditions that together take in the ids of a query, or every id."""
     if ids:
         for batch in each_batch(stream_ids(geo, ids), size):
             yield partial(fragment, "{} = ANY ({ids}::text[])", ids=batch)
@@ -125,7 +125,10 @@ def _chunks(geo: Connection, ids: Composable | None, size: int) -> Iterator[_Chu
 
 
 def _measure(cycle: Cycle, ids: Composable | None, careful: bool) -> Measured:
-    """While one chunk is saved on dsp-db, geo-target measures the next ones."""
+    """Measures and saves the KPIs.
+
+    While one chunk is saved on dsp-db, geo-target measures the next ones.
+    """
     kpis, saving = cycle.settings.kpis, threading.Lock()
 
     def measure(worker: Cycle, chunk: _Chunk) -> tuple[int, ...]:

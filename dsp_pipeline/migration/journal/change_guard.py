@@ -30,7 +30,7 @@ _STATED_RATIO = "nullif(s.area::numeric / nullif(t.area::numeric, 0), 'NaN')"
 class DrasticChanges:
     rows: int = 0
     examples: list[str] = field(default_factory=list)
-    #: Fewer than `rows`, if that is an estimate or a very large sum.
+    #: There are fewer than `rows`, if that is an estimate or a very large sum.
     ids: list[str] = field(default_factory=list)
     is_estimate: bool = False
 
@@ -41,7 +41,10 @@ class DrasticChanges:
 
 
 def find_drastic_changes(geo: Connection, table: Table, stored: Composable) -> DrasticChanges:
-    """Returns those in `staged` that are not counted yet. No example holds a column's value."""
+    """Returns the drastic changes in `staged` that are not counted yet.
+
+    No example holds a column's value.
+    """
     names = [name for name in table.columns if name not in ("created_at", "updated_at")]
     losses = [fragment(_LOSES, Identifier(name), name) for name in names]
     if table.is_territory:
@@ -62,7 +65,10 @@ def find_drastic_changes(geo: Connection, table: Table, stored: Composable) -> D
 
 
 def _stated_ratio(table: Table) -> Composable:
-    """The downloads publish the area that the source states, so a change of its unit is a ruin."""
+    """Returns SQL for the ratio of the new stated area to the old one, or for NULL.
+
+    The downloads publish the area that the source states, so a change of its unit is drastic.
+    """
     is_stated = any(it.name == "area" and it.staged_type != "text" for it in table.fields)
     if table.name == PROPERTIES and is_stated:
         return SQL(_STATED_RATIO)
@@ -98,7 +104,7 @@ def count_stored(geo: Connection, table: Table, among: Composable, at_most: int 
 
 
 class ChangeGuard:
-    """One for each run. `among` is the condition on the stored rows that the run is about."""
+    """The guard of one run. `among` is the condition on the stored rows that the run is about."""
 
     def __init__(self, limits: PipelineSettings, progress: Progress) -> None:
         self._guard, self._progress = guards.on_changes(limits), progress

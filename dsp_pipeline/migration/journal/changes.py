@@ -21,13 +21,13 @@ _DIFFERS = "CASE WHEN s.{0}::{1} IS DISTINCT FROM t.{0}::{1} THEN {2} END"
 class Changed:
     inserted: int
     updated: int
-    #: The level 3 territories that have a new outline.
+    #: These level 3 territories have a new outline.
     new_borders: list[str] | None
     oldest_date: datetime | None
 
 
 def differences(columns: Sequence[str]) -> Composable:
-    """For each column, its name if it differs between the rows `s` and `t`."""
+    """Returns SQL that gives each column's name if it differs between the rows `s` and `t`."""
     return listed(
         fragment(_DIFFERS, Identifier(name), SQL("bytea" if name == "geom" else "text"), name)
         for name in columns

@@ -13,7 +13,7 @@ from dsp_pipeline.migration.tables.table import Table
 
 
 def _entries(geo: Connection, table_name: str) -> list[Any]:
-    """Gives the oldest first."""
+    """Returns the recorded history of a table's columns, oldest first."""
     query = "SELECT * FROM dsp_pipeline.column_history WHERE table_name = {} ORDER BY replaced_at"
     return run(geo, fragment(query, table_name)).fetchall()
 
@@ -43,14 +43,17 @@ def mark_dropped(geo: Connection, table_name: str, column: str) -> None:
 
 
 def keys(geo: Connection, table_name: str) -> list[str]:
-    """The last is the one with which the stored rows were copied."""
+    """Returns the source's columns that have been the key. The stored rows have the last one."""
     return [it.source_name for it in _entries(geo, table_name) if it.name == "id"]
 
 
 def wider_type_since(
     geo: Connection, table_name: str, column: Column, time: datetime
 ) -> str | None:
-    """A type that it has had since then, and whose values its present type may have altered."""
+    """Returns a type that the column has had since then, if its present type is narrower.
+
+    The change may have altered values.
+    """
     earlier = (
         Column(it.name, it.type, it.base_type)
         for it in _entries(geo, table_name)

@@ -30,7 +30,7 @@ def readers_of(table_name: str) -> list[str]:
 
 
 def due_to(reader: str) -> Composable:
-    """The condition on the entries that a reader is to take next."""
+    """Returns the condition on the entries that a reader is to take next."""
     return fragment("awaits[1] = {}", reader)
 
 
@@ -65,7 +65,7 @@ def is_waiting(geo: Connection, condition: Composable) -> bool:
 
 
 def waiting_since(geo: Connection, condition: Composable) -> datetime | None:
-    """When the oldest change was made among the unfinished entries that meet a condition."""
+    """Returns the time of the oldest change among the unfinished entries that meet a condition."""
     query = statement("migration/journal/select_waiting_since", condition=condition)
     since: datetime | None = value(geo, query)
     return since
@@ -82,7 +82,7 @@ def backdate(geo: Connection, table_name: str, after: int, since: datetime | Non
 
 
 def finish(geo: Connection, dsp: Connection, reader: str) -> None:
-    """Call once the reader's writes to dsp-db have committed."""
+    """Marks a reader's due entries as read. Call it once its writes to dsp-db have committed."""
     if is_waiting(geo, due_to(reader)):
         pairing.advance_counter(geo, dsp)
         query = "UPDATE dsp_pipeline.ready_entry SET awaits = awaits[2:] WHERE {}"

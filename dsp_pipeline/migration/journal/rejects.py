@@ -20,12 +20,12 @@ from dsp_pipeline.migration.tables.table import Table
 from dsp_pipeline.portal.tables import PROPERTIES, dsp_table, link_of
 
 _NO_GEOMETRY = "geom IS NULL OR ST_IsEmpty(geom)"
-#: The reasons for which it is the target's table that will not take a row.
+#: For these reasons it is the target's table that will not take a row.
 TARGET_REFUSALS = ["refused", "too_long", "missing_value", "wrong_geometry_type"]
 
 
 def staged_digest(table: Table) -> Composable:
-    """Of a row as `source_rows.shaped_rows` gives it."""
+    """Returns SQL for the digest of a row as `source_rows.shaped_rows` gives it."""
     values = fragment("{}, dsp_pipeline_date IS NULL", column_list(table.columns))
     return row_digest(values, Identifier("geom"))
 
@@ -33,7 +33,7 @@ def staged_digest(table: Table) -> Composable:
 def _reject_reasons(
     table: Table, parents: Composable | None
 ) -> Iterator[tuple[str, Composable, object]]:
-    """Reason, test and detail. A row is set aside for the first test that it meets."""
+    """Yields each reason with its test and detail. The first test that a row meets rejects it."""
     yield "no_key", SQL("coalesce(id, '') = ''"), f"{table.origin.key.name} is empty"
     yield (
         "no_creation_date",
@@ -138,23 +138,23 @@ def save_refusals(geo: Connection, table_name: str, step: str, errors: dict[str,
 
 
 def ids_where(table_name: str, condition: Composable) -> Composable:
-    """A query for the ids of a table's rejects and suspects that meet a condition."""
+    """Returns a query for the ids of a table's rejects and suspects that meet a condition."""
     query = "SELECT row_id FROM dsp_pipeline.finding WHERE table_name = {} AND {}"
     return fragment(query, table_name, condition)
 
 
 def set_aside_ids(table_name: str) -> Composable:
-    """A query for the ids of which no row was copied in its newest version."""
+    """Returns a query for the ids of which no row was copied in its newest version."""
     return ids_where(table_name, SQL("step = 'load' AND rejected AND reason <> 'repeated_key'"))
 
 
 def refused_ids(geo: Connection, table_name: str, step: str) -> list[str]:
-    """Rows on which a database raised an error."""
+    """Returns the ids of the rows on which a database raised an error."""
     return values(geo, ids_where(table_name, fragment("step = {} AND reason = 'refused'", step)))
 
 
 def refused_by_target(table_name: str) -> Composable:
-    """Ids whose newest version geo-target will not take, or whose new parent it will not take."""
+    """Returns a query for the ids whose newest version, or new parent, geo-target refuses."""
     refused = fragment("reason = ANY ({})", TARGET_REFUSALS)
     if link := link_of(table_name):
         refused = fragment(
@@ -165,7 +165,7 @@ def refused_by_target(table_name: str) -> Composable:
 
 
 def located_by_shape(table: Table) -> Composable:
-    """Which stored properties have a level 3 that the source does not name."""
+    """Returns the condition that a stored property has a level 3 that the source does not name."""
     if table.link_field and table.link_field.source:
         return fragment("id IN ({})", ids_where(PROPERTIES, SQL("reason = 'located_by_shape'")))
     return SQL("true")
@@ -183,18 +183,21 @@ def counts(geo: Connection, table_name: str) -> Counts:
 
 
 def count_since(geo: Connection, time: datetime) -> dict[str, int]:
-    """By table, the rows that have been set aside since then."""
+    """Counts each table's rows that have been rejected since then."""
     return dict(run(geo, statement("migration/journal/count_rejects_since", time=time)).fetchall())
 
 
 def by_reason(geo: Connection, table_name: str | None = None) -> list[dict[str, Any]]:
-    """Table, status, reason, count, first ids and one detail. Rejects come first."""
+    """Returns each table's count of each reason, with the first ids and one detail.
+
+    Rejects come before suspects.
+    """
     query = statement("migration/journal/count_by_reason", table_name=table_name)
     return [row._asdict() for row in run(geo, query)]
 
 
 def describe(geo: Connection, table_name: str) -> str:
-    """`25 for unknown_parent (a, b, c, ...); 1 for no_geometry (d)`."""
+    """Sums up a table's rejects: `25 for unknown_parent (a, b, c, ...); 1 for no_geometry (d)`."""
     return "; ".join(
         f"{group['rows']:,} for {group['reason']} ({shorten(', '.join(group['examples']), 200)}"
         f"{', ...' * (group['rows'] > len(group['examples']))})"
@@ -210,7 +213,7 @@ def listing(
     reason: str | None,
     limit: int | None,
 ) -> Iterator[dict[str, Any]]:
-    """What is None or empty does not limit the list."""
+    """Yields the rejects and suspects. A filter that is None or empty is not applied."""
     parts = {"table_name": table_name, "ids": list(ids) or None, "reason": reason, "limit": limit}
     with reading(geo):
         rows = stream(geo, statement("migration/journal/select_rejects", **parts))

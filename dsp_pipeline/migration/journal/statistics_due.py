@@ -18,7 +18,7 @@ def are_kept(geo: Connection) -> bool:
 
 
 def ask_for_check(geo: Connection, state: str | None) -> None:
-    """Has their next run compute everything again, and repair what differs."""
+    """Has the statistics' next run compute everything again, and repair what differs."""
     if are_kept(geo):
         run(
             geo, fragment("INSERT INTO dsp_pipeline.statistics_due VALUES ('check', '', {})", state)
@@ -30,12 +30,15 @@ def forget_rows(geo: Connection, table_name: str, ids: Sequence[str]) -> None:
 
 
 def keep_withdrawals_waiting(geo: Connection) -> None:
-    """To the end of the transaction, which might otherwise store a copy of what is withdrawn."""
+    """Holds withdrawals up until the transaction ends, as it might copy what they withdraw."""
     hold_until_commit(geo, _COPIES, shared=True)
 
 
 def forget_properties(geo: Connection, ids: list[str]) -> None:
-    """In a withdrawal's transaction. Their neighbours are computed by the next run."""
+    """Drops these properties from the statistics.
+
+    Call it in a withdrawal's transaction. Their neighbours are computed by the next run.
+    """
     if are_kept(geo):
         hold_until_commit(geo, _COPIES)
         owned = statement("migration/journal/select_own_surfaces", ids=ids, levels=list(LEVELS))
@@ -44,6 +47,9 @@ def forget_properties(geo: Connection, ids: list[str]) -> None:
 
 
 def forget(on_geo: Locks) -> None:
-    """Figures that nothing keeps current would mislead, and would outlive a withdrawal."""
+    """Drops the statistics.
+
+    Figures that nothing keeps current would mislead, and would outlive a withdrawal.
+    """
     if are_kept(on_geo.connection):
         on_geo.alter(JOURNAL, statement("migration/journal/forget_statistics"))

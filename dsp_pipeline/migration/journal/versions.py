@@ -9,14 +9,17 @@ from dsp_pipeline.portal.tables import ON_BOTH_TARGETS, dsp_table, link_of
 
 
 def attributes(geo: Connection, table_name: str) -> Composable:
-    """All but the outline of the stored row `t`, as a version holds them."""
+    """Returns SQL for all but the outline of the stored row `t`, as a version holds them."""
     names = [name for name in table_columns(geo, dsp_table(table_name)) if name != "geom"]
     texts = listed(fragment("{}::text", Identifier("t", name)) for name in names)
     return fragment("jsonb_object({}::text[], ARRAY[{}])", names, texts)
 
 
 def note_empty_table(geo: Connection, table_name: str) -> None:
-    """Call before rows are copied into it, and `start_history` once they all are."""
+    """Restarts a table's history.
+
+    Call it before rows are copied into the table, and `start_history` once they all are.
+    """
     run(geo, statement("migration/journal/restart_history", table_name=table_name))
 
 
@@ -50,7 +53,7 @@ def erase_properties(geo: Connection, ids: list[str]) -> None:
 
 
 def keep_column(geo: Connection, table_name: str, column: str) -> None:
-    """Call before the column is dropped."""
+    """Keeps a column's values as versions. Call it before the column is dropped."""
     link = link_of(table_name)
     query = statement(
         "migration/journal/keep_column_values",

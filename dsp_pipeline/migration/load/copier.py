@@ -25,11 +25,11 @@ from dsp_pipeline.migration.targets import indexes
 from dsp_pipeline.migration.targets.cycle import Cycle
 from dsp_pipeline.portal.tables import PROPERTIES
 
-#: With this many, a unique column was numbered anew, and no chunk can land under its index.
+#: With this many, a unique column was numbered anew, and its index would refuse every chunk.
 _MAX_CLASHES = 100
-#: Enough to tell a share of 20% from one of 19% or 21%.
+#: This many are enough to tell a share of 20% from one of 19% or 21%.
 _SAMPLE_ROWS = 10_000
-#: From the number of rows read, the statement that records a chunk as finished.
+#: It takes the number of rows read, and returns the statement that records a chunk as finished.
 Done = Callable[[int], Composable]
 
 
@@ -38,9 +38,9 @@ class Copied:
     read: int = 0
     inserted: int = 0
     updated: int = 0
-    #: Of ids asked for, those that the source does not have or that were set aside.
+    #: These ids were asked for, but the source does not have them or they were rejected.
     not_copied: list[str] = field(default_factory=list)
-    #: Of the changes that were found by their dates.
+    #: This is the oldest date among the changes that were found by their dates.
     oldest_date: datetime | None = None
 
     @property
@@ -79,7 +79,7 @@ class Copier:
             return copied
 
     def copy_isolating(self, condition: Composable) -> Copied:
-        """The slow way, for rows among which a database refuses some."""
+        """Copies the rows by their ids, which is slow but sets apart those a database refuses."""
         return self.copy_many(ids_where(self._source, self.table, condition))
 
     def copy_many(self, ids: Iterable[str], at_least: int = 1) -> Copied:
@@ -92,14 +92,17 @@ class Copier:
         return total
 
     def guard_rows(self, condition: Composable) -> None:
-        """Call before copying these rows in several chunks."""
+        """Has the change guard judge a sample. Call it before copying these rows in chunks."""
         if not self._guard.is_confirmed:
             sample = Sample(_SAMPLE_ROWS)
             deque(sample.watch(ids_where(self._source, self.table, condition)), maxlen=0)
             self._guard_by(sample)
 
     def _guard_by(self, sample: Sample) -> None:
-        """The guard also sees each chunk, but could then stop a load only part of the way."""
+        """Raises if the sample shows too many drastic changes.
+
+        The guard also sees each chunk, but could then stop a load only part of the way.
+        """
         geo, table = self._geo, self.table
         changes = DrasticChanges(is_estimate=sample.total > len(sample.ids))
 
@@ -114,7 +117,10 @@ class Copier:
             self._guard.check(geo, table, self._among, changes)
 
     def retry_rejects(self) -> Copied:
-        """They do not count as read, since no change at the source has asked for them."""
+        """Copies the rejects again.
+
+        They do not count as read, since no change at the source has asked for them.
+        """
         ids = rejects.ids_where(self.table.name, SQL("step = 'load' AND rejected GROUP BY row_id"))
         # In one batch where they fit, as rows that have swapped unique values only land together.
         retried = self.copy_many(stream_ids(self._geo, ids), at_least=10_000)
@@ -142,7 +148,7 @@ class Copier:
         return total
 
     def _patiently(self, copy: Callable[[], Copied]) -> Copied:
-        """A replica may cancel a read, and a pooler may drop a connection. Both pass."""
+        """Calls `copy`, and tries again if a replica cancels a read or a connection is dropped."""
 
         def may_pass(error: BaseException) -> bool:
             if isinstance(error, (*ROW_ERRORS, psycopg.errors.LockNotAvailable)):

@@ -26,7 +26,10 @@ SHAPES = ("boundary_box", "centroid_coordinates")
 
 
 def catch_up(cycle: Cycle) -> None:
-    """Parents are written before their children and deleted after them, for the foreign keys."""
+    """Writes the journal's due changes to dsp-db.
+
+    Parents are written before their children and deleted after them, for the foreign keys.
+    """
     due = values(cycle.geo, statement("migration/load/select_tables_due"))
     # A table that dsp-db lacks has its job off, and is filled whole when that is turned on.
     names = [n for n in ON_BOTH_TARGETS if n in due and table_exists(cycle.dsp, dsp_table(n))]
@@ -61,7 +64,7 @@ class LightCopy:
         self._columns = [*names, *SHAPES]
 
     def select(self, condition: Composable) -> Composable:
-        """A query on geo-target for its rows as dsp-db holds them."""
+        """Returns a query on geo-target for the table's rows as dsp-db holds them."""
         casts = (fragment("{}::{}", Identifier(f.name), SQL(f.staged_type)) for f in self._fields)
         return statement(
             "migration/load/select_light_rows",

@@ -33,13 +33,13 @@ from dsp_pipeline.runtime.workers import share_out
 
 
 class Plan(BaseModel, frozen=True, validate_by_name=True, serialize_by_alias=True):
-    """Stored as JSON while the load runs.
+    """What one load is to read. It is stored as JSON while the load runs.
 
     A resumed load ends with the checkpoint of its first attempt, because the chunks that were
     finished then may have been edited since.
     """
 
-    #: The watermark that the plan was made for. If an operator changes it, the plan is void.
+    #: The plan was made for this watermark. If an operator changes it, the plan is void.
     watermark: datetime | None
     since: datetime | None
     #: Rows dated from `since` up to this were read before. They are compared, not read again.
@@ -62,13 +62,13 @@ def incomplete_loads(geo: Connection) -> list[str]:
 
 
 def is_unfinished(geo: Connection, dsp: Connection, table: Table) -> bool:
-    """Whether the table has never been loaded with its present settings, or only in part."""
+    """Tells whether the table has yet to be loaded whole with its present settings."""
     stored = checkpoints.read(dsp, table)[0]
     return not stored or stored.signature != table.signature or table.name in incomplete_loads(geo)
 
 
 class Load:
-    """For each of `plans`: `copy`, then let dsp-db follow, then `finish`."""
+    """One table's load. For each of `plans`, call `copy`, let dsp-db follow, and call `finish`."""
 
     def __init__(self, cycle: Cycle, table: Table) -> None:
         self._cycle, self._table, self._geo, self._dsp = cycle, table, cycle.geo, cycle.dsp
@@ -76,7 +76,7 @@ class Load:
         self._was_incomplete = table.name in incomplete_loads(cycle.geo)
 
     def plans(self) -> Iterator[Plan]:
-        """That of an interrupted load, if it still holds, and then a new one."""
+        """Yields the plan of an interrupted load, if it still holds, and then a new one."""
         start = statement("migration/load/start_load", table_name=self._table.name)
         earlier = value(self._geo, start)
         if earlier and self._still_holds(plan := Plan.model_validate_json(earlier)):
@@ -202,7 +202,7 @@ class Load:
         return total
 
     def _copy_late_rows(self, copier: Copier, plan: Plan) -> Copied:
-        """Rows that tie with the last load's date or predate it, and that it did not see."""
+        """Copies the rows that the last load did not see, though they are dated no later."""
         if plan.read_until is None:
             return Copied()
         source, table = self._cycle.source, self._table

@@ -39,7 +39,7 @@ class Placement:
         run(self._geo, fragment(place, self._located(Identifier("staged", "geom"))))
 
     def misplaced(self, among: Composable, leaving: Sequence[str] = ()) -> Composable:
-        """A query for the id and the right level 3 of stored properties that have a wrong one."""
+        """Returns a query for the id and the right level 3 of properties that have a wrong one."""
         by_shape = rejects.located_by_shape(self._tables[PROPERTIES])
         return statement(
             "migration/load/select_misplaced_properties",
@@ -48,7 +48,7 @@ class Placement:
         )
 
     def place_again(self, among: Composable, leaving: Sequence[str] = ()) -> int:
-        """Counts the properties that moved."""
+        """Moves misplaced properties to their right level 3, and returns how many moved."""
         with self._geo.transaction():
             run(
                 self._geo, fragment("CREATE TEMP TABLE moved AS {}", self.misplaced(among, leaving))
@@ -59,7 +59,10 @@ class Placement:
         return changed.updated
 
     def follow_borders(self, territory_ids: Sequence[str], leaving: bool = False) -> None:
-        """Call in the transaction that reshapes, adds or is about to delete level 3 territories."""
+        """Places the properties near these level 3 territories again.
+
+        Call it in the transaction that reshapes, adds or is about to delete the territories.
+        """
         table = self._tables.get(PROPERTIES)
         if not table or not territory_ids:
             return

@@ -20,7 +20,10 @@ def stage(
     condition: Composable,
     parents: Composable | None = None,
 ) -> int:
-    """Needs a transaction. Counts the rows read; those that cannot land go to `found` instead."""
+    """Stages the rows that meet a condition, and returns how many were read.
+
+    It needs a transaction. The rejects go to `found` instead.
+    """
     columns = listed(
         fragment("{} {}", Identifier(field.name), SQL(field.staged_type)) for field in table.fields
     )
@@ -33,7 +36,7 @@ def stage(
 
 
 def ids_where(source: Source, table: Table, condition: Composable) -> Iterator[str]:
-    """Of the source's rows."""
+    """Yields the ids of the source's rows that meet a condition."""
     key = source_rows.key_text(table.origin)
     keys = source_rows.select(table.origin, fragment("DISTINCT {}", key), condition)
     with source.reading() as connection:

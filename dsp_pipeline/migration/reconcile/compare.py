@@ -21,7 +21,10 @@ from dsp_pipeline.portal.tables import dsp_table, link_of
 
 
 def orphans(geo: Connection, table: Table) -> Iterator[str]:
-    """No digest shows these: each may equal its source row, and yet no load would take it."""
+    """Yields the ids of the stored rows whose parent is missing.
+
+    No digest shows these: each may equal its source row, and yet no load would take it.
+    """
     if table.link:
         query = statement(
             "migration/reconcile/select_orphans",
@@ -34,7 +37,7 @@ def orphans(geo: Connection, table: Table) -> Iterator[str]:
 
 
 def outdated(geo: Connection, table: Table, scope: Scope) -> Iterator[str]:
-    """Rows that geo-target holds in an older version, since the newest one is set aside."""
+    """Yields the ids that geo-target holds in an older version, as the newest one is a reject."""
     query = "SELECT id FROM {} WHERE id IN ({}) AND {}"
     return stream_ids(
         geo, fragment(query, table.target, rejects.set_aside_ids(table.name), scope.geo)
@@ -70,7 +73,7 @@ def geo_ids_against_dsp(
 def geo_rows_against_dsp(
     geo: Connection, dsp: Connection, light: LightCopy, scope: Scope
 ) -> DifferingIds:
-    """Attributes, box and centroid."""
+    """Yields the ids whose attributes, box or centroid differ between the targets."""
     digest = row_digest(column_list(light.compared_columns), *map(Identifier, SHAPES))
     original = fragment("SELECT id, {} FROM ({}\n) AS r", digest, light.select(scope.geo))
     copy = fragment(
@@ -99,7 +102,7 @@ def measures_against_dsp(
 
 
 def parents(target: Connection, name: str, ids: list[str]) -> dict[str, str]:
-    """By id, for the rows that have one."""
+    """Returns each row's parent by the row's id, leaving out the rows that have none."""
     if not (link := link_of(name)):
         return {}
     query = "SELECT id, {0} FROM {1} WHERE id = ANY ({2}::text[]) AND {0} IS NOT NULL"

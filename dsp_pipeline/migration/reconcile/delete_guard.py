@@ -14,9 +14,10 @@ from dsp_pipeline.portal.tables import ON_BOTH_TARGETS, dsp_table
 
 
 def guard_deletes(cycle: Cycle, name: str, deletes: int, state: str | None, added: int = 0) -> None:
-    """A state's share is of its own rows, or an emptied source could take state after state.
+    """Raises if a sweep would delete too many of a table's rows.
 
-    `added` is for a dry run: the rows that the real one would have loaded by now.
+    A state's share is of its own rows, or an emptied source could take state after state. `added`
+    is for a dry run: the rows that the real one would have loaded by now.
     """
     table, limits, scope = cycle.tables.get(name), cycle.limits, scope_of(cycle, name, state)
     if table:
@@ -69,7 +70,7 @@ def record_confirmation(geo: Connection, dsp: Connection, names: list[str]) -> N
 
 
 def hold(dsp: Connection, names: list[str], why: str | None) -> None:
-    """These tables' deletes wait, and no other's."""
+    """Records that the deletes of these tables are held back, and those of no other table."""
     run(dsp, statement("migration/reconcile/hold_deletes", names=names, why=why))
 
 

@@ -40,10 +40,11 @@ from dsp_pipeline.runtime.progress import Progress
 
 @dataclass(frozen=True)
 class RunOptions:
-    #: A level 2 id: make that state right, whatever the dates say. None: the whole country.
+    #: The run makes the state with this level 2 id right, whatever the dates say. If it is None,
+    #: the run is for the whole country.
     state: str | None = None
     confirm_deletes: bool = False
-    #: Sensors and schedules set it: scan a table only if there is a reason to.
+    #: If it is true, a table is scanned only if there is a reason to. Sensors and schedules set it.
     only_pending: bool = False
     confirm_changes: bool = False
 
@@ -62,13 +63,14 @@ class Loaded:
     rejects: int
     suspects: int
     watermark: datetime | None
-    #: How long the oldest of the copied changes had waited, by its date. None if none has one.
+    #: The oldest of the copied changes had waited this long, by its date. It is None if no change
+    #: has a date.
     lag_seconds: float | None
 
 
 @dataclass(frozen=True)
 class Reconciled:
-    """Rows by table, leaving out tables with none."""
+    """What a reconciliation has mended. Rows are counted by table, leaving out tables with none."""
 
     repaired: dict[str, int]
     deleted: dict[str, int]
@@ -81,12 +83,12 @@ StepResult = Skipped | Loaded | Swept | Reconciled | ReaderResult
 @dataclass(frozen=True)
 class Step:
     name: str
-    #: The steps that make the tables which it needs.
+    #: These steps make the tables that it needs.
     after: list[str]
     run: Callable[[Cycle, RunOptions], StepResult]
-    #: The switches of `RunOptions` that it takes.
+    #: It takes these switches of `RunOptions`.
     switches: tuple[str, ...] = ()
-    #: Such a step is in both jobs.
+    #: A step that reads the journal is in both jobs.
     reads_journal: bool = False
     #: It goes over tables that other steps make, and has none of its own. It precedes the readers.
     is_procedure: bool = False
@@ -217,7 +219,7 @@ def withdraw(cycle: Cycle) -> None:
 
 
 def was_read_whole(cycle: Cycle) -> bool:
-    """Whether a first load or a reconciliation has gone over every row with these settings."""
+    """Tells whether a first load or a reconciliation has read every row with these settings."""
     tables = cycle.tables.values()
     return all(signatures.is_saved(cycle.dsp, f"whole {t.name}", t.signature) for t in tables)
 
@@ -227,13 +229,16 @@ def _record_whole_read(cycle: Cycle, table: Table) -> None:
 
 
 def _begin(cycle: Cycle, options: RunOptions) -> None:
-    """Any step that reads the source may be the first of its run."""
+    """Sets the guard and finishes withdrawals, since any step may be the first of its run."""
     cycle.change_guard.is_confirmed = options.confirm_changes
     withdraw(cycle)
 
 
 def _update_dsp_db(cycle: Cycle) -> None:
-    """Meanwhile, geo-target builds the indexes that a first load has put off."""
+    """Brings dsp-db up to the journal.
+
+    Meanwhile, geo-target builds the indexes that a first load has put off.
+    """
     loading = values(cycle.geo, SQL("SELECT table_name FROM dsp_pipeline.load WHERE NOT copied"))
     deferred = indexes.deferred_tables(cycle.geo).difference(loading)
     ready = deferred and deferred.intersection(cycle.stored_tables())

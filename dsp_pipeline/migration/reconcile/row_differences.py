@@ -32,7 +32,10 @@ class Verified:
 
 
 def verify_rows(cycle: Cycle, found: Differences, measure: bool = True) -> list[Verified]:
-    """Adds to `found`, and gives the size of what was compared. `measure` takes in the KPIs."""
+    """Adds the differences to `found`, and returns the size of what was compared.
+
+    With `measure`, it compares the KPIs too.
+    """
     if not cycle.is_set_up():
         raise ServiceError("The targets have not been loaded with these settings. Run `dsp run`.")
     geo, dsp, everything, checked = cycle.geo, cycle.dsp, Scope(), []
@@ -85,7 +88,7 @@ def verify_rows(cycle: Cycle, found: Differences, measure: bool = True) -> list[
 
 
 def _states(cycle: Cycle, name: str, ids: list[str]) -> dict[str, str | None]:
-    """Each row's state, by the first database that knows its parent."""
+    """Returns each row's state, according to the first database that knows its parent."""
     link = link_of(name)
     if name in LEVELS[:2] or link is None:
         return {id: id for id in ids if name == LEVELS[1]}

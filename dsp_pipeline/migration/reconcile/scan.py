@@ -30,14 +30,14 @@ T = TypeVar("T")
 @dataclass(frozen=True)
 class Swept:
     rows_deleted: int = 0
-    #: Inserted or edited at the source with no new date.
+    #: These rows were inserted or edited at the source with no new date.
     undated_rows: int = 0
     tables_scanned: int = 0
     scan_seconds: float = 0
 
 
 def scan_tables(cycle: Cycle, only_pending: bool, confirm_deletes: bool) -> Swept:
-    """With `only_pending`, the tables that need it. Otherwise all, whatever the counters say."""
+    """Scans every table, whatever the counters say, or with `only_pending` those that need it."""
     statuses = {
         name: scan_status.scan_status(cycle.source, cycle.dsp, table, cycle.limits)
         for name, table in cycle.tables.items()
@@ -68,12 +68,15 @@ class _Scan:
     def __init__(self, cycle: Cycle, confirm_deletes: bool) -> None:
         self._cycle, self._sweep = cycle, Sweep(cycle, None, confirm_deletes)
         self.copied = Copied()
-        #: Spent on searching whole tables. Copying what is found does not count.
+        #: This time was spent on searching whole tables. Copying what is found does not count.
         self.seconds = 0.0
         self._seconds_on_deletes = 0.0
 
     def _timed(self, found: Iterable[T]) -> Iterator[T]:
-        """For `each_batch`, which takes all that is found before any work on it begins."""
+        """Yields what is found, and adds the time that takes to `seconds`.
+
+        It is meant for `each_batch`, which takes everything before any work on it begins.
+        """
         started = time.monotonic()
         try:
             yield from found
@@ -107,7 +110,10 @@ class _Scan:
         self._sweep.consider(table, compare.outdated(cycle.geo, table, Scope()))
 
     def finish(self) -> int:
-        """Counts the rows deleted. If the guard stops them, the run goes on without."""
+        """Deletes the rows that are gone, and counts them.
+
+        If the guard stops that, the run goes on.
+        """
         # A row may have been waiting for one of those that were copied.
         for table in self._cycle.tables.values() if self.copied.changed else ():
             self.copied.add(Copier(self._cycle, table).retry_rejects())

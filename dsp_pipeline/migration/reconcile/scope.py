@@ -36,9 +36,10 @@ def require_state(geo: Connection, dsp: Connection, state: str | None) -> None:
 
 
 def scope_of(cycle: Cycle, name: str, state: str | None, by_shape: bool = True) -> Scope:
-    """Territories are few, and one may move between states, so they are always taken whole.
+    """Returns the conditions that pick one state's rows of a table.
 
-    Without `by_shape` no outline is looked at, and every property that names no level 3 counts in.
+    Territories are few, and one may move between states, so they are always taken whole. Without
+    `by_shape` no outline is looked at, and every property that names no level 3 counts in.
     """
     if state is None or name in LEVELS:
         return Scope()

@@ -24,7 +24,7 @@ from dsp_pipeline.portal.tables import LEVELS, ON_BOTH_TARGETS, PROPERTIES, dsp_
 
 
 def possibly_gone(cycle: Cycle, table: Table, state: str | None) -> Iterator[str]:
-    """Every kind of row that a target may hold wrongly, damage to the targets included."""
+    """Yields the id of each row that a target may hold wrongly, even through its own damage."""
     scope = scope_of(cycle, table.name, state)
     compared = [compare.source_ids_against_geo(cycle.source, cycle.geo, table, scope)]
     if table.name in ON_BOTH_TARGETS:
@@ -35,7 +35,7 @@ def possibly_gone(cycle: Cycle, table: Table, state: str | None) -> Iterator[str
 
 
 class Sweep:
-    """Call `consider` for tables, parents first, and then `delete`.
+    """One search for rows to delete. Call `consider` for each table, parents first, then `delete`.
 
     The rows to delete collect in the temporary table `pending_delete`.
     """
@@ -47,7 +47,7 @@ class Sweep:
         run(self._geo, statement("migration/reconcile/create_pending_deletes"))
 
     def delete(self) -> dict[str, int]:
-        """All tables' deletes happen in one transaction, or none does. Counts them by table."""
+        """Deletes the listed rows of all tables in one transaction, and counts them by table."""
         # The older version of a reject is deleted, so no reject may come here past its guard.
         for table in self._tables.values():
             guard_rejects(self._cycle, table, read=0)

@@ -20,7 +20,10 @@ from dsp_pipeline.portal.withdrawals import COLUMN, PROPERTY
 
 
 def delete_withdrawn(geo: Connection, dsp: Connection) -> None:
-    """This is the urgent part, which needs no source."""
+    """Deletes the withdrawn properties, and asks for their files to be taken down.
+
+    This is the urgent part, which needs no source.
+    """
     if ids := withdrawals.names_out(withdrawals.unapplied(geo), PROPERTY):
         _delete(geo, dsp, ids)
         if read_own_filters(dsp):
@@ -32,7 +35,10 @@ def delete_withdrawn(geo: Connection, dsp: Connection) -> None:
 
 
 def apply_decisions(cycle: Cycle) -> None:
-    """Call after `delete_withdrawn`. Without the source, this is left to the next migration."""
+    """Drops withdrawn columns, and copies again the properties whose withdrawal was undone.
+
+    Call it after `delete_withdrawn`. Without the source, this is left to the next migration.
+    """
     due = withdrawals.unapplied(cycle.geo)
     if not (due and cycle.tables):
         return

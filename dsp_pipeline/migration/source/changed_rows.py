@@ -21,7 +21,10 @@ def by_contents(
     at_source: Composable = TRUE,
     on_geo: Composable = TRUE,
 ) -> DifferingIds:
-    """Among the rows that meet a condition on each side. An unchanged reject counts as held."""
+    """Yields the ids whose contents differ, among the rows that meet a condition on each side.
+
+    An unchanged reject counts as a row that geo-target holds.
+    """
     shaped = source_rows.shaped_rows(table, at_source)
     original = fragment(
         "SELECT coalesce(id, ''), {} FROM ({}\n) AS r", rejects.staged_digest(table), shaped
@@ -49,7 +52,7 @@ def by_contents(
 
 
 def by_keys(source: Source, geo: Connection, table: Table) -> DifferingIds:
-    """The keys that only one side has. A reject counts as held."""
+    """Yields the keys that only one side has. A reject counts as a row that geo-target holds."""
     origin, key = table.origin, source_rows.key_text(table.origin)
     keys = source_rows.select(origin, key if origin.key_is_unique else SQL("DISTINCT ") + key)
     accounted = statement(
@@ -61,7 +64,7 @@ def by_keys(source: Source, geo: Connection, table: Table) -> DifferingIds:
 
 
 def by_xmin(source: Source, table: Table, oldest_xid: int) -> Iterator[str]:
-    """The rows that this transaction or a later one has written.
+    """Yields the ids of the rows that this transaction or a later one has written.
 
     A frozen row keeps its xmin, which after a wraparound can look like one of the future. Its age
     is then negative.
@@ -80,10 +83,10 @@ def late(
     until: datetime,
     oldest_xid: int | None,
 ) -> Iterator[str]:
-    """Among the rows dated between two instants, which an earlier load has been over.
+    """Yields the ids that an earlier load has missed among the rows dated between two instants.
 
-    After a bulk import that is every row, so only keys and dates are compared where they suffice.
-    A second edit can keep a coarse date, and is then known by its `xmin`, or else by its contents.
+    After a bulk import that is every row, so only keys and dates are compared where they suffice. A
+    second edit can keep a coarse date, and is then known by its `xmin`, or else by its contents.
     """
     origin = table.origin
     window = source_rows.changed_since(origin, since), source_rows.changed_after(origin, until)

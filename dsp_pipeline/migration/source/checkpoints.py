@@ -29,7 +29,8 @@ TRANSACTION_ENDED = "a long transaction has ended"
 
 
 class OpenTransaction(BaseModel, frozen=True):
-    #: The watermark from before it began. None if it was open when the pipeline first looked.
+    #: This is the watermark from before the transaction began. It is None if the transaction was
+    #: open when the pipeline first looked.
     floor: datetime | None
     first_seen: datetime
 
@@ -38,9 +39,9 @@ class Checkpoint(BaseModel, frozen=True):
     """What one load leaves for the next. Stored as JSON in `dsp_pipeline.mark`."""
 
     signature: str
-    #: The latest date read, never later than the source's clock.
+    #: This is the latest date read. It is never later than the source's clock.
     latest: datetime | None = None
-    #: Of the rows that the next load would read again.
+    #: It is a digest of the rows that the next load would read again.
     fingerprint: str | None = None
     open_transactions: dict[str, OpenTransaction] = {}
     #: The load saw every row that an older transaction than this one wrote.
@@ -56,16 +57,17 @@ class SourceStatus:
     clock: datetime
     transactions: list[str]
     oldest_xid: int
-    #: The date to read from, before the lookback. None: every row.
+    #: Reading starts at this date, less the lookback. If it is None, every row is read.
     start: datetime | None
-    #: Why the table needs reading, or None.
+    #: It says why the table needs reading, or is None.
     reason: str | None
-    #: Rows up to this date have been read, but for late commits and ties. None: read them again.
+    #: Rows up to this date have been read, but for late commits and ties. If it is None, they are
+    #: read again.
     read_until: datetime | None = None
 
 
 def read(dsp: Connection, table: Table | Selected) -> tuple[Checkpoint | None, datetime | None]:
-    """Our checkpoint and the Java jobs' watermark."""
+    """Returns our checkpoint and the Java jobs' watermark."""
     row = one(
         dsp,
         statement(
@@ -129,7 +131,10 @@ def source_status(
 def next_checkpoint(
     source: Source, table: Table, seen: SourceStatus, lookback: timedelta
 ) -> Checkpoint:
-    """What to store once the rows from `seen.start` on are copied. Take it before reading them."""
+    """Returns the checkpoint to store once the rows from `seen.start` on are copied.
+
+    Call it before reading them.
+    """
     stored = seen.stored or Checkpoint(signature="")
     latest = latest_date(source, table.origin, seen.start, seen.clock) or seen.start
     fingerprint = stored.fingerprint
@@ -164,7 +169,10 @@ def _earliest(dates: list[datetime | None]) -> datetime | None:
 
 
 def _observe(source: Source, patient: bool) -> Any:
-    """At a first load, an open transaction has all rows compared later: give it a moment."""
+    """Looks at the source, and if `patient`, gives open transactions a moment to end.
+
+    At a first load, an open transaction would have all rows compared later.
+    """
     retrying = tenacity.Retrying(
         retry=tenacity.retry_if_result(lambda seen: bool(seen.transactions)),
         wait=tenacity.wait_fixed(0.1),
@@ -210,7 +218,10 @@ def latest_date(
 
 
 def _fingerprint(source: Source, table: Table, latest: datetime | None, lookback: timedelta) -> str:
-    """Unlike the latest date, this sees ties, and does not fire for ever on a future date."""
+    """Returns the number and a digest of the rows that the next load would read again.
+
+    Unlike the latest date, this sees ties, and does not fire for ever on a future date.
+    """
     origin, since = table.origin, window_start(latest, lookback)
     names = [origin.key.name, *(column.name for column in origin.dates)]
     shapes = []

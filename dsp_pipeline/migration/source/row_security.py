@@ -28,14 +28,17 @@ def warning(source: Source, table: Table) -> str | None:
 
 
 def accept(source: Source, dsp: Connection, table: Table) -> None:
-    """From now on, what the present policies hide may be deleted without asking."""
+    """Accepts the present policies, so that what they hide may be deleted without asking."""
     signatures.save(
         dsp, f"row security {table.name}", signatures.signature(_policies(source, table))
     )
 
 
 def notice_change(source: Source, dsp: Connection, table: Table) -> str | None:
-    """A policy that is lifted and comes back hides rows copied in between. Gives the `warning`."""
+    """Forgets the accepted policies if they have changed, and returns a warning if any apply.
+
+    A policy that is lifted and comes back hides the rows that were copied in between.
+    """
     policies, subject = _policies(source, table), f"row security {table.name}"
     if not signatures.is_saved(dsp, subject, signatures.signature(policies)):
         signatures.save(dsp, subject, signatures.signature([]))
@@ -43,7 +46,10 @@ def notice_change(source: Source, dsp: Connection, table: Table) -> str | None:
 
 
 def guard_deletes(source: Source, dsp: Connection, table: Table, rows: int) -> None:
-    """Call after finding the rows to delete, since a policy may have come meanwhile."""
+    """Raises if policies that nobody has accepted may hide the rows to delete.
+
+    Call it after finding those rows, since a policy may have come meanwhile.
+    """
     policies, subject = _policies(source, table), f"row security {table.name}"
     if policies and not signatures.is_saved(dsp, subject, signatures.signature(policies)):
         raise DeleteGuardError(

@@ -29,22 +29,22 @@ _MAX_XID_DISTANCE = 2**30
 @dataclass(frozen=True)
 class ScanStatus:
     counters: WriteCounters
-    #: The sign that the copy may be out of date, or None.
+    #: It names the sign that the copy may be out of date, or is None.
     sign: str | None = None
-    #: Why a sensor should have it scanned now, or None.
+    #: It says why a sensor should have the table scanned now, or is None.
     reason: str | None = None
-    #: Rows that older transactions wrote are known. None: only their contents can tell.
+    #: Rows that older transactions wrote are known. If it is None, only their contents can tell.
     oldest_xid: int | None = None
-    #: False: rows can only have come or gone, so a view's contents need not be compared.
+    #: If it is false, rows can only have come or gone, so a view's contents need not be compared.
     may_have_edits: bool = True
     scanned_at: datetime | None = None
-    #: A change that the scan would find cannot be older.
+    #: A change that the scan would find cannot be older than this.
     unchanged_at: datetime | None = None
-    #: The inserts and updates that no load explains, if they are the only sign.
+    #: It counts the inserts and updates that no load explains, if they are the only sign.
     writes: int | None = None
-    #: Whether the last scan is older than `pipeline.key-check-seconds`.
+    #: It is true if the last scan is older than `pipeline.key-check-seconds`.
     is_overdue: bool = False
-    #: Why the guard holds back its deletes, or None.
+    #: It says why the guard holds back the table's deletes, or is None.
     held: str | None = None
 
 
@@ -94,12 +94,15 @@ def scan_status(
 
 
 def save(dsp: Connection, table_name: str, counters: WriteCounters) -> None:
-    """Takes the counters from before the rows were read."""
+    """Records a finished scan. The counters must be from before the rows were read."""
     run(dsp, statement("migration/source/save_scan", table_name=table_name, **asdict(counters)))
 
 
 def count_search_time(dsp: Connection, seconds: float) -> None:
-    """Once the reserve is spent, the next automatic scan waits until this time has been earned."""
+    """Charges a scan's time to the reserve.
+
+    Once the reserve is spent, the next automatic scan waits until this time has been earned.
+    """
     limit = {"reserve": RESERVE_SECONDS, "slowdown": 100 / MAX_SCAN_PERCENT}
     run(dsp, statement("migration/source/limit_scan_rate", seconds=seconds, **limit))
 

@@ -20,7 +20,7 @@ _KEY_PATTERNS = {
 
 
 def filtered(origin: Origin) -> Composable:
-    """The relation with the operator's filter applied, for use after FROM."""
+    """Returns the relation with the operator's filter applied, for use after FROM."""
     columns = SQL("xmin, *" if origin.has_xmin else "*")
     rows = "(SELECT {} FROM {}\nWHERE ({}\n) AND {}) AS s"
     return fragment(rows, columns, origin.relation, SQL(origin.where), origin.not_withdrawn)
@@ -35,7 +35,10 @@ def key_text(origin: Origin) -> Composable:
 
 
 def shaped_rows(table: Table, condition: Composable) -> Composable:
-    """Columns: the fields, `geom`, and the row's latest date (NULL with no creation date)."""
+    """Returns a query for the fields, `geom` and the latest date of the source's rows.
+
+    That date is NULL if a row has no creation date.
+    """
     origin = table.origin
     dates = [_instant(date, origin.zone) for date in origin.dates]
     stamp = "CASE WHEN {} IS NOT NULL THEN greatest({}) END"
@@ -78,7 +81,7 @@ def value_of(table: Table, field: Field) -> Composable:
 
 
 def local_bound(column: Column, zone: str, instant: datetime) -> object:
-    """An instant as a value of the column's own type, so that its index serves.
+    """Returns an instant as a value of the column's own type, so that its index serves.
 
     It errs early: if clocks are about to go back, later rows will carry earlier times.
     """
@@ -102,7 +105,10 @@ def changed_since(origin: Origin, instant: datetime | None) -> Composable:
 
 
 def changed_after(origin: Origin, instant: datetime) -> Composable:
-    """Exact, unlike `changed_since`, so that rows which tie with the instant are left out."""
+    """Returns the condition that a row is dated after an instant.
+
+    Unlike `changed_since` it is exact, and leaves out the rows that tie with the instant.
+    """
     tests = (
         fragment("{} > {}", Identifier(date.name), _in_own_type(date, origin.zone, instant))
         for date in origin.dates
@@ -116,7 +122,7 @@ def _in_own_type(column: Column, zone: str, instant: datetime) -> datetime:
 
 
 def in_range(origin: Origin, first: str | None, following: str | None) -> Composable:
-    """Rows with no key fall in the first range."""
+    """Returns the condition that a row's key is in a range. Rows with no key are in the first."""
     key = Identifier(origin.key.name)
     below = fragment("{} < {}", key, following) if following is not None else TRUE
     if first is None:
@@ -137,7 +143,10 @@ def with_ids(origin: Origin, ids: Sequence[str]) -> Composable:
 
 
 def key_among(column: Column, ids: Sequence[str]) -> Composable:
-    """In the column's own type, so that its index serves. The empty id stands for NULL."""
+    """Returns the condition that a column holds one of the ids.
+
+    The empty id stands for NULL. It compares in the column's own type, so that its index serves.
+    """
     key = Identifier(column.name)
     if column.base in ("int2", "int4", "int8"):
         whole = [int(id) for id in ids if re.fullmatch(r"-?[0-9]{1,19}", id)]
@@ -151,6 +160,6 @@ def key_among(column: Column, ids: Sequence[str]) -> Composable:
 
 
 def has_coarse_dates(origin: Origin, latest: datetime | None) -> bool:
-    """Whether a row can be edited twice and keep its date, by the columns' types or by a value."""
+    """Tells whether a row can be edited twice and keep its date, by the types or by a value."""
     by_type = any(date.base == "date" or date.modifiers not in ([], ["6"]) for date in origin.dates)
     return by_type or bool(latest and latest.microsecond % 1000 == 0)

@@ -17,11 +17,14 @@ from dsp_pipeline.portal.signatures import signature
 
 @dataclass(frozen=True)
 class WriteCounters:
-    """Summed over the partitions, the tables under a view, and those that a filter reads."""
+    """A table's counts of writes.
+
+    They are summed over its partitions, the tables under a view, and those that a filter reads.
+    """
 
     #: While this stays the same, a changed row has a new xmin.
     identity: str
-    #: Changes when the counters start again from zero.
+    #: It changes when the counters start again from zero.
     counted_since: str
     inserted: int
     updated: int
@@ -29,7 +32,7 @@ class WriteCounters:
     #: All earlier transactions have ended, but for those listed. These ids have 64 bits.
     next_xid: int
     running_xids: list[int]
-    #: Why writes are not counted, or None.
+    #: It says why writes are not counted, or is None.
     why_uncounted: str | None
 
 
@@ -41,6 +44,9 @@ def read_counters(source: Source, table: Table) -> WriteCounters:
 
 
 def may_change_unwritten(table: Table) -> bool:
-    """A view or a filter may depend on the clock, or on a function that reads other tables."""
+    """Tells whether the table's rows may change with no write that is counted.
+
+    A view or a filter may depend on the clock, or on a function that reads other tables.
+    """
     where = table.origin.where.replace(" ", "").lower()
     return not table.origin.has_xmin or where not in ("1=1", "true")

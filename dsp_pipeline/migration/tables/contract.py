@@ -48,7 +48,10 @@ def role_column(name: str, source: Column | None = None) -> Column:
 
 
 def extra_column(source: Column) -> Column:
-    """As at the source. A type that the target may not have, such as an enum, becomes text."""
+    """Returns the target's column for an extra column of the source.
+
+    It keeps its type, but one that the target may not have, such as an enum, becomes text.
+    """
     if not source.builtin:
         return Column(source.name, "text", "text")
     if source.base == "bpchar":
@@ -58,7 +61,7 @@ def extra_column(source: Column) -> Column:
 
 
 def holds(target: Column, source: Column) -> bool:
-    """Whether the source's values fit. Text that is too long is set aside row by row."""
+    """Tells whether the source's values fit. Text that is too long is rejected row by row."""
     if target.is_text or target.type == source.type:
         return True
     if target.base == "numeric" and not target.modifiers:
@@ -72,7 +75,7 @@ def holds(target: Column, source: Column) -> bool:
 
 
 def common_type(target: Column, source: Column) -> str:
-    """One that holds the values of both."""
+    """Returns a type that holds the values of both columns."""
     choices = extra_column(source), Column("", "numeric", "numeric")
     return next((it.type for it in choices if holds(it, target) and holds(it, source)), "text")
 
@@ -113,7 +116,7 @@ def geo_layout(table: Table) -> Layout:
 
 
 def copied_indexes(table: Table) -> list[Index]:
-    """The source's indexes on copied columns, named as the Java job names its copies."""
+    """Returns the source's indexes on copied columns, named as the Java job names its copies."""
     renamed = {field.source.name: field.name for field in table.fields if field.source}
     return [
         replace(

@@ -19,7 +19,7 @@ from dsp_pipeline.portal.tables import LEVELS, ON_BOTH_TARGETS, dsp_table
 def describe_tables(
     settings: Settings, source: Connection, geo: Connection, dsp: Connection
 ) -> dict[str, Table]:
-    """The enabled tables by name, parents first. Raises every problem at once."""
+    """Returns the enabled tables by name, parents first. It raises every problem at once."""
     _check_servers(source, geo, dsp)
     problems, tables = check_selection(settings, geo), {}
     for entry in selected_tables(settings):

@@ -85,7 +85,7 @@ def of_feature(
 
 
 def fit(source: SourceTable, field: Field, stored: dict[str, Columns]) -> Field:
-    """The field as the existing tables hold it. `stored` has each target's columns."""
+    """Returns the field as the existing tables hold it. `stored` has each target's columns."""
     existing = {side: found[field.name] for side, found in stored.items() if field.name in found}
     target = existing.get("geo-target", field.target)
     if field.source is None:

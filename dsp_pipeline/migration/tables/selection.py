@@ -78,7 +78,7 @@ def _layers(settings: Settings) -> list[Selected]:
 
 
 def selected_layers(settings: Settings) -> list[Selected]:
-    """The enabled layers, less those whose name `check_selection` objects to."""
+    """Returns the enabled layers, less those whose name `check_selection` objects to."""
     usable = {entry.name: entry for entry in _layers(settings) if not name_problem(entry.name)}
     return list(usable.values())
 

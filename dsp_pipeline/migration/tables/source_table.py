@@ -17,7 +17,7 @@ class SourceTable:
     def __init__(self, connection: Connection, entry: Selected, zone: str | None) -> None:
         self.connection, self.entry, self.zone = connection, entry, zone
         self.problems: list[str] = []
-        #: None if it cannot be read.
+        #: It is None if the table cannot be read.
         self.relation = self._find(entry.block.source_table)
         self.columns = (
             introspection.query_columns(connection, self.relation) if self.relation else {}

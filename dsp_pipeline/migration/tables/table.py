@@ -9,7 +9,7 @@ from dsp_pipeline.db.sql import TRUE
 from dsp_pipeline.portal.signatures import signature
 from dsp_pipeline.portal.tables import LEVELS, Link, dsp_table, link_of
 
-#: The key that `dsp import` gives a table that has none: a hash of each row's contents.
+#: `dsp import` gives this key to a table that has none. It is a hash of each row's contents.
 CONTENT_KEY = "import_id"
 
 
@@ -26,7 +26,10 @@ class Field:
 
     @property
     def staged_type(self) -> str:
-        """Text travels unbounded, because a cast would cut it without a word."""
+        """Returns the type in `staged`.
+
+        Text has no limit there, as a cast would cut it silently.
+        """
         return "text" if self.target.is_text or not self.target.builtin else self.target.type
 
 
@@ -40,13 +43,14 @@ class Origin:
     key: Column
     key_is_unique: bool
     geometry: Column
-    #: The creation date, then the update date if there is one.
+    #: They are the creation date, and then the update date if there is one.
     dates: tuple[Column, ...]
     zone: str
     indexes: tuple[Index, ...]
-    #: Whether its rows have the system column xmin, which every write changes. A view's have not.
+    #: It is true if the rows have the system column xmin, which every write changes. A view's rows
+    #: do not have it.
     has_xmin: bool
-    #: The condition that leaves out withdrawn properties, or their features.
+    #: This condition leaves out withdrawn properties, or their features.
     not_withdrawn: Composable = field(default_factory=lambda: TRUE)
 
 
@@ -55,11 +59,11 @@ class Table:
     name: str
     sync_key: str
     origin: Origin
-    #: In table order; `id` is one of them.
+    #: They are in the table's order, and `id` is one of them.
     fields: tuple[Field, ...]
     srid: int
     in_degrees: bool
-    #: What the target's `geom` accepts: GEOMETRY, MULTIPOLYGON, ...
+    #: The target's `geom` accepts this type, such as GEOMETRY or MULTIPOLYGON.
     geometry_type: str
 
     @property
@@ -85,7 +89,10 @@ class Table:
 
     @property
     def signature(self) -> str:
-        """Changes when rows behind the watermark may have come out differently."""
+        """Returns a digest of the settings that decide how a row is copied.
+
+        When it changes, rows behind the watermark may come out differently.
+        """
         origin = self.origin
         return signature(
             origin.relation.as_string(),

@@ -25,7 +25,7 @@ def _declared(column: Column) -> sa.Column[Any]:
 
 
 def _metadata() -> sa.MetaData:
-    """Knows the parents, so that foreign keys can name them."""
+    """Returns metadata that holds the parent tables, so that foreign keys can name them."""
     metadata = sa.MetaData(schema="dsp")
     for name in *LEVELS, PROPERTIES:
         sa.Table(name, metadata, sa.Column("id", sa.String))
@@ -62,7 +62,10 @@ def territory(name: str, on_dsp_db: bool) -> sa.Table:
 
 
 def features(name: str, columns: list[Column], fillfactor: int) -> sa.Table:
-    """The properties or a layer. Its indexes depend on the source's, and are made apart."""
+    """Defines the properties' or a layer's table.
+
+    Its indexes depend on the source's, and are made apart.
+    """
     # Coordinates do not compress, so an outline stays in its row while that fits a page.
     storage = {"fillfactor": fillfactor, "toast_tuple_target": 8160}
     return sa.Table(

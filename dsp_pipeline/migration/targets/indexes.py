@@ -21,7 +21,7 @@ _COPY_COMMENT = "Copied from the source by dsp-pipeline, which drops it when the
 
 
 def create_missing(locks: Locks, table: str, wanted: list[Index]) -> None:
-    """Creates those that no index of the table, under any name, stands in for."""
+    """Creates each wanted index unless the table has one like it, under any name."""
     connection = locks.connection
     if _deferred(connection, table):
         return
@@ -73,7 +73,10 @@ def _drop(locks: Locks, table: str, index: Any) -> None:
 
 
 def _copies(connection: Connection, table: str, wanted: list[Index]) -> list[Any]:
-    """An operator's own indexes are left alone. A comment on one makes sure of that."""
+    """Returns the table's indexes that are copies of the source's.
+
+    An operator's own indexes are left alone. A comment on one makes sure of that.
+    """
     names = {name for index in wanted for name in (index.name, _other_name(index))}
 
     def is_copy(index: Any) -> bool:
@@ -90,7 +93,7 @@ def _copies(connection: Connection, table: str, wanted: list[Index]) -> list[Any
 
 
 def _other_name(index: Index) -> str:
-    """For one whose own name is too long or taken."""
+    """Returns a name for an index whose own name is too long or taken."""
     stem = index.name.encode()[:50].decode(errors="ignore")
     return f"{stem}_{signature(index)[:8]}"
 
@@ -122,7 +125,10 @@ def defer(locks: Locks, table: str) -> None:
 
 
 def _deferred(connection: Connection, table: str | None = None) -> list[Any]:
-    """Of one table, or of all. The spatial ones come first, as they take longest."""
+    """Returns the deferred indexes of one table, or of all.
+
+    The spatial ones come first, as they take longest.
+    """
     return run(connection, statement("migration/targets/select_deferred", table=table)).fetchall()
 
 
@@ -131,7 +137,7 @@ def deferred_tables(connection: Connection) -> set[str]:
 
 
 def rebuild(connect: Callable[[], Connection], tables: Iterable[str], threads: int) -> None:
-    """Several at a time, since PostgreSQL builds a spatial index on one core."""
+    """Builds the deferred indexes, several at a time, as a spatial index uses only one core."""
     for table in tables:
         with closing(connect()) as connection:
             share_out(_deferred(connection, table), _build, connection, connect, threads)

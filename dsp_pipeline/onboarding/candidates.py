@@ -23,7 +23,7 @@ from dsp_pipeline.migration.source.source_rows import key_among
 
 _MAX_TABLES = 100
 _SAMPLE_ROWS = 1000
-#: The types of the columns that are neither sampled nor offered for publication.
+#: Columns of these types are neither sampled nor offered for publication.
 _UNREAD = ("geometry", "geography", "bytea", "raster")
 
 
@@ -31,11 +31,11 @@ _UNREAD = ("geometry", "geography", "bytea", "raster")
 class Reference:
     column: str
     parent: "Candidate"
-    #: The parent's column that it names.
+    #: The column's values name this column of the parent.
     key: str
-    #: Of its sampled values, the share that the parent has.
+    #: The parent has this share of the column's sampled values.
     share: float
-    #: If the key is only a part of the column: the SQL that cuts it out.
+    #: If the key is only a part of the column, this SQL cuts it out.
     part: Composable | None = None
 
 
@@ -43,7 +43,7 @@ class Reference:
 class Candidate:
     name: str
     relation: Identifier
-    #: As in SQL and in the settings.
+    #: This is the table's name as SQL and the settings spell it.
     written: str
     columns: Columns
     geometry: str
@@ -52,11 +52,11 @@ class Candidate:
     srid: int | None
     polygons: bool
     size: float
-    #: Each as its column and the table that it points at.
+    #: Each is a column and the table that it points at.
     foreign_keys: set[tuple[str, str]]
-    #: The first rows' values of each attribute, as text and without the empty ones.
+    #: It holds the first rows' values of each attribute, as text and without the empty ones.
     attributes: dict[str, list[str]]
-    #: The names of the columns that an installation has withdrawn.
+    #: An installation has withdrawn the columns of these names.
     withdrawn: Collection[str]
     links: list[Reference] = field(default_factory=list)
 
@@ -67,7 +67,7 @@ class Candidate:
 
     @cached_property
     def keys(self) -> list[str]:
-        """The columns that might identify a row, the likeliest first."""
+        """Returns the columns that might identify a row, the likeliest first."""
         nearly_unique = [
             name
             for name, sample in self.samples.items()
@@ -109,11 +109,11 @@ def _is_plain(column: Column) -> bool:
 @dataclass(frozen=True)
 class SourceSurvey:
     tables: list[Candidate]
-    #: The server's own.
+    #: This is the server's own time zone.
     zone: str
-    #: For `pipeline.imports`: what was imported from an address.
+    #: These entries for `pipeline.imports` repeat what was imported from an address.
     imports: list[dict[str, Any]]
-    #: Whether the database can take a text's accents off.
+    #: It is true if the database can take a text's accents off.
     is_unicode: bool
 
 
@@ -159,7 +159,7 @@ def _spatial_tables(source: Connection, schemas: list[str] | None) -> list[Any]:
 def _keys(
     inspector: sa.Inspector, schema: str, name: str
 ) -> tuple[str | None, set[tuple[str, str]]]:
-    """The primary key and the foreign keys, where they have one column."""
+    """Returns the primary key and the foreign keys, where they have one column."""
     primary = inspector.get_pk_constraint(name, schema)["constrained_columns"]
     return primary[0] if len(primary) == 1 else None, {
         (column, Identifier(str(key["referred_schema"]), key["referred_table"]).as_string())
@@ -202,7 +202,10 @@ def _sample(source: Connection, relation: Identifier, columns: Columns) -> dict[
 
 
 def _may_link(child: Candidate, column: str, parent: Candidate, key: str) -> bool:
-    """Small numbers are in every table, so they count only when a name says so too."""
+    """Tells whether a column may point at a parent's key.
+
+    Small numbers are in every table, so they count only when a name says so too.
+    """
     if (column, parent.relation.as_string()) in child.foreign_keys:
         return True
     if suggests(column, "generic key"):
@@ -241,7 +244,10 @@ def _find_links(source: Connection, tables: list[Candidate], parent: Candidate, 
 def _find_embedded_links(
     source: Connection, tables: list[Candidate], parent: Candidate, key: str
 ) -> None:
-    """Such as the municipality's code in the property's id SP-3543402-874931A7."""
+    """Finds the links to a parent whose key is only a part of a child's column.
+
+    An example is the municipality's code in the property's id SP-3543402-874931A7.
+    """
     lengths = {len(it) for it in parent.samples.get(key, ())}
     # A shorter code could be anywhere by chance.
     if not (parent.polygons and parent.named("name") and lengths and min(lengths) >= 4):
@@ -272,7 +278,7 @@ def _find_embedded_links(
 def _cuts(
     column: Identifier, sample: list[str], lengths: set[int]
 ) -> Iterator[tuple[Composable, list[str]]]:
-    """Each way to cut a part out of a column, and what that gives for the sample."""
+    """Yields each way to cut a part out of a column, and what that gives for the sample."""
     for separator in dict.fromkeys(re.findall(r"[-_./: ]", sample[0])):
         for place in range(min(sample[0].count(separator) + 1, 5)):
             parts = [[*it.split(separator), *[""] * 5][place] for it in sample]

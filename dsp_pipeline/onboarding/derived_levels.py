@@ -9,17 +9,18 @@ from dsp_pipeline.imports.names import suggests
 from dsp_pipeline.imports.personal_values import personal_kinds
 from dsp_pipeline.onboarding.candidates import Candidate
 
-#: Of the portal's ids.
+#: The portal's ids can be this long.
 _MAX_LENGTH = 64
 _WITHOUT_ACCENTS = r"normalize(regexp_replace(normalize({}, NFD), '[\u0300-\u036f]', '', 'g'))"
-#: Typographic dashes, quotes and spaces.
+#: These are typographic dashes, quotes and spaces.
 _MORE_PUNCTUATION = r"\u00a0\u00b4\u2010-\u2027"
 
 
 def level_columns(table: Candidate, level: int) -> list[str]:
-    """The likeliest first: `state` before `state_of_request`, and a code before a name.
+    """Returns the columns that may name a row's territory of this level, the likeliest first.
 
-    An owner's town is not the property's, and would be published as its territory.
+    `state` comes before `state_of_request`, and a code before a name. Personal columns are left
+    out: an owner's town is not the property's, and would be published as its territory.
     """
     meaning = f"level {level}"
 
@@ -36,7 +37,10 @@ def level_columns(table: Candidate, level: int) -> list[str]:
 
 
 def territory_id(table: Candidate, level: int, is_unicode: bool) -> Composable:
-    """Towns of different states share names, so a level 3 id holds its state's too."""
+    """Returns SQL for the id of a row's territory.
+
+    Towns of different states share names, so a level 3 id holds its state's too.
+    """
     levels = (2, 3) if level == 3 else (level,) if level else ()
     columns = [found[0] for number in levels if (found := level_columns(table, number))]
     if not columns:
@@ -50,7 +54,7 @@ def territory_id(table: Candidate, level: int, is_unicode: bool) -> Composable:
 
 
 def _plain(column: str, is_unicode: bool) -> Composable:
-    """A name counts without its accents, case and punctuation, as it does in a file's key."""
+    """Returns SQL for a name without its accents, case and punctuation, as in a file's key."""
     text = fragment("{}::text", Identifier(column))
     text = fragment(_WITHOUT_ACCENTS, text) if is_unicode else text
     gaps = f"[[:space:][:punct:]{_MORE_PUNCTUATION * is_unicode}]+"

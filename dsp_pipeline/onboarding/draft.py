@@ -52,11 +52,11 @@ _IMPORT_DEFAULTS = {
 @dataclass
 class Draft:
     roles: Roles
-    #: The source's own time zone.
+    #: This is the source's own time zone.
     zone: str
     imports: list[dict[str, Any]]
     is_unicode: bool
-    #: Columns that the settings add to a table through a subquery.
+    #: The settings add these columns to a table through a subquery.
     _added: dict[Candidate, dict[str, Composable]] = field(default_factory=dict)
 
     @property
@@ -153,7 +153,10 @@ class Draft:
         return guess(public, note)
 
     def _territories(self) -> dict[str, Any]:
-        """Levels with no table are made from the columns of the table below them."""
+        """Drafts the three levels.
+
+        Levels with no table are made from the columns of the table below them.
+        """
         chain, levels = [self.roles.properties, *self.roles.territories], {}
         top, missing = chain[-1], range(1, 5 - len(chain))
         if missing:
@@ -214,7 +217,7 @@ class Draft:
 
     @property
     def layers(self) -> dict[str, Candidate]:
-        """By layer name."""
+        """Returns the layers' tables by the name that each layer gets."""
         named: dict[str, Candidate] = {}
         for number, table in enumerate(self.roles.layers, 1):
             name = slug(table.name)[:50]
@@ -302,7 +305,7 @@ class Draft:
 
 
 def _name_rank(key: str, level: int, column: str) -> bool:
-    """A table also has the names of the territories above its own."""
+    """Ranks a column of names last if it names a territory above the table's own."""
     if (own := names.admin_level(key)) is not None:
         return names.admin_level(column) != own
     return any(suggests(column, f"level {other}") for other in range(1, level))

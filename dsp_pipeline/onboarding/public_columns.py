@@ -15,7 +15,8 @@ _NUMBERS = ("int2", "int4", "int8", "numeric", "float4", "float8")
 _MAX_CODES = 50
 #: On average, each value of a list of codes occurs at least this often.
 _MIN_REPEATS = 3
-#: Such as AT, 3543402 or UNDER_REVIEW. A longer number may be a postcode or a document.
+#: This matches codes such as AT, 3543402 or UNDER_REVIEW. A longer number may be a postcode or a
+#: document.
 _CODE = re.compile(r"[A-Z0-9]{1,3}|-?[0-9]{1,7}|[A-Z]+(_[A-Z0-9]+)+|true|false")
 _FRACTION = re.compile(r"\.[0-9]*[1-9]")
 _WRITTEN_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}([ T][0-9:.+Z-]+)?|([0-9]{2}/){2}[0-9]{4}")
@@ -59,14 +60,20 @@ def is_registry_date(column: Column, sample: Sequence[str]) -> bool:
 
 
 def _is_measure(column: Column, sample: Sequence[str]) -> bool:
-    """A whole number may identify someone, so it is a measure only if its name says so."""
+    """Tells whether the column holds a measure.
+
+    A whole number may identify someone, so it is a measure only if its name says so.
+    """
     if column.base not in _NUMBERS:
         return False
     return suggests(column.name, "measure") or any(map(_FRACTION.search, sample))
 
 
 def _is_list_of_codes(column: Column, sample: Sequence[str]) -> bool:
-    """The names of a few clerks repeat too, so words count only in a column of kinds or places."""
+    """Tells whether the column holds a few codes that repeat.
+
+    The names of a few clerks repeat too, so words count only in a column of kinds or places.
+    """
     distinct = set(sample)
     if len(distinct) > _MAX_CODES or len(sample) < _MIN_REPEATS * len(distinct):
         return False

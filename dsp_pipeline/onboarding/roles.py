@@ -12,7 +12,7 @@ from dsp_pipeline.onboarding.candidates import Candidate
 class Roles:
     properties: Candidate
     layers: list[Candidate]
-    #: From level 3 upwards, as far as the source has tables for them.
+    #: They go from level 3 upwards, as far as the source has tables for them.
     territories: list[Candidate]
     unused: list[Candidate]
 

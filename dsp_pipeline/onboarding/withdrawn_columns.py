@@ -13,7 +13,7 @@ from dsp_pipeline.portal import withdrawals
 
 
 def withdrawn_columns(output: Path) -> set[str]:
-    """Returns their names without their tables, since a new draft may name a layer otherwise.
+    """Returns the withdrawn columns without their tables, as a new draft may rename a layer.
 
     The targets are those of the settings in use, and of those that the draft will replace.
     """
@@ -34,7 +34,7 @@ def withdrawn_columns(output: Path) -> set[str]:
 
 
 def _targets(config: str | None) -> list[Server]:
-    """Reads nothing else of the settings, which may be drafted anew because they are wrong."""
+    """Reads only the targets from the settings, whose other parts may be wrong."""
     environment = dict(os.environ)
     if not Path(environment.get("DSP_CONFIG", ".").split(",")[0]).exists():
         # It may name the file that is about to be drafted.

@@ -16,7 +16,7 @@ from dsp_pipeline.publishing.themes import known_formats
 
 @dataclass
 class Installation:
-    #: None if they are missing or broken, which `problem` then explains.
+    #: It is None if they are missing or broken, which `problem` then explains.
     settings: Settings | None
     exporter: ExporterSettings
     is_migrating: bool
@@ -39,7 +39,7 @@ class Installation:
 
     @property
     def jobs_off(self) -> dict[str, str]:
-        """Gives what turns each of them on."""
+        """Returns the jobs that are off, and what turns each of them on."""
         off = {} if self.is_exporting else {"inference_export": "Add the exporter's settings"}
         if not self.is_migrating:
             jobs = ("migration", "reconciliation", "downloads", "statistics", "geoserver_publish")
@@ -58,7 +58,10 @@ class Installation:
 
 
 def read_installation(settings: Settings | None, exporter: ExporterSettings | None) -> Installation:
-    """Looks for the settings files only if it is given no settings."""
+    """Describes the installation.
+
+    It looks for the settings files only if it is given no settings.
+    """
     installation = Installation(
         settings, exporter or ExporterSettings(), bool(settings or not exporter), bool(exporter)
     )

@@ -51,9 +51,9 @@ inference_export = dg.define_asset_job(
 )
 ASSET_JOBS = [migration, reconciliation, downloads, statistics, geoserver_publish, inference_export]
 
-#: The config of a migration that nobody launched by hand.
+#: A migration that nobody launched by hand gets this config.
 UNATTENDED_MIGRATION = {"ops": {"delete_sweep": {"config": {"only_pending": True}}}}
-#: The tags of a run that goes before the others in Dagster's queue.
+#: A run with these tags goes before the others in Dagster's queue.
 URGENT = {"dagster/priority": "1"}
-#: The tags of a run that may take long. `dagster.yaml` limits how many of those go at once.
+#: These tags mark a run that may take long. `dagster.yaml` limits how many of those go at once.
 LONG = {"dsp/long": "true"}

@@ -44,7 +44,10 @@ def build_definitions(
     exporter: ExporterSettings | None = None,
     results: dict[str, object] | None = None,
 ) -> dg.Definitions:
-    """With no settings, or broken ones, it still loads, with an asset that says what to do."""
+    """Builds the definitions.
+
+    With no settings, or broken ones, they hold an asset that says what to do.
+    """
     installation = read_installation(settings, exporter)
     shared: dict[str, Any] = {
         "resources": {
@@ -86,7 +89,7 @@ def build_definitions(
 
 
 def _assets_by_job(installation: Installation) -> dict[str, list[dg.AssetsDefinition]]:
-    """The reconciliation's assets are among the migration's."""
+    """Returns each job's assets. The reconciliation's assets are among the migration's."""
     settings = installation.settings
     is_daily = bool(settings and settings.dsp.migration.repeats and _reconciles_daily(settings))
     return {
@@ -118,7 +121,10 @@ def _guidance(installation: Installation) -> list[dg.AssetSpec]:
 def _unused_assets(
     installation: Installation, by_job: dict[str, list[dg.AssetsDefinition]]
 ) -> list[dg.AssetSpec]:
-    """They keep their names, but Dagster has nothing to run for them, and gives them no colour."""
+    """Returns the assets that are off.
+
+    They keep their names, but Dagster has nothing to run for them, and gives them no colour.
+    """
     remedies = {
         dg.AssetKey(name): "Turn its job on in execution-jobs" for name in installation.steps_off
     }

@@ -13,7 +13,7 @@ from dsp_pipeline.portal.states import state_names
 
 NAME = "level_2"
 TAG = "dagster/partition"
-#: The name of a run's state.
+#: This tag holds the name of a run's state.
 STATE_TAG = "state"
 LEVEL_2 = dg.DynamicPartitionsDefinition(name=NAME)
 INFERENCE = dg.DynamicPartitionsDefinition(name="inference")
@@ -34,7 +34,7 @@ def sync_partitions(instance: dg.DagsterInstance, settings: Settings) -> dict[st
 
 
 def add_inference(instance: dg.DagsterInstance, id: str) -> None:
-    """A launch may name an id that Dagster has not seen."""
+    """Adds an inference's partition, since a launch may name an id that Dagster has not seen."""
     try:
         instance.add_dynamic_partitions("inference", [check_name(id)])
     except ValueError as error:

@@ -68,7 +68,10 @@ class _Run:
 
     @contextmanager
     def step(self, op: str = "") -> Iterator[None]:
-        """`op` is the step's name, if it has switches that confirm what a guard has stopped."""
+        """Wraps a step's work, so that its failure is shown as a message and remembered.
+
+        `op` is the step's name, if it has switches that confirm what a guard has stopped.
+        """
         job = "the same assets" if self._run.job_name.startswith("__") else self._run.job_name
         try:
             with reported(self.progress, job, op):
@@ -78,7 +81,7 @@ class _Run:
             raise
 
     def stop_after_failure(self) -> None:
-        """For a step that must not follow a failed one, although it is not downstream of it."""
+        """Fails this step if an earlier one has failed, even one that is not upstream of it."""
         if self._failure:
             raise dg.Failure(self._cause())
 
@@ -117,7 +120,7 @@ class RunContext(_Run):
     ) -> None:
         super().__init__(context, terminal, stack)
         self._given, job = settings, self._run.job_name
-        #: What each step has returned, for the command that launched the run.
+        #: It holds what each step has returned, for the command that launched the run.
         self.results = results
         key = self._run.tags.get(TAG, ALL)
         self.record = RunRecord(self._run.run_id, "assets" if job.startswith("__") else job, key)
@@ -133,7 +136,7 @@ class RunContext(_Run):
 
     @cached_property
     def state(self) -> str | None:
-        """The run's partition, or None for `all`. Assets with no partitions follow it too."""
+        """Returns the run's state, or None for `all`. Assets with no partitions follow it too."""
         names, state = (
             sync_partitions(self._instance, self.settings),
             state_of(self.record.partition),

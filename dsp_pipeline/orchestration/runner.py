@@ -23,7 +23,7 @@ from dsp_pipeline.withdrawal.withdraw import Withdrawn
 
 @contextmanager
 def _instance() -> Iterator[dg.DagsterInstance]:
-    """With DAGSTER_HOME set, the run shows in the UI."""
+    """Opens Dagster's instance. With DAGSTER_HOME set, the run shows in the UI."""
     if os.environ.get("DAGSTER_HOME"):
         instance = dg.DagsterInstance.get()
     else:
@@ -41,7 +41,7 @@ def run_job(
     deep: bool = False,
     confirm_changes: bool = False,
 ) -> dict[str, object]:
-    """Gives what each step has returned. `partition` may be a state's name."""
+    """Runs a job, and returns each step's result. `partition` may be a state's name."""
     results: dict[str, object] = {}
     job = build_definitions(settings, progress, results=results).resolve_job_def(name)
     switches = {
@@ -69,7 +69,7 @@ def run_job(
 def run_import(
     name: str, settings: Settings, progress: Progress, confirm_deletes: bool, deep: bool
 ) -> list[Imported]:
-    """One asset of the job `imports`, in a run of its own, as its schedule would start it."""
+    """Runs one asset of the job `imports` in a run of its own, as its schedule would."""
     results: dict[str, object] = {}
     job, key = (
         build_definitions(settings, progress, results=results).resolve_job_def("imports"),

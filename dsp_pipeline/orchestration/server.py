@@ -18,7 +18,10 @@ def prepare_home(home: Path) -> None:
 
 
 def serve_ui(environment: Mapping[str, str], port: int) -> None:
-    """Blocks until it is interrupted. The UI has no login, so it listens on loopback only."""
+    """Serves the UI until it is interrupted.
+
+    The UI has no login, so it listens on loopback only.
+    """
     prepare_home(Path(environment["DAGSTER_HOME"]))
     print(f"Dagster's UI will be at http://127.0.0.1:{port}. Ctrl+C stops it.", flush=True)
     # Its successor, `dg dev`, is another package.

@@ -27,12 +27,12 @@ def entries_by_asset(settings: Settings | None) -> dict[str, ImportEntry]:
 
 
 def import_key(name: str) -> dg.AssetKey:
-    """With a prefix, so that no layer's name can be the same."""
+    """Returns the key of an import's asset. Its prefix keeps it apart from any layer's name."""
     return dg.AssetKey(["imports", name])
 
 
 def feeding(entries: Mapping[str, ImportEntry], source_table: str) -> list[dg.AssetKey]:
-    """The imports whose table a `source-table` names, also inside a subquery."""
+    """Returns the imports whose table a `source-table` names, also inside a subquery."""
     return [
         import_key(name)
         for name, entry in entries.items()

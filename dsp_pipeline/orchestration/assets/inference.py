@@ -27,7 +27,7 @@ class InferenceOptions(dg.Config):
 
 
 def _batch_ids(export: Export, given: list[int]) -> list[int]:
-    """Without run config: those that the id stands for, never another inference's."""
+    """Returns the given batch ids, or else those of this inference, and never another's."""
     id, converter = export.folder.name, export.settings.converter
     if given:
         return given
@@ -44,7 +44,7 @@ def _batch_ids(export: Export, given: list[int]) -> list[int]:
 
 
 def unused_steps(settings: ExporterSettings) -> dict[str, str]:
-    """Those of the later steps that these settings leave out, and what turns each on."""
+    """Returns the later steps that these settings leave out, and what turns each on."""
     missing = {
         "upload": None if settings.dsp.object_storage else "Set dsp.object-storage",
         "layer": None if settings.geoserver.enabled else "Set geoserver.enabled",
@@ -116,7 +116,7 @@ def _later_asset(name: str, deps: list[str]) -> dg.AssetsDefinition:
 
 
 def inference_assets(unused: Collection[str]) -> list[dg.AssetsDefinition]:
-    """`unused` names the later steps to leave out."""
+    """Returns the exporter's assets. `unused` names the later steps to leave out."""
     later = [name for name in LATER_STEPS if name not in unused]
     before = [list(_FILES), *([f"inference_{name}"] for name in later)]
     return [_files_asset(unused), *map(_later_asset, later, before)]

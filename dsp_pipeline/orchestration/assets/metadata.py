@@ -16,7 +16,7 @@ from dsp_pipeline.portal.tables import dsp_table
 
 
 def numbers(result: Mapping[str, Any]) -> dict[str, Any]:
-    """Numbers stay numbers, so that they plot over time."""
+    """Turns a result into metadata. Numbers stay numbers, so that they plot over time."""
     return {
         name: dg.MetadataValue.timestamp(value) if isinstance(value, datetime) else value
         for name, value in result.items()
@@ -32,7 +32,7 @@ def table(rows: Iterable[Mapping[str, Any]]) -> dg.TableMetadataValue:
 
 
 def table_details(connection: Connection, name: str) -> dict[str, Any]:
-    """Under the keys that fill the UI's own panels."""
+    """Returns a table's name and columns, under the keys that fill the UI's own panels."""
     columns = table_columns(connection, dsp_table(name)).values()
     return {
         "dagster/table_name": f"dsp.{name}",
@@ -46,7 +46,7 @@ def picture(svg: str, caption: str) -> dg.MarkdownMetadataValue:
 
 
 def states(names: Mapping[str, str], own: str | None, changed: list[str]) -> dict[str, str]:
-    """The names of a run's own state, or else of those that it has changed."""
+    """Returns metadata that names a run's own state, or else the states that it has changed."""
     if own is not None:
         return {"state": names.get(own, own)}
     return {"states_changed": labels(names, changed)} if changed else {}

@@ -45,7 +45,7 @@ def asset_name(step: steps.Step) -> str:
 
 
 def table_asset_name(table: str) -> str:
-    """The table's own, unless Dagster does not allow it or something else here has it."""
+    """Returns the table's own name, unless Dagster does not allow it or it is taken."""
     if not re.fullmatch(_TAKEN, table):
         try:
             return dg.op(name=table)(lambda: None).name
@@ -57,7 +57,7 @@ def table_asset_name(table: str) -> str:
 def migration_assets(
     layers: list[str], unused: Collection[str], is_reconciled_daily: bool
 ) -> list[dg.AssetsDefinition]:
-    """`unused` names the assets to leave out."""
+    """Returns an asset for each step, but for those that `unused` names."""
     wanted = [step for step in all_steps(layers) if asset_name(step) not in unused]
     names = {s.name: asset_name(s) for s in wanted if not s.is_procedure}
     tables = {s.name: names[s.name] for s in wanted if not (s.is_procedure or s.reads_journal)}
@@ -131,7 +131,7 @@ def _asset(
 
 
 def _report_held_deletes(context: dg.AssetExecutionContext, cycle: Cycle) -> None:
-    """The run goes on, so the sensor for failed runs will say nothing."""
+    """Posts held deletes to the webhook. The run goes on, so no sensor will report a failure."""
     if url := cycle.limits.failure_webhook_url:
         post = partial(post_about, context.run, url, "is holding back deletes")
         try:

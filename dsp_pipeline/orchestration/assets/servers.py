@@ -29,7 +29,10 @@ def _server_key(server: str) -> dg.AssetKey:
 
 
 def external_assets(settings: Settings | None, tables: Mapping[str, str]) -> list[dg.AssetSpec]:
-    """`tables` gives the name of each table's asset."""
+    """Returns the assets of the source's tables and the servers.
+
+    `tables` gives the name of each table's asset.
+    """
     blocks = {entry.name: entry.block for entry in selected_tables(settings)} if settings else {}
     specs = [
         dg.AssetSpec(
@@ -58,7 +61,7 @@ def evaluations(
     by_table: Mapping[str, str | None],
     tables: Mapping[str, str],
 ) -> list[dg.AssetCheckEvaluation]:
-    """Takes what is wrong with each server and each table."""
+    """Turns what is wrong with each server and each table into results of their checks."""
     found = {_server_key(name): it for name, it in by_server.items() if name in _SERVERS}
     found |= {source_key(tables[name]): it for name, it in by_table.items() if name in tables}
     return [
@@ -68,7 +71,10 @@ def evaluations(
 
 
 def server_checks(specs: list[dg.AssetSpec], tables: Mapping[str, str]) -> dg.AssetsDefinition:
-    """The sensor `servers_answer` evaluates them with no run."""
+    """Defines the external assets' checks.
+
+    The sensor `servers_answer` evaluates them with no run.
+    """
 
     @dg.multi_asset_check(
         name="server_checks",

@@ -26,7 +26,7 @@ _DESCRIPTIONS: dict[dg.AssetKey, tuple[list[dg.AssetKey], str]] = {
 
 
 def _plotted(totals: dict[str, Any]) -> dict[str, Any]:
-    """Numbers stay numbers, so that they plot over time."""
+    """Turns totals into metadata. Numbers stay numbers, so that they plot over time."""
     figures = {name: it for name, it in totals.items() if name != "level"}
     numbers = {name: float(it) for name, it in figures.items() if isinstance(it, int | Decimal)}
     return {"territory": totals["name"], **numbers}

@@ -28,7 +28,7 @@ class StepReport:
     context: dg.AssetExecutionContext
     cycle: Cycle
     options: steps.RunOptions
-    #: The name of each table's asset.
+    #: It maps each table to the name of its asset.
     tables: dict[str, str]
 
     @cached_property
@@ -36,7 +36,7 @@ class StepReport:
         return state_names(self.cycle.geo)
 
     def of(self, step: steps.Step, result: steps.StepResult) -> dg.MaterializeResult[None] | None:
-        """None for a procedure that did nothing."""
+        """Returns a step's materialization, or None for a procedure that did nothing."""
         # A backfill would take a partition that is not materialized for a failure.
         is_backfill = "dagster/backfill" in self.context.run.tags
         if step.is_procedure and self._did_nothing(result) and not is_backfill:
@@ -59,7 +59,7 @@ class StepReport:
             partition_status.mark_states(self.context, assets, self._names, changed, self._names)
 
     def _describe(self, name: str, result: steps.StepResult) -> tuple[dict[str, Any], list[str]]:
-        """The metadata, and the states that the step has changed."""
+        """Returns the metadata, and the states that the step has changed."""
         geo, shown, changed = self.cycle.geo, asdict(result), list[str]()
         match result:
             case steps.Loaded():
@@ -94,7 +94,7 @@ class StepReport:
         return shown, changed
 
     def _recount_tables(self) -> None:
-        """A procedure may set rows aside, or land them, after their table's own step."""
+        """Reports each table's rejects again if a procedure has changed them since its own step."""
         instance, geo = self.context.instance, self.cycle.geo
         for table, asset in self.tables.items():
             if table not in self.cycle.tables:

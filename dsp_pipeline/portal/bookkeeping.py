@@ -19,7 +19,7 @@ def _known_versions(target: str) -> list[str]:
 
 
 def version(connection: Connection, target: str) -> str | None:
-    """`target` is `geo_target` or `dsp_db`."""
+    """Returns the version of our schema on `geo_target` or `dsp_db`, or None if it has none."""
     if not table_exists(connection, _VERSION_TABLE):
         return None
     found: str | None = value(connection, fragment("SELECT version_num FROM {}", _VERSION_TABLE))
@@ -40,7 +40,10 @@ def exist(geo: Connection, dsp: Connection) -> bool:
 
 
 def require_current(geo: Connection, dsp: Connection | None = None) -> None:
-    """A report calls this. It accepts targets on which the pipeline has no records yet."""
+    """Raises if our tables need an upgrade.
+
+    A report calls this, so it accepts targets on which the pipeline has no records yet.
+    """
     for connection, target in (geo, "geo_target"), (dsp, "dsp_db"):
         if connection and version(connection, target) and not _is_current(connection, target):
             raise OutdatedError(

@@ -4,7 +4,10 @@ from dsp_pipeline.config.settings import Dsp
 
 
 def announce_first_load(settings: Dsp) -> None:
-    """The default path is a volume of the Java containers, and is not created elsewhere."""
+    """Creates the marker file.
+
+    The default path is a volume of the Java containers, and is not created elsewhere.
+    """
     path = settings.first_data_load_marker
     wanted = "first_data_load_marker" in settings.model_fields_set or path.parent.is_dir()
     if wanted and not path.exists():

@@ -7,23 +7,23 @@ from dsp_pipeline.errors import ChangeGuardError, DeleteGuardError, GuardError
 
 #: Up to this many drastic changes pass, unless they are most of their table or territory.
 _MANY_CHANGES = 100
-#: Up to this many always pass.
+#: Up to this many drastic changes always pass.
 FEW_CHANGES = 10
 _CONFIRM_CHANGES = "If this is right, run the job again with `--confirm-changes`."
 
 
 @dataclass(frozen=True)
 class Tally:
-    #: The rows that this run would delete, change or reject.
+    #: This run would delete, change or reject so many rows.
     rows: int
-    #: The rows of which they are a share.
+    #: They are a share of this many rows.
     total: int
-    #: Those of the last 24 hours that nobody has confirmed.
+    #: It counts those of the last 24 hours that nobody has confirmed.
     earlier: int = 0
-    #: Of earlier deletes, the rows that have come back and the rows that have not.
+    #: These two count the earlier deletes whose rows have come back, and those whose have not.
     returned: int = 0
     gone: int = 0
-    #: Whether the table would be left with no row.
+    #: It is true if the table would be left with no row.
     empties: bool = False
     is_estimate: bool = False
 
@@ -73,7 +73,10 @@ class Guard:
 
 
 def on_deletes(limits: PipelineSettings, confirmation: str) -> Guard:
-    """`confirmation` completes the advice "If the rows are meant to go, run ..."."""
+    """Returns the guard on deletes.
+
+    `confirmation` completes the advice "If the rows are meant to go, run ...".
+    """
     return Guard(
         verb="delete",
         setting="max-delete-percent",

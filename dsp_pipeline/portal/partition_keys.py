@@ -1,6 +1,6 @@
 """The key by which a run names a state. It is the state's id, unless that id is `all`."""
 
-#: The everyday run, for the whole country.
+#: This key stands for the everyday run, which is for the whole country.
 ALL = "all"
 _ESCAPED = "level-2:"
 
@@ -10,5 +10,5 @@ def key_of(state: str) -> str:
 
 
 def state_of(key: str) -> str | None:
-    """None for the whole country."""
+    """Returns the id of the state that a key names, or None for the whole country."""
     return None if key == ALL else key.removeprefix(_ESCAPED)

@@ -13,7 +13,7 @@ from dsp_pipeline.errors import ServiceError
 from dsp_pipeline.portal import bookkeeping
 from dsp_pipeline.portal.databases import Databases
 
-#: In place of an error.
+#: A cancelled run has this in place of an error.
 CANCELLED = "cancelled"
 
 

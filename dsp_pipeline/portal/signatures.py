@@ -8,7 +8,10 @@ from dsp_pipeline.db.sql import fragment, statement
 
 
 def signature(*parts: object) -> str:
-    """A dataclass counts with its name and its fields' names, so renaming one changes this."""
+    """Returns a short digest of the parts.
+
+    A dataclass counts with its name and its fields' names, so renaming one changes this.
+    """
     return hashlib.sha256(json.dumps(parts, default=str).encode()).hexdigest()[:16]
 
 

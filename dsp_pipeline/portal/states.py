@@ -14,7 +14,7 @@ _MAX_LISTED = 60
 
 
 def state_names(target: Connection) -> dict[str, str]:
-    """By id; none before the first migration."""
+    """Returns each state's name by its id. There are none before the first migration."""
     table = dsp_table(LEVELS[1])
     if not table_exists(target, table):
         return {}
@@ -22,7 +22,7 @@ def state_names(target: Connection) -> dict[str, str]:
 
 
 def label(names: Mapping[str, str], state: str) -> str:
-    """`São Paulo (35)`."""
+    """Returns a state's name and key, such as `São Paulo (35)`."""
     return f"{names[state]} ({key_of(state)})" if state in names else state
 
 
@@ -38,7 +38,7 @@ def unknown_state(names: Mapping[str, str], written: str) -> ConfigError:
 
 
 def find_partition(names: Mapping[str, str], written: str) -> str:
-    """The key for an id, or for a name in any case and with or without its accents."""
+    """Returns the key for an id, or for a name in any case and with or without its accents."""
     if written in (ALL, *map(key_of, names)):
         return written
     found = [id for id, name in names.items() if plain_words(name) == plain_words(written)]

@@ -25,5 +25,5 @@ def is_set_up(settings: Settings, geo: Connection) -> bool:
 
 
 def theme_column(theme: str, figure: str) -> str:
-    """PostgreSQL would cut a longer name at 63 bytes."""
+    """Returns the column of a theme's figure, shortened to fit PostgreSQL's 63 bytes."""
     return f"{layer_table(theme).encode()[:51].decode(errors='ignore')}_{figure}"

@@ -6,7 +6,7 @@ from psycopg.sql import Identifier
 
 LEVELS = ("territory_level_1", "territory_level_2", "territory_level_3")
 PROPERTIES = "area_of_interest"
-#: Parents first. A layer's table is on geo-target only.
+#: Parents come first. A layer's table is on geo-target only.
 ON_BOTH_TARGETS = (*LEVELS, PROPERTIES)
 
 

@@ -17,7 +17,7 @@ class OwnFilter(NamedTuple):
 
     table_name: str
     column: str
-    #: Whether the column holds a level 3 id. If not, it holds a property's.
+    #: It is true if the column holds a level 3 id. If not, the column holds a property's id.
     is_direct: bool
 
 
@@ -26,7 +26,10 @@ def read_own_filters(dsp: Connection) -> set[OwnFilter]:
 
 
 def save_own_filters(dsp: Connection, filters: set[OwnFilter], keep: bool) -> None:
-    """For the migration, which does not read the themes. With `keep`, the earlier ones stay."""
+    """Stores the filters for the migration, which does not read the themes.
+
+    With `keep`, the earlier ones stay.
+    """
     earlier = read_own_filters(dsp)
     insert = "INSERT INTO dsp_pipeline.own_filter VALUES ({}, {}, {}) ON CONFLICT DO NOTHING"
     for new in filters - earlier:
@@ -37,7 +40,7 @@ def save_own_filters(dsp: Connection, filters: set[OwnFilter], keep: bool) -> No
 
 
 def affected(geo: Connection, entries: Composable, filters: Iterable[OwnFilter] = ()) -> list[Any]:
-    """Level, id and state of each territory whose files these unfinished entries change."""
+    """Returns the level, id and state of each territory whose files these entries will change."""
     properties: Composable = dsp_table("area_of_interest")
     if not table_exists(geo, dsp_table("area_of_interest")):
         properties = SQL("(SELECT '' AS id, '' AS territory_level_3_id)")
@@ -59,7 +62,10 @@ def affected(geo: Connection, entries: Composable, filters: Iterable[OwnFilter] 
 def raise_flags(
     dsp: Connection, territories: Iterable[tuple[int, str]], since: datetime | None = None
 ) -> None:
-    """Takes pairs of level and id, and when the oldest of their changes was made."""
+    """Flags territories.
+
+    It takes pairs of level and id, and when the oldest of their changes was made.
+    """
     wanted = list(territories)
     with dsp.transaction():
         for level in 2, 3:

@@ -20,9 +20,9 @@ _TABLE = Identifier("dsp_pipeline", "withdrawal")
 
 class Decision(NamedTuple):
     kind: str
-    #: A property's id, or TABLE.COLUMN.
+    #: It is a property's id, or TABLE.COLUMN.
     name: str
-    #: False once it is undone.
+    #: It is false once the withdrawal is undone.
     is_out: bool
     decided_at: datetime
     reason: str | None
@@ -57,7 +57,10 @@ def names_out(decided: Iterable[Decision], kind: str) -> list[str]:
 def decide(
     geo: Connection, dsp: Connection, kind: str, names: Sequence[str], out: bool, reason: str | None
 ) -> None:
-    """Repeating a withdrawal keeps its date, and its reason unless there is a new one."""
+    """Records a decision on both targets.
+
+    Repeating a withdrawal keeps its date, and its reason unless there is a new one.
+    """
     earlier, made = decisions(geo, dsp), []
     tick = timedelta(microseconds=1)
     now = max([datetime.now(UTC), *(decision.decided_at + tick for decision in earlier)])
@@ -75,7 +78,7 @@ def decide(
 
 
 def synchronise(geo: Connection, dsp: Connection) -> None:
-    """A decision that either target lacks is applied again."""
+    """Gives each target the other's decisions. One that either lacks is applied again."""
     decided = set(decisions(geo, dsp))
     lacking = (decided - set(read(geo))) | (decided - set(read(dsp)))
     _save(geo, lacking)

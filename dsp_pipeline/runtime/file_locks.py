@@ -15,7 +15,7 @@ _QUIET_SECONDS = 2
 
 @contextmanager
 def holding(path: Path, wait_seconds: float, say: Callable[[str], None]) -> Iterator[None]:
-    """An exclusive lock on a file or folder that exists."""
+    """Holds an exclusive lock on a file or folder that exists."""
     descriptor, began, said = os.open(path, os.O_RDONLY), time.monotonic(), False
     try:
         while not _try_lock(descriptor):

@@ -26,7 +26,7 @@ def retrying() -> HTTPAdapter:
 
 
 def post_to_webhook(url: str, message: Mapping[str, object]) -> None:
-    """The address is itself a secret."""
+    """Posts a message. No error names the address, which is itself a secret."""
     with requests.Session() as session:
         session.mount(url, retrying())
         try:

@@ -15,4 +15,4 @@ class Progress:
         _log.warning("%s", message)
 
     def advance(self, task: str, done: int, total: int) -> None:
-        """Called often, from any thread, so it is not logged."""
+        """Reports how far a task is. It is called often, from any thread, so it logs nothing."""

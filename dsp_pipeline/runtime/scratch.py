@@ -13,7 +13,10 @@ from dsp_pipeline.runtime.progress import Progress
 
 @contextmanager
 def scratch(parent: Path | None, progress: Progress) -> Iterator[Path]:
-    """Removed afterwards. Its lock ends with the process, so the next run clears a killed one's."""
+    """Yields a scratch folder, and removes it afterwards.
+
+    Its lock ends with the process, so the next run clears the folder of a killed one.
+    """
     parent = parent or Path(tempfile.gettempdir())
     parent.mkdir(parents=True, exist_ok=True)
     prefix = "dsp-scratch-"

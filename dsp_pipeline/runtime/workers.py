@@ -19,7 +19,9 @@ def share_out(
     another: Callable[[], AbstractContextManager[W]],
     threads: int,
 ) -> list[R]:
-    """Gives the results in the order of their ends. After a failure no further task begins.
+    """Does the tasks, and returns their results in the order in which they end.
+
+    After a failure no further task begins.
 
     With one thread or one task, the work is done here, on `own`.
     """
@@ -56,7 +58,7 @@ def share_out(
 
 
 def one_ahead(items: Iterator[T]) -> Generator[T, None, None]:
-    """Another thread makes the next item while the caller works on this one. None ends it."""
+    """Yields the items while another thread makes the next one. An item that is None ends it."""
     with ThreadPoolExecutor(1) as pool:
         following = pool.submit(next, items, None)
         while (item := following.result()) is not None:

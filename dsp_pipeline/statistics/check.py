@@ -60,7 +60,7 @@ def _comparison(queries: Queries, ids: Sequence[str]) -> Composable:
 
 
 def wrong_totals(geo: Connection) -> list[str]:
-    """Level 3 ids."""
+    """Returns the ids of the level 3 territories whose stored totals are wrong."""
     fresh = statement("statistics/select_totals", condition=TRUE)
     differing = "({0} EXCEPT {1}) UNION ({1} EXCEPT {0})"
     rows = fragment(differing, fresh, fragment("TABLE dsp_pipeline.level_3_total"))
@@ -68,6 +68,6 @@ def wrong_totals(geo: Connection) -> list[str]:
 
 
 def failed_rows(geo: Connection) -> dict[str, list[str]]:
-    """By table, those on which an overlay has failed."""
+    """Returns the ids of each table's rows on which an overlay has failed."""
     query = "SELECT table_name, array_agg(row_id) FROM dsp_pipeline.finding WHERE {} GROUP BY 1"
     return dict(run(geo, fragment(query, SQL("step = 'statistics'"))).fetchall())

@@ -12,12 +12,12 @@ from dsp_pipeline.db.sql import fragment, statement
 from dsp_pipeline.portal.tables import LEVELS, ON_BOTH_TARGETS, PROPERTIES, dsp_table, link_of
 
 _DIGEST = row_digest(SQL("parent_id, level_3, created_at, name, declared_m2"), Identifier("geom"))
-#: The id 9 is lower than 10.
+#: This pads numbers with zeros, so that the id 9 ranks before 10.
 _RANK = "CASE WHEN {0} ~ '^[0-9]{{1,40}}$' THEN lpad({0}, 41, '0') ELSE {0} END"
 
 
 def table_names(settings: Settings) -> list[str]:
-    """In the order in which they are read."""
+    """Returns the tables that the statistics read, in the order in which they read them."""
     return list(dict.fromkeys([*ON_BOTH_TARGETS, *map(layer_table, settings.kpis.units)]))
 
 
@@ -31,7 +31,7 @@ class Queries:
         return self.name not in LEVELS
 
     def rows(self) -> Composable:
-        """What is read of the table."""
+        """Returns a query for what the statistics read of the table."""
         if self.name in LEVELS:
             link = link_of(self.name)
             parent = Identifier(link.column) if link else None

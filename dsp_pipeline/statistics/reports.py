@@ -68,7 +68,7 @@ def open_statistics(settings: Settings) -> Iterator[Connection]:
 
 
 def _rows(geo: Connection, query: Composable) -> Iterator[Figures]:
-    """As dictionaries, since a theme's name need not be one that Python allows for a field."""
+    """Yields rows as dictionaries, since a theme's name need not be a valid name in Python."""
     with reading(geo), geo.cursor("figures", row_factory=dict_row) as cursor:
         cursor.itersize = 5000
         yield from cursor.execute(query.as_bytes(geo))
@@ -80,7 +80,7 @@ def totals(geo: Connection, condition: Composable) -> list[Figures]:
 
 
 def totals_of(geo: Connection, territory: NamedTerritory | None) -> tuple[Figures, list[Figures]]:
-    """Those of a territory or the country, and of the territories of the next level within it."""
+    """Returns the totals of a territory or the country, and those of the next level within it."""
     level, id = (territory.level, territory.id) if territory else (0, "")
     own = "(level, id) = ({0}, {1}) OR level = {0} + 1 AND ({0} = 0 OR parent_id = {1})"
     rows = totals(geo, fragment(own, level, id))
@@ -120,7 +120,7 @@ def properties_of(
 
 
 def overlaps_of(geo: Connection, id: str) -> list[Figures]:
-    """The largest first."""
+    """Returns a property's overlaps, the largest first."""
     if not value(geo, fragment("SELECT true FROM dsp_statistics.property WHERE id = {}", id)):
         raise PipelineError(
             f"The statistics have no property {id!r}. Check the id, `dsp rejects` and "
@@ -132,7 +132,7 @@ def overlaps_of(geo: Connection, id: str) -> list[Figures]:
 def write_overlaps(
     settings: Settings, geo: Connection, territory: NamedTerritory | None, path: Path
 ) -> OutputFiles:
-    """The shared ground of each pair that has a side in the territory."""
+    """Writes the shared ground of each pair of properties with one or both in the territory."""
     check_output(path)
     among = fragment("({})", _among(geo, territory, "first_level_3_id", "second_level_3_id"))
     columns, crs = tuple(table_columns(geo, _OVERLAP).values()), Crs(4326, "EPSG:4326", True)

@@ -43,7 +43,7 @@ class Stages:
     def __init__(self, databases: Databases, geo: Connection) -> None:
         self._databases, self._settings, self._geo = databases, databases.settings, geo
         self._names = table_names(databases.settings)
-        #: The level 3 territories whose totals were summed again.
+        #: The totals of these level 3 territories were summed again.
         self.summed: set[str] = set()
 
     def work_off(self) -> int:
@@ -88,7 +88,7 @@ class Stages:
         instead: _Work | None = None,
         is_parallel: bool = True,
     ) -> int:
-        """`instead` is done for the rows on which `work` fails. Counts the rows."""
+        """Does `work` on a stage's due rows, and counts them. Where it fails, `instead` is done."""
         due = fragment("stage = {} AND table_name = {}", stage, name)
         distinct = "SELECT count(DISTINCT row_id) FROM dsp_pipeline.statistics_due WHERE {}"
         if not (total := int(value(self._geo, fragment(distinct, due)))):
@@ -145,7 +145,10 @@ class Stages:
             run(geo, statement("statistics/list_features", **parts))
 
     def _read_bare(self, queries: Queries, geo: Connection, ids: Sequence[str]) -> None:
-        """An outline that cannot be repaired has no area, but its row still counts."""
+        """Reads rows without their outlines.
+
+        One that cannot be repaired has no area, but its row still counts.
+        """
         for id in ids:
             try:
                 run(geo, queries.changed([id]))

@@ -28,7 +28,7 @@ class Computed:
     properties: int
     rows_repaired: int
     files_uploaded: int
-    #: Totals: of the country under None, and of each state by its id.
+    #: It holds the totals of the country under None, and those of each state under its id.
     totals: dict[str | None, dict[str, Any]]
     changed_states: list[str]
 

@@ -32,9 +32,9 @@ _SMALL_BYTES = 1 << 20
 _MAX_PARTS = 10_000
 _PARTS_AT_ONCE = 2
 _ATTEMPTS = 3
-#: What stores answer when the bytes that arrived are not those that were sent.
+#: Stores answer with these codes when the bytes that arrived are not those that were sent.
 _DAMAGED = ("BadDigest", "InvalidDigest", "XAmzContentSHA256Mismatch")
-#: Each client would otherwise read them anew, in a tenth of a second.
+#: The clients share this loader. Each would otherwise take a tenth of a second to read the API.
 _API_DESCRIPTIONS = create_loader()
 #: Any key's object may change or be withdrawn, so a cache has to ask again before each use.
 _CACHE_CONTROL = "no-cache"
@@ -65,7 +65,7 @@ def _revealed(secret: SecretStr | None) -> str | None:
 
 
 def _send_small_body_at_once(request: Any, **_: object) -> None:
-    """boto3 asks the store's leave before it sends a body, which costs a round trip."""
+    """Saves a small upload the round trip in which boto3 asks the store's leave to send it."""
     if request.data.seek(0, os.SEEK_END) < _SMALL_BYTES:
         del request.headers["Expect"]
     request.data.seek(0)
@@ -118,7 +118,10 @@ class Bucket:
             ) from None
 
     def keeps_versions(self) -> bool | None:
-        """None if the store will not say. Suspending it leaves the versions that there are."""
+        """Tells whether versioning is or has been on, or returns None if the store will not say.
+
+        Suspending it leaves the versions that there are.
+        """
         try:
             return "Status" in self._client.get_bucket_versioning(Bucket=self.name)
         except ClientError:
@@ -151,14 +154,17 @@ class Bucket:
         return Stored(answer["ContentLength"], answer["ETag"].strip('"')) if answer else None
 
     def metadata(self, key: str) -> dict[str, str] | None:
-        """Gives None if there is no such object. Stores differ in the case of the names."""
+        """Returns an object's metadata, or None if there is no such object.
+
+        Stores differ in the case of the names.
+        """
         answer = self._describe(key)
         if not answer:
             return None
         return {name.lower(): value for name, value in answer["Metadata"].items()}
 
     def has_version_id(self, key: str) -> bool:
-        """An object that was written while the bucket kept versions has one."""
+        """Tells whether the object was written while the bucket kept versions."""
         answer = self._describe(key)
         return bool(answer) and answer.get("VersionId", "null") != "null"
 
@@ -235,7 +241,7 @@ class Bucket:
         )
 
     def _send_whole(self, path: Path, target: Any, described: Any) -> tuple[Any, str]:
-        """Gives the store's answer, and the ETag that S3 gives these bytes."""
+        """Sends a file in one request, and returns the answer and the ETag that S3 gives it."""
         with path.open("rb") as body:
             md5 = hashlib.file_digest(body, _md5).digest()
             body.seek(0)
@@ -245,7 +251,7 @@ class Bucket:
         return answer, md5.hex()
 
     def _send_in_parts(self, path: Path, target: Any, described: Any) -> tuple[Any, str]:
-        """boto3's own transfers send no Content-MD5 with a part."""
+        """Sends a file in parts, each with the Content-MD5 that boto3's own transfers leave out."""
         self._abort_uploads(target["Key"])
         size = path.stat().st_size
         part_bytes = max(PART_BYTES, size // _MAX_PARTS + 1)
@@ -275,18 +281,24 @@ class Bucket:
         return answer, f"{_md5(b''.join(md5s)).hexdigest()}-{len(parts)}"
 
     def unfinished_uploads(self, key: str) -> Iterator[str]:
-        """Needs s3:ListBucketMultipartUploads."""
+        """Lists the multipart uploads that have not ended.
+
+        It needs s3:ListBucketMultipartUploads.
+        """
         answer = self._client.list_multipart_uploads(Bucket=self.name, Prefix=key)
         return (upload["UploadId"] for upload in answer.get("Uploads", []) if upload["Key"] == key)
 
     def _abort_uploads(self, key: str) -> None:
-        """Frees the parts that a killed run left, where the store allows it. `dsp check` tells."""
+        """Frees the parts that a killed run left.
+
+        `dsp check` says if the store does not allow it.
+        """
         with suppress(ClientError):
             for id in self.unfinished_uploads(key):
                 self._client.abort_multipart_upload(Bucket=self.name, Key=key, UploadId=id)
 
     def get(self, key: str, byte_range: str | None = None) -> Any:
-        """The store's answer, whose `Body` must be closed. `byte_range` is as in HTTP."""
+        """Returns the store's answer, whose `Body` must be closed. `byte_range` is as in HTTP."""
         wanted = {"Range": byte_range} if byte_range else {}
         return self._client.get_object(Bucket=self.name, Key=key, **wanted)
 

@@ -299,7 +299,7 @@ def _repair_measures(cycle: Cycle, state: str | None) -> int:
 
 
 def _warn_of_new_rejects(cycle: Cycle, since: datetime) -> None:
-    """A load has them in its counts, but a procedure's result does not show them."""
+    """Warns of new rejects. A load's result counts them, but a procedure's does not."""
     for name, rows in rejects.count_since(cycle.geo, since).items():
         cycle.progress.warn(
             f"{name}: {counted(rows, 'more row')} set aside. The table now has "

@@ -159,7 +159,7 @@ class Sweep:
         run(self._geo, fragment(insert, name, children))
 
     def _spare_parents_in_use(self) -> None:
-        """A row that could not move out, as its newer version was refused, keeps its parent."""
+        """Takes a parent off the list if a child's move to another parent was refused."""
         for name in reversed(self._names):
             if spare := self._about_children("migration/reconcile/spare_parents", name):
                 run(self._geo, spare)

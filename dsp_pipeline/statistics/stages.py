@@ -47,7 +47,7 @@ class Stages:
         self.summed: set[str] = set()
 
     def work_off(self) -> int:
-        """Counts the properties whose figures were computed."""
+        """Does all that is due, and counts the properties whose figures were computed."""
         geo, computed = self._geo, 0
         run(geo, statement("statistics/forget_other_tables", tables=self._names))
         for name in self._names:
@@ -74,7 +74,7 @@ class Stages:
         return computed
 
     def _list_every_row(self, name: str) -> None:
-        """A first load has one entry for all its rows, which waits until they are all there."""
+        """Lists each row as due in place of a first load's one entry, once all are there."""
         if value(self._geo, statement("statistics/is_whole_table_due", table_name=name)):
             with self._geo.transaction():
                 parts = {"table": dsp_table(name), "table_name": name}

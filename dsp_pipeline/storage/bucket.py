@@ -134,7 +134,7 @@ class Bucket:
                 yield item["Key"], Stored(item["Size"], item["ETag"].strip('"'))
 
     def list_range(self, first: str, last: str, expected: int) -> Iterator[tuple[str, Stored]]:
-        """From the keys that begin with `first` to those that begin with `last`."""
+        """Lists the objects from the keys with the prefix `first` to those with `last`."""
         prefix = os.path.commonprefix([first, last])  # noqa: RUF071 (keys are not paths)
         after = {"StartAfter": first} if first != prefix else {}
         pages = {"PageSize": min(max(expected + 1, 100), 1000)}

@@ -19,8 +19,16 @@ if TYPE_CHECKING:
     from dsp_pipeline.config.settings import Settings
 
 _FOREIGN = (
-    *("DSP_", "SPRING_", "DAGSTER_HOME", "PIPELINE_", "EXECUTION_JOBS_", "LAYER_SRS_"),
-    *("CONVERTER_", "GEOSERVER_", "BATCH_", "KPIS_"),
+    "DSP_",
+    "SPRING_",
+    "DAGSTER_HOME",
+    "PIPELINE_",
+    "EXECUTION_JOBS_",
+    "LAYER_SRS_",
+    "CONVERTER_",
+    "GEOSERVER_",
+    "BATCH_",
+    "KPIS_",
 )
 _KEPT = ("DSP_CACHE_DIR", "DSP_POSTGRES_BIN")
 

@@ -19,16 +19,18 @@ def print_forecast(forecast: Forecast, as_json: bool) -> None:
     for table in forecast.tables:
         columns = [f"{name} ({count:,})" for name, count in table.columns.items()]
         columns += [f"{name} (new column)" for name in table.new_columns]
-        columns += [f"geom (new SRID {table.new_srid})"] * bool(table.new_srid)
+        if table.new_srid:
+            columns.append(f"geom (new SRID {table.new_srid})")
         rows.append([*astuple(table)[:5], columns])
     if rows:
         print_table(("table", "add", "edit", "delete", "set aside", "columns that change"), rows)
-    for fate, keys in asdict(forecast.files).items() if forecast.files else ():
-        say(f"\n{counted(len(keys), 'file')} would be {fate}{':' if keys else '.'}")
-        for key in keys[:_FILES_ON_SCREEN]:
-            say(f"  {key}")
-        if len(keys) > _FILES_ON_SCREEN:
-            say(f"  and {len(keys) - _FILES_ON_SCREEN:,} more, which --json lists")
+    if forecast.files:
+        for fate, keys in asdict(forecast.files).items():
+            say(f"\n{counted(len(keys), 'file')} would be {fate}{':' if keys else '.'}")
+            for key in keys[:_FILES_ON_SCREEN]:
+                say(f"  {key}")
+            if len(keys) > _FILES_ON_SCREEN:
+                say(f"  and {len(keys) - _FILES_ON_SCREEN:,} more, which --json lists")
     if forecast.guards:
         say("\nThese guards would stop it, and say:", "bold red")
         for guard in forecast.guards:

@@ -82,9 +82,17 @@ def import_(
     from dsp_pipeline.imports.run import import_sources
 
     options = ImportOptions(
-        *(table, layer or (), key, _parsed("--crs", epsg_code, crs)),
-        *(_parsed("--encoding", encoding_name, encoding), replace, where, updated_at),
-        *(confirm_deletes, deep, load_limits(config)),
+        table=table,
+        layers=layer or (),
+        key=key,
+        srid=_parsed("--crs", epsg_code, crs),
+        encoding=_parsed("--encoding", encoding_name, encoding),
+        replace=replace,
+        where=where,
+        updated_at=updated_at,
+        confirm_deletes=confirm_deletes,
+        deep=deep,
+        limits=load_limits(config),
     )
     login = [os.environ.get(f"DSP_IMPORT_{it}") for it in ("USERNAME", "PASSWORD", "TOKEN")]
     addresses = [parse_address(source, *login) for source in sources]

@@ -30,10 +30,25 @@ app = typer.Typer(
     # Rich tracebacks can print local variables, and so passwords.
     pretty_exceptions_enable=False,
 )
-for command in (
-    *(demo, import_, init, check, run, serve, browse, status, verify, rejects),
-    *(history, changes, export, stats, overlaps, withdraw),
-):
+_COMMANDS = (
+    demo,
+    import_,
+    init,
+    check,
+    run,
+    serve,
+    browse,
+    status,
+    verify,
+    rejects,
+    history,
+    changes,
+    export,
+    stats,
+    overlaps,
+    withdraw,
+)
+for command in _COMMANDS:
     app.command(command.__name__.removesuffix("_"))(command)
 app.add_typer(stack.app, name="stack")
 

@@ -45,7 +45,9 @@ def overlaps(
     elif rows:
         lines = (
             [
-                *(row["other_id"], row["other_level_3_id"], row["area"]),
+                row["other_id"],
+                row["other_level_3_id"],
+                row["area"],
                 *(f"{row[share] or 0:.1%}" for share in ("share_of_this", "share_of_other")),
                 "the other" if row["other_ranks_first"] else "this",
             ]

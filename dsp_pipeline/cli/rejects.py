@@ -55,8 +55,9 @@ def rejects(
 def _print_rows_of(ids: list[str], rows: list[dict[str, Any]], is_filtered: bool) -> None:
     if rows:
         print_table(_REJECT_FIELDS, (list(row.values()) for row in rows))
+    scope = " under these filters" if is_filtered else ""
     for id in sorted(set(ids) - {row["id"] for row in rows}):
-        say(f"{id!r} is neither set aside nor suspect{' under these filters' * is_filtered}.")
+        say(f"{id!r} is neither set aside nor suspect{scope}.")
 
 
 def _print_summary(

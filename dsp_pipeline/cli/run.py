@@ -87,8 +87,8 @@ def run(
     elif batch_id:
         raise typer.BadParameter("--batch-id is for the job inference_export")
     elif dry_run:
-        confirmed = confirm_deletes, confirm_changes
-        _forecast(load_settings(config), job and job.value, partition, *confirmed, as_json)
+        settings = load_settings(config)
+        _forecast(settings, job and job.value, partition, confirm_deletes, confirm_changes, as_json)
     else:
         settings = load_settings(config)
         if confirm_restore:

@@ -20,7 +20,7 @@ def serve(config: Config = None, port: Port = 3000) -> None:
         # The exporter may still be set up, and the UI explains the rest.
         say(f"Warning: {error}", "yellow", err)
     home = user_data_path("dsp-pipeline") / "dagster"
-    environment = {"DAGSTER_HOME": str(home), **os.environ} | (
-        {"DSP_CONFIG": config} if config else {}
-    )
+    environment = {"DAGSTER_HOME": str(home), **os.environ}
+    if config:
+        environment["DSP_CONFIG"] = config
     serve_ui(environment, port)

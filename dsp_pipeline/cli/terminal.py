@@ -118,7 +118,8 @@ def print_json_list(rows: Iterable[object], before: str = "", after: str = "") -
     """Prints a JSON list one row at a time, since a country has millions of rows."""
     print(f"{before}[", end="")
     for index, row in enumerate(rows):
-        print("," * bool(index), as_json(row), sep="\n", end="")
+        separator = "," if index else ""
+        print(separator, as_json(row), sep="\n", end="")
     print(f"]{after}")
 
 

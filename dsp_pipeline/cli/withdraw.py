@@ -39,7 +39,9 @@ def withdraw(
     with terminal.showing_progress() as progress:
         done = run_withdrawal(load_settings(config), progress, ids, columns, undo, reason)
     if not undo:
-        names = [counted(len(ids), "property", "properties")] * bool(ids) + columns
+        names = list(columns)
+        if ids:
+            names.insert(0, counted(len(ids), "property", "properties"))
         say(f"Withdrawn from both databases: {', '.join(names)}.", "bold green")
     if undo and ids:
         say(f"Back in the portal: {counted(len(done.present), 'property', 'properties')}.")

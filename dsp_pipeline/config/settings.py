@@ -34,8 +34,21 @@ _JAVA_THEMES_FILE = Path("/config/downloadThemesConfig.json")
 
 class Spring(Block):
     ignored = (
-        *("application", "autoconfigure", "batch", "config", "jackson", "jpa", "main"),
-        *("output", "profiles", "sql", "task", "threads", "flyway", "liquibase", "jmx"),
+        "application",
+        "autoconfigure",
+        "batch",
+        "config",
+        "jackson",
+        "jpa",
+        "main",
+        "output",
+        "profiles",
+        "sql",
+        "task",
+        "threads",
+        "flyway",
+        "liquibase",
+        "jmx",
     )
 
     datasource: Datasources

@@ -79,7 +79,7 @@ def isolate(ids: Sequence[str], attempt: Callable[[Sequence[str]], None]) -> dic
                     f"{batch[0]!r}: {first_line(error)}. Mend the cause and run again."
                 ) from None
     if 1 < len(clashing) < len(ids):
-        # Rows that have swapped unique values can only land together.
+        # Rows that have swapped unique values can only be written together.
         with suppress(*ROW_ERRORS):
             attempt(clashing)
             return {id: error for id, error in refused.items() if id not in clashing}

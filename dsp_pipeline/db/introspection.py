@@ -156,5 +156,7 @@ def resolve_name(written: str, names: Collection[str]) -> str | None:
     if written.startswith('"') and written.endswith('"'):
         written = written[1:-1].replace('""', '"')
     alike = [name for name in names if name.lower() == written.lower()]
-    candidates = [written, written.lower(), *(alike if len(alike) == 1 else [])]
+    candidates = [written, written.lower()]
+    if len(alike) == 1:
+        candidates.append(alike[0])
     return next((name for name in candidates if name in names), None)

@@ -49,7 +49,8 @@ def forecast_run(
             # The downloads run that follows another job is for all states.
             own = options if job in (None, "downloads") else replace(options, state=None)
             forecast.files, objection = plan_files(settings, progress, geo, reshaped, own)
-            forecast.guards += filter(None, [objection])
+            if objection:
+                forecast.guards.append(objection)
 
     if job == "downloads":
         with closing(databases.geo()) as geo:

@@ -96,8 +96,11 @@ class TablePreview:
                 partial(cycle.change_guard.check, self._geo, table, self._scope.geo, self._drastic)
             )
         if plan.deleted and not self._options.confirm_deletes:
-            counts = plan.deleted, state, plan.added
-            tests.append(partial(delete_guard.guard_deletes, cycle, table.name, *counts))
+            tests.append(
+                partial(
+                    delete_guard.guard_deletes, cycle, table.name, plan.deleted, state, plan.added
+                )
+            )
         for test in tests:
             try:
                 test()

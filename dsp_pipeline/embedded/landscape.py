@@ -93,7 +93,8 @@ def _divide(land: BaseGeometry, lots: int, bearing: float, random: Random) -> It
         return
     bearing = random.uniform(0, 180) if lots > 30 else bearing + random.gauss(0, 2)
     west, south, east, north = affinity.rotate(land, bearing).bounds
-    bearing += 90 * (north - south > (east - west) * random.uniform(0.6, 1.6))
+    if north - south > (east - west) * random.uniform(0.6, 1.6):
+        bearing += 90
     first = min(max(round(lots * random.uniform(0.25, 0.75)), 1), lots - 1)
     sides = _cut(land, bearing, random.uniform(0.35, 0.65))
     for side, count in zip(sides, (first, lots - first), strict=True):

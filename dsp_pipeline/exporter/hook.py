@@ -18,11 +18,12 @@ from dsp_pipeline.exporter.results import describe_results, results_server
 def _prepared(settings: ExporterSettings) -> Iterator[Connection]:
     with closing(results_server(settings).session()) as connection, connection.transaction():
         results = describe_results(connection, settings.converter)
-        columns = Identifier(results.id.name), Identifier(results.batch.name)
+        id_column = Identifier(results.id.name)
+        batch_column = Identifier(results.batch.name)
         create = "CREATE TEMP TABLE exported ON COMMIT DROP AS SELECT {}, {} FROM {} LIMIT 0"
         text = SQL(settings.converter.post_export_sql or "")
         try:
-            run(connection, fragment(create, *columns, results.table))
+            run(connection, fragment(create, id_column, batch_column, results.table))
             prepare = fragment("PREPARE hook (text, bigint[]) AS {}", text).as_bytes(connection)
             # Asking for binary results makes the server refuse a second statement.
             connection.execute(prepare, binary=True)

@@ -82,7 +82,8 @@ class PolygonWriter:
             words = file.tell() // 2
             file.seek(0)
             file.write(struct.pack(">i20xi", 9994, words))
-            file.write(struct.pack("<2i4d32x", 1000, _POLYGON, *(self._box or [0] * 4)))
+            box = self._box or [0, 0, 0, 0]
+            file.write(struct.pack("<2i4d32x", 1000, _POLYGON, *box))
         self._dbf.seek(0)
         self._dbf.write(dbf.header(self._fields, self._rows))
 
@@ -91,8 +92,9 @@ class PolygonWriter:
         filled = max(self._shp_bytes + 8 + len(shape), self._dbf_bytes + len(row))
         if self._rows and filled > shapefile.MAX_PART_BYTES:
             self.close()
-            for suffix in () if self._parts else (".shp", ".shx", ".dbf", ".prj", ".cpg"):
-                self._path(0, suffix).rename(self._path(1, suffix))
+            if not self._parts:
+                for suffix in (".shp", ".shx", ".dbf", ".prj", ".cpg"):
+                    self._path(0, suffix).rename(self._path(1, suffix))
             self._parts = max(self._parts, 1) + 1
             self._begin_part()
         self._rows += 1

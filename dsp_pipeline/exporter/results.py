@@ -156,16 +156,18 @@ def describe_results(connection: Connection, converter: Converter) -> ResultsTab
             )
         return columns.get(name or "", Column(written, "", ""))
 
-    roles = (
-        column("id-column", converter.id_column),
-        column("batch-column", converter.batch_column, ("int8", "int4", "int2", "numeric")),
-        column("map-column", converter.map_column),
-        column("geometry-column", converter.geometry_column, ("geometry",)),
+    id_column = column("id-column", converter.id_column)
+    batch_column = column(
+        "batch-column", converter.batch_column, ("int8", "int4", "int2", "numeric")
     )
+    map_column = column("map-column", converter.map_column)
+    geometry = column("geometry-column", converter.geometry_column, ("geometry",))
     sources = tuple(column(f"fields[{i}].column", f.column) for i, f in enumerate(converter.fields))
     crs = introspection.find_crs(connection, converter.srid)
     if crs is None:
         problems.append(f"converter.crs: the database does not know {converter.crs}. Correct it.")
     if problems or crs is None:
         raise ConfigError(*problems)
-    return ResultsTable(converter, table, *roles, sources, crs)
+    return ResultsTable(
+        converter, table, id_column, batch_column, map_column, geometry, sources, crs
+    )

@@ -34,8 +34,10 @@ def upload(settings: ExporterSettings, folder: Path, files: list[Path], prune: b
     try:
         with ThreadPoolExecutor(UPLOADS_AT_ONCE) as pool:
             list(pool.map(send, keys))
-        for key in [key for key, _ in bucket.list(prefix) if key not in keys] if prune else ():
-            bucket.delete(key)
+        if prune:
+            others = [key for key, _ in bucket.list(prefix) if key not in keys]
+            for key in others:
+                bucket.delete(key)
     except STORAGE_ERRORS as error:
         raise ServiceError(
             f"The files are in {folder}, but the object storage failed: {first_line(error)}. "

@@ -93,8 +93,11 @@ class ExportFiles:
 
     def write(self) -> list[str]:
         """Writes the files, and returns notes on what the shapefiles could not hold."""
-        for stem in [self._merged] * self._request.merged + self._maps * self._request.per_map:
-            stem.parent.mkdir()
+        if self._request.merged:
+            self._merged.parent.mkdir()
+        if self._request.per_map:
+            for stem in self._maps:
+                stem.parent.mkdir()
         with self._extract.snapshot.joined() as other, ThreadPoolExecutor(1) as pool:
             try:
                 spelling = pool.submit(self._write_geojson, replace(self._extract, snapshot=other))
@@ -128,7 +131,9 @@ class ExportFiles:
             runs = _by_map(batches, self._validation.maps.values())
             for done, (run, stem) in enumerate(zip(runs, self._maps, strict=True), 1):
                 with ExitStack() as part:
-                    files = merged + ([opened(part, stem)] if self._request.per_map else [])
+                    files = list(merged)
+                    if self._request.per_map:
+                        files.append(opened(part, stem))
                     for rows in run:
                         if self._stop.is_set():
                             return

@@ -101,8 +101,9 @@ def record_bytes(fields: Iterable[DbfField]) -> int:
 
 def header(fields: list[DbfField], rows: int) -> bytes:
     """Returns a .dbf header. It is dated 2000-01-01, so that the same rows give the same bytes."""
-    sizes = rows, 33 + 32 * len(fields), record_bytes(fields)
+    header_bytes = 33 + 32 * len(fields)
+    start = struct.pack("<4BIHH20x", 3, 100, 1, 1, rows, header_bytes, record_bytes(fields))
     declared = (
         struct.pack("<11sc4xBB14x", f.name.encode(), f.kind.encode(), *f[2:]) for f in fields
     )
-    return struct.pack("<4BIHH20x", 3, 100, 1, 1, *sizes) + b"".join(declared) + b"\r"
+    return start + b"".join(declared) + b"\r"

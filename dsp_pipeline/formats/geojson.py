@@ -52,15 +52,17 @@ def collection(path: Path, srid: int = WGS_84) -> Iterator[Callable[[list[memory
 
     A CRS other than WGS 84 is named as in the GeoJSON of 2008.
     """
-    crs = f'"crs":{{"type":"name","properties":{{"name":"urn:ogc:def:crs:EPSG::{srid}"}}}},'
+    crs = ""
+    if srid != WGS_84:
+        crs = f'"crs":{{"type":"name","properties":{{"name":"urn:ogc:def:crs:EPSG::{srid}"}}}},'
     with path.open("wb") as file:
-        start = file.write(
-            f'{{"type":"FeatureCollection",{crs * (srid != WGS_84)}"features":[\n'.encode()
-        )
+        start = file.write(f'{{"type":"FeatureCollection",{crs}"features":[\n'.encode())
 
         def append(lines: list[memoryview]) -> int:
             if lines:
-                file.write(b"," * (file.tell() > start) + b",".join(lines))
+                if file.tell() > start:
+                    file.write(b",")
+                file.write(b",".join(lines))
             return len(lines)
 
         yield append

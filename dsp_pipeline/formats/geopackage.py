@@ -22,7 +22,9 @@ _OWN_COLUMNS = ("fid", "the_geom")
 
 
 def _outputs(layer: FeatureTable) -> list[arrow.Output]:
-    names = [c.name + "_attr" * (c.name.lower() in _OWN_COLUMNS) for c in layer.attributes]
+    names = [
+        f"{c.name}_attr" if c.name.lower() in _OWN_COLUMNS else c.name for c in layer.attributes
+    ]
     attributes = map(_output, layer.attributes, unique_names(names, taken=_OWN_COLUMNS))
     return [*attributes, arrow.wkb("the_geom", layer.geometry)]
 
@@ -40,11 +42,12 @@ def write_geopackage(extract: Extract, path: Path) -> Written:
     outputs, written = _outputs(extract.layer), Written()
     batches = arrow.batches(extract, outputs, written)
     batches = batches if extract.keeps_undrawn else _drawn(batches, written)
-    described = arrow.schema_of(outputs), extract.layer.name, extract.layer.crs.definition
+    schema = arrow.schema_of(outputs)
+    layer = extract.layer
     boxes = extract.rows and extract.rows.columns[-1]
     if boxes and not boxes.null_count:
         # GDAL takes several times as long to create a GeoPackage as to fill a small one.
-        empty, warnings = _empty_geopackage(*described)
+        empty, warnings = _empty_geopackage(schema, layer.name, layer.crs.definition)
         path.write_bytes(empty)
         try:
             fill(path, pa.Table.from_batches(batches), boxes.to_pylist())
@@ -54,7 +57,7 @@ def write_geopackage(extract: Extract, path: Path) -> Written:
                 "on file size, where it is written."
             ) from None
     else:
-        warnings = _write_with_gdal(batches, path, *described)
+        warnings = _write_with_gdal(batches, path, schema, layer.name, layer.crs.definition)
     written.notes += warnings
     return written
 

@@ -33,7 +33,7 @@ _PLAIN = {
 
 def attribute_names(layer: FeatureTable) -> list[str]:
     own = ("geometry", "bbox")
-    names = [c.name + "_attr" * (c.name.lower() in own) for c in layer.attributes]
+    names = [f"{c.name}_attr" if c.name.lower() in own else c.name for c in layer.attributes]
     return unique_names(names, taken=own)
 
 

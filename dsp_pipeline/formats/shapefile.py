@@ -183,6 +183,8 @@ def _number_parts(
                 if rows > 1:
                     waiting += [batch[rows // 2 :], batch[: rows // 2]]
                     continue
-                number, shapes, records = number + bool(records), 0, 0
+                if records:
+                    number += 1
+                shapes = records = 0
             shapes, records = shapes + size, records + rows * record_bytes
             yield number, batch

@@ -166,7 +166,8 @@ def _index_advice(source: Connection, table: Table) -> Iterator[str]:
         return
     link = table.link_field and table.link_field.source
     reasons = {date.name: "every run and sensor tick" for date in origin.dates}
-    reasons |= {link.name: "a run for one state"} if link else {}
+    if link:
+        reasons[link.name] = "a run for one state"
     reasons[origin.key.name] = "each chunk of a load"
     for column, work in reasons.items():
         if column not in found.indexed:

@@ -25,7 +25,8 @@ class Observed:
 
     def problems(self, max_lag_seconds: float) -> Iterator[str]:
         yield from (f"{name}: {error}" for name, error in self.servers.items() if error)
-        yield from filter(None, [self.error])
+        if self.error:
+            yield self.error
         if (status := self.status) and status.waiting_seconds > max_lag_seconds:
             yield (
                 f"A change has waited {status.waiting_seconds:,} s {status.waiting_where}, "

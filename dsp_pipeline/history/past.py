@@ -116,8 +116,11 @@ class PastTable:
         )
         return fragment(
             "(SELECT {} FROM {} AS t WHERE {} UNION ALL SELECT {} FROM ({}) AS v)",
-            *(present, dsp_table(self._name), self.is_unchanged),
-            *(listed(typed(column, srid) for column in columns), self.replaced),
+            present,
+            dsp_table(self._name),
+            self.is_unchanged,
+            listed(typed(column, srid) for column in columns),
+            self.replaced,
         )
 
     def texts(self, *names: str) -> Composable:

@@ -83,15 +83,23 @@ def edits_of(settings: Settings, geo: Connection, id: str) -> list[Edit]:
 
 
 def _edit(table: str, row: Any) -> Edit:
-    old, new, changed = row.old or {}, row.new or {}, row.changed_columns
-    names = [name for name in (*(changed or ()), *(() if changed else old | new)) if name != "geom"]
+    old = row.old or {}
+    new = row.new or {}
+    changed = row.changed_columns or []
+    names = [name for name in changed or old | new if name != "geom"]
     if row.kind == "update":
         # A version may be from before versions were kept, or a column may have been withdrawn.
         names = [name for name in names if name in old and name in new]
     pairs = {name: {"old": old.get(name), "new": new.get(name)} for name in names}
-    areas = row.area_before, row.area_after
     return Edit(
-        row.changed_at, table, row.row_id, row.kind, pairs, "geom" in (changed or ()), *areas
+        when=row.changed_at,
+        table=table,
+        id=row.row_id,
+        kind=row.kind,
+        values=pairs,
+        is_reshaped="geom" in changed,
+        area_before=row.area_before,
+        area_after=row.area_after,
     )
 
 
@@ -125,7 +133,7 @@ def write_versions(settings: Settings, id: str, path: Path) -> OutputFiles:
 
 def _with_validity(columns: list[Column], kept: Composable, crs: Crs) -> FeatureTable:
     own = ("version", *_VALIDITY)
-    names = [*own, *(column.name + "_attr" * (column.name in own) for column in columns)]
+    names = [*own, *(f"{c.name}_attr" if c.name in own else c.name for c in columns)]
     expressions = [
         SQL("row_number() OVER (ORDER BY ended_by NULLS LAST)"),
         # As text, since a GeoPackage would otherwise lose the fractions of a second.
@@ -134,6 +142,7 @@ def _with_validity(columns: list[Column], kept: Composable, crs: Crs) -> Feature
     ]
     rows = "(SELECT * FROM (SELECT {} FROM ({}) AS v) AS named ({}))"
     table = fragment(rows, listed(expressions), kept, listed(map(Identifier, names)))
-    types = [("bigint", "int8"), *[("text", "text")] * 2, *((c.type, c.base) for c in columns)]
+    types = [("bigint", "int8"), ("text", "text"), ("text", "text")]
+    types += [(column.type, column.base) for column in columns]
     described = tuple(Column(name, *type) for name, type in zip(names, types, strict=True))
     return FeatureTable("versions", "version", table, described, ("version",), crs)

@@ -109,9 +109,10 @@ def parse_address(
         for name, value in query
     ]
     prefix = f"{kind.value}:" if kind in (Kind.WFS, Kind.OGC_API) else ""
+    shown_url = f"{location}?{'&'.join(shown)}" if shown else location
     return Address(
         kind,
-        prefix + _without_variables(location + "?" * bool(shown) + "&".join(shown)),
+        prefix + _without_variables(shown_url),
         location,
         parts.query,
         unquote(parts.username) if parts.username else username,

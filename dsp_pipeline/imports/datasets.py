@@ -21,8 +21,19 @@ from dsp_pipeline.runtime.progress import Progress
 
 #: If one layer comes in several formats, the first of these is imported.
 SUFFIXES = (
-    *(".gpkg", ".shp", ".geojson", ".json", ".gdb", ".fgb", ".parquet", ".geoparquet", ".gml"),
-    *(".tab", ".mif", ".kml", ".csv"),
+    ".gpkg",
+    ".shp",
+    ".geojson",
+    ".json",
+    ".gdb",
+    ".fgb",
+    ".parquet",
+    ".geoparquet",
+    ".gml",
+    ".tab",
+    ".mif",
+    ".kml",
+    ".csv",
 )
 PARTS = {".shp": (".shx", ".dbf", ".prj", ".cpg"), ".gpkg": (".gpkg-wal",), ".gml": (".xsd",)}
 PARTS |= {".tab": (".dat", ".map", ".id", ".dbf"), ".mif": (".mid",), ".csv": (".prj",)}
@@ -36,8 +47,21 @@ _DOUBTFUL = (".json", ".csv", ".parquet", ".tab", ".kml")
 _NEED_THE_DISK = (".parquet", ".geoparquet", ".tab", ".mif")
 #: GIS programs leave these indexes, styles and metadata beside a file. They hold no rows.
 _SIDECARS = (
-    *(".sbn", ".sbx", ".qix", ".fix", ".qmd", ".qpj", ".qml", ".sld", ".cst", ".idm", ".ind"),
-    *(".gpkg-shm", ".xml", ".gfs", ".csvt"),
+    ".sbn",
+    ".sbx",
+    ".qix",
+    ".fix",
+    ".qmd",
+    ".qpj",
+    ".qml",
+    ".sld",
+    ".cst",
+    ".idm",
+    ".ind",
+    ".gpkg-shm",
+    ".xml",
+    ".gfs",
+    ".csvt",
 )
 #: A hidden folder is named once, not file by file.
 _HIDDEN_FOLDER = re.compile(r"((?:^|/)\.[^/]+)/.*")

@@ -111,7 +111,7 @@ def _from_web(
         return body.rename(folder / _file_name(address, body, names)), stamp
 
     web, is_optional = Web(address, folder, timeout, progress), url != address.location
-    expected = (304, 404, *(400, 401, 403) * is_optional)
+    expected = (304, 404, 400, 401, 403) if is_optional else (304, 404)
     with closing(web.session):
         return web.ask(keep, f"{url}?{address.query_text}", headers=before, expected=expected)
 

@@ -84,8 +84,10 @@ def _entries(address: Address, options: ImportOptions, tables: list[Imported]) -
 
     Variables stand in for the secrets.
     """
+    if address.kind == Kind.PATH:
+        return []
     entries = []
-    for done in tables if address.kind != Kind.PATH else ():
+    for done in tables:
         entry = {
             "from": address.origin,
             "table": done.table.removeprefix(f"{SCHEMA}."),

@@ -64,7 +64,9 @@ class TableMerge:
         if not (origins := [*self._stage(layers, types, bool(stored)), *vanished]):
             return None
         key = self._prepare(types, stored)
-        copied = [*[names.KEY] * (key == names.KEY), *types, "geom"]
+        copied = [*types, "geom"]
+        if key == names.KEY:
+            copied.insert(0, names.KEY)
         parts: _Parts = {
             "table": self._table,
             "key": Identifier(key),
@@ -87,8 +89,16 @@ class TableMerge:
             )
         if counts.undrawn:
             self.progress.warn(f"{shown}: {counts.undrawn:,} rows have no geometry.")
-        changes = counts.rows, counts.new, counts.edited, counts.deleted
-        return Imported(shown, key, *changes, origins, self._asked_for(layers))
+        return Imported(
+            table=shown,
+            key=key,
+            rows=counts.rows,
+            new=counts.new,
+            edited=counts.edited,
+            deleted=counts.deleted,
+            origins=origins,
+            layers=self._asked_for(layers),
+        )
 
     def _stage(self, layers: list[ImportLayer], types: dict[str, str], exists: bool) -> list[str]:
         """Stages the layers' rows, and returns the origins whose rows are to be merged."""

@@ -34,7 +34,11 @@ def import_entry(
         settings.path_or_address(entry.from_.get_secret_value()), entry.username, *secrets
     )
     options = ImportOptions(
-        *(entry.table, entry.layer, entry.key, entry.crs, entry.encoding),
+        table=entry.table,
+        layers=entry.layer,
+        key=entry.key,
+        srid=entry.crs,
+        encoding=entry.encoding,
         # A table's only entry owns its rows, also after the entry has got another address.
         replace=sum(it.table == entry.table for it in settings.pipeline.imports) == 1,
         where=entry.where,
@@ -71,7 +75,7 @@ def import_sources(
     with closing(server.session()) as source, scratch(None, progress) as folder:
         if not introspection.has_postgis(source):
             raise ConfigError(f"{server.key}: has no PostGIS. Run CREATE EXTENSION postgis there.")
-        # An older reading must not land after a newer one.
+        # An older reading must not be stored after a newer one.
         locks = Locks(source, options.limits.lock_wait_seconds, progress)
         locks.acquire(f"the import of {addresses[0].origin}")
         earlier = None if options.deep else log.find(source, log.request_of(addresses, options))

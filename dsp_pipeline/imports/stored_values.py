@@ -149,7 +149,9 @@ class Dbf:
         self._encoding = encoding or shapefile.declared_encoding or implied or "utf-8"
         # A text of over 255 bytes has the rest of its width in place of the decimals. GDAL
         # overlooks that, and so misplaces every later field.
-        widths = [width + 256 * decimals * (kind == b"C") for kind, width, decimals in fields]
+        widths = [
+            width + 256 * decimals if kind == b"C" else width for kind, width, decimals in fields
+        ]
         if sum(widths) >= self._size:
             widths = [width for _, width, _ in fields]
         self._layout = struct.Struct("c" + "".join(f"{width}s" for width in widths))
@@ -179,7 +181,9 @@ class Dbf:
         is_recoded = self._encoding != "utf-8"
         texts = [i for i, it in enumerate(self._attributes) if it.type == "text" and is_recoded]
         lost = re.compile("[^\0-\xff]" if self._encoding == "cp1252" else "\ufffd")
-        for cells in self._records() if typed or texts else ():
+        if not (typed or texts):
+            return
+        for cells in self._records():
             for index, plain in typed:
                 if not (plain.fullmatch(cells[index]) or _NULL.fullmatch(cells[index])):
                     self._attributes[index].reread(self._text(cells[index]))

@@ -86,7 +86,8 @@ class Web:
                 fault = _cause(error, self._timeout)
             if wait > _MAX_WAIT_SECONDS:
                 fault += f", and asks for a pause of {wait:,.0f} s"
-            if wait > _MAX_WAIT_SECONDS or attempt >= (_ATTEMPTS, _ATTEMPTS_IF_REFUSED)[is_refused]:
+            attempts = _ATTEMPTS_IF_REFUSED if is_refused else _ATTEMPTS
+            if wait > _MAX_WAIT_SECONDS or attempt >= attempts:
                 break
             self._progress.info(
                 f"{self.address.origin} gave {fault}. Trying again in {wait:.0f} s."

@@ -109,7 +109,8 @@ def _read(
                 raise ConfigError(
                     f"{origin}, row {number}: {names[place]} is not WKT. Mend or empty it.{hint}"
                 )
-            srids.update(geometry[:1] if geometry else ())
+            if geometry:
+                srids.add(geometry[0])
             values = {names[i]: (as_typed(row[i]) if is_ours else row[i]) or None for i in kept}
             spool.add(Feature(values, geometry and geometry[1]))
     # Spreadsheets save the empty columns to the right of a table, if these were ever formatted.

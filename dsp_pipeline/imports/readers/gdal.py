@@ -173,8 +173,9 @@ class ArrowLayer(ImportLayer):
                 values = [self._values(attribute, batch, done) for attribute in self.attributes]
                 values.append([shape and shape.hex() for shape in batch.columns[-1].to_pylist()])
                 for row in map(list, zip(*values, strict=True)):
-                    for index, text in zip(reread, next(texts) if reread else (), strict=True):
-                        row[index] = reread[index].value_of(text)
+                    if reread:
+                        for index, text in zip(reread, next(texts), strict=True):
+                            row[index] = reread[index].value_of(text)
                     yield row
                 done += batch.num_rows
         if self.is_counted and done < self.count:
@@ -256,6 +257,10 @@ class GdalLayer(ArrowLayer):
 
     @contextmanager
     def open(self) -> Iterator[pa.RecordBatchReader]:
+        options = {}
+        if self.info["driver"] == "GeoJSON":
+            # GDAL would take the code 15/03/21 for a date.
+            options["DATE_AS_STRING"] = "YES"
         with (
             reading(self.dataset.file, self.progress),
             pyogrio.open_arrow(
@@ -265,8 +270,7 @@ class GdalLayer(ArrowLayer):
                 use_pyarrow=True,
                 batch_size=BATCH_ROWS,
                 return_fids=self.numbered,
-                # GDAL would take the code 15/03/21 for a date.
-                **({"DATE_AS_STRING": "YES"} if self.info["driver"] == "GeoJSON" else {}),
+                **options,
             ) as (_, reader),
         ):
             yield reader

@@ -22,7 +22,8 @@ def count_losses(file: File, types: dict[str, str]) -> tuple[int, Counter[str]]:
     """Returns the number of features, and how many values suffer each kind of loss."""
     losses, numbers, features = Counter[str](), set[int](), 0
     with file.open() as content:
-        content.read(len(BOM_UTF8) * (file.start(3) == BOM_UTF8))
+        if file.start(len(BOM_UTF8)) == BOM_UTF8:
+            content.read(len(BOM_UTF8))
         for features, feature in enumerate(ijson.items(content, "features.item"), 1):  # noqa: B007
             if not isinstance(feature, dict):
                 continue

@@ -78,7 +78,8 @@ class ArcGis(Service):
     def _page(self, tests: list[str], only: list[str] | None, **parameters: object) -> Page:
         parameters["outFields"] = ",".join(dict.fromkeys([self._oid, *only])) if only else "*"
         parameters["returnGeometry"] = str(not only).lower()
-        parameters |= {"returnZ": "true"} if self._has_z else {}
+        if self._has_z:
+            parameters["returnZ"] = "true"
         answer = self._query("features", tests, **parameters)
         if reference := answer.get("spatialReference"):
             code = reference.get("latestWkid") or reference.get("wkid")

@@ -74,8 +74,9 @@ class FilterEncoding:
         return _element("Filter", joined("And", tests), xmlns=self._namespace)
 
     def compare(self, column: str, how: str, value: str, **attributes: str) -> Element:
-        parts = _element(self._reference, text=column), _element("Literal", text=value)
-        return _element(f"PropertyIs{how}", *parts, **attributes)
+        reference = _element(self._reference, text=column)
+        literal = _element("Literal", text=value)
+        return _element(f"PropertyIs{how}", reference, literal, **attributes)
 
     def is_null(self, column: str) -> Element:
         return _element("PropertyIsNull", _element(self._reference, text=column))

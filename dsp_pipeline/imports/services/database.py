@@ -87,7 +87,8 @@ class SqlTable(Service):
                 f"{origin}: {self.name} has no geometry that can be read. Make a view that gives "
                 "it as WKB or WKT, in a column named geom, and import that with --crs."
             )
-        self._geometry, self._is_spatial = [*spatial, *spelled][0], bool(spatial)
+        self._geometry = spatial[0] if spatial else spelled[0]
+        self._is_spatial = bool(spatial)
         self._table = sa.table(self.name, *map(sa.column, types), schema=schema)
         self.declared = {
             name: _TYPES.get(it) for name, it in known.items() if name != self._geometry
@@ -126,8 +127,9 @@ class SqlTable(Service):
             return [column, sa.null()]
         # MySQL would give latitude first. MariaDB has no such option, and no need of it.
         is_mysql = dialect.name == "mysql" and not getattr(dialect, "is_mariadb", False)
-        order = ["axis-order=long-lat"] * is_mysql
-        return [sa.func.ST_AsBinary(column, *order), sa.func.ST_SRID(column)]
+        if is_mysql:
+            return [sa.func.ST_AsBinary(column, "axis-order=long-lat"), sa.func.ST_SRID(column)]
+        return [sa.func.ST_AsBinary(column), sa.func.ST_SRID(column)]
 
     def _select(self, only: list[str] | None, *tests: Any) -> Iterator[Page]:
         names = only or list(self.declared)
@@ -224,6 +226,6 @@ def _plain(value: Any) -> Any:
         return bytes(value)
     if isinstance(value, timedelta):
         minutes, seconds = divmod(abs(value), timedelta(minutes=1))
-        sign = "-" * (value < timedelta())
+        sign = "-" if value < timedelta() else ""
         return f"{sign}{minutes // 60:02}:{minutes % 60:02}{str(seconds)[4:]}"
     return value if value is None or isinstance(value, _PLAIN_VALUES) else str(value)

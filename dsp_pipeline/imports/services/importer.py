@@ -144,7 +144,10 @@ class ServiceImport:
         service, options = self._service, self._options
         first, last = ([*map(plain_name, its)] for its in service.own_keys)
         merge = TableMerge(
-            *(self._source, self._name, options, self._progress),
+            self._source,
+            self._name,
+            options,
+            self._progress,
             own_keys=(first, last),
             listed_keys=_LISTED if self._listing else None,
             is_filtered=service.filters or not self._spool.count,

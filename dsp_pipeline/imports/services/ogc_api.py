@@ -49,13 +49,15 @@ class OgcApi(Service):
         self._queryable = {name for name, it in queryables.items() if "type" in it}
         roles = (name for name, it in queryables.items() if it.get("x-ogc-role") == "id")
         #: This column takes the features' ids, which some servers take out of the properties.
-        self._id, self.declared = next(roles, "id"), {}
-        self._where = {
-            column: value
-            for written, value in (equalities(options.where) if options.where else ())
-            for column in self._queryable
-            if plain_name(column) == plain_name(written) and queryables[column]["type"] == "string"
-        }
+        self._id = next(roles, "id")
+        self.declared = {}
+        self._where: dict[str, str] = {}
+        if options.where:
+            for written, value in equalities(options.where):
+                for column in self._queryable:
+                    is_named = plain_name(column) == plain_name(written)
+                    if is_named and queryables[column]["type"] == "string":
+                        self._where[column] = value
         self._sample = self._items({"limit": FIRST_PAGE_ROWS}, with_ids=False)[0]
         names = dict.fromkeys(name for it in self._sample for name in it.values)
         ids = [it.id for it in self._sample]
@@ -63,8 +65,9 @@ class OgcApi(Service):
             None in ids
             or any(ids == [str(it.values.get(name)) for it in self._sample] for name in names)
         )
-        self.declared = dict.fromkeys([*[self._id] * self._has_id_column, *names])
+        self.declared = dict.fromkeys(names)
         if self._has_id_column:
+            self.declared = dict.fromkeys([self._id, *names])
             self._sample = [
                 it._replace(values=it.values | {self._id: it.id}) for it in self._sample
             ]

@@ -77,7 +77,7 @@ def choose_layer(wanted: Sequence[str], offered: Iterable[str], origin: str) -> 
     ]
     if len(found) != 1:
         cause = f"has no single layer {wanted[0]!r}" if wanted else f"has {len(known)} layers"
-        more = f", and {len(known) - 60} more" * (len(known) > 60)
+        more = f", and {len(known) - 60} more" if len(known) > 60 else ""
         raise ConfigError(f"--layer: {origin} {cause}. Use one of: {', '.join(known[:60])}{more}.")
     return found[0]
 

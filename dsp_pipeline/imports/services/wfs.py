@@ -33,8 +33,20 @@ from dsp_pipeline.runtime.progress import Progress
 T = TypeVar("T")
 #: Users paste the address of a whole request. These parts of it are ours to set.
 _OUR_PARAMETERS = (
-    *("service", "request", "version", "acceptversions", "typename", "typenames", "outputformat"),
-    *("count", "maxfeatures", "startindex", "sortby", "srsname", "resulttype", "propertyname"),
+    "service",
+    "request",
+    "version",
+    "acceptversions",
+    "typename",
+    "typenames",
+    "outputformat",
+    "count",
+    "maxfeatures",
+    "startindex",
+    "sortby",
+    "srsname",
+    "resulttype",
+    "propertyname",
 )
 #: So many keys fit in an address.
 _KEYS_AT_ONCE = 15
@@ -56,7 +68,9 @@ class Wfs(Service):
         self._version = "1.1.0" if given.get("version", "").startswith("1") else "2.0.0"
         offered = self._ask("GetCapabilities", "WFS_Capabilities", self._read_capabilities)
         pasted = given.get("typenames") or given.get("typename", "")
-        wanted = options.layers or [pasted] * bool(pasted)
+        wanted = options.layers
+        if pasted and not wanted:
+            wanted = [pasted]
         self.full_name = choose_layer(wanted, offered, web.address.origin)
         self.name = self.full_name.rpartition(":")[2]
         self.crs, self._box = offered[self.full_name]
@@ -115,7 +129,8 @@ class Wfs(Service):
         # In this spelling every server gives the axes in EPSG's order, which GDAL then turns round.
         more["SRSNAME"] = f"urn:ogc:def:crs:{str(self.crs).replace(':', '::')}"
         more["COUNT" if self._is_2 else "MAXFEATURES"] = size
-        more |= {"PROPERTYNAME": ",".join(only)} if only else {}
+        if only:
+            more["PROPERTYNAME"] = ",".join(only)
         return self._get_features(self._read_page, tests, **more)
 
     def _read_page(self, path: Path) -> Page:
@@ -232,7 +247,8 @@ class Wfs(Service):
         if total and bounds and hits(bounds[-1], None) == keyless == 0:
             return total
         runs = [hits(low, high) for low, high in pairwise([None, *bounds, None])]
-        runs += [keyless] if bounds else []
+        if bounds:
+            runs.append(keyless)
         return None if None in runs else sum(filter(None, runs))
 
     def find(self, key: str, values: Sequence[str]) -> Page:

@@ -145,8 +145,15 @@ def copy_table(name: str, cycle: Cycle, options: RunOptions) -> Loaded | Skipped
     lag = None if copied.changed else 0.0
     if copied.oldest_date:
         lag = round(max(0.0, (datetime.now(UTC) - copied.oldest_date).total_seconds()), 1)
-    counts = copied.read, copied.inserted, copied.updated, found.rejects, found.suspects
-    return Loaded(*counts, watermark, lag)
+    return Loaded(
+        rows_read=copied.read,
+        rows_inserted=copied.inserted,
+        rows_updated=copied.updated,
+        rejects=found.rejects,
+        suspects=found.suspects,
+        watermark=watermark,
+        lag_seconds=lag,
+    )
 
 
 def sweep(cycle: Cycle, options: RunOptions) -> Swept | Skipped:

@@ -159,7 +159,9 @@ def refused_by_target(table_name: str) -> Composable:
     if link := link_of(table_name):
         refused = fragment(
             "{} OR reason = 'unknown_parent' AND detail IN (SELECT row_id || {} FROM ({}) AS p)",
-            *(refused, _is_not_in(link.parent), refused_by_target(link.parent)),
+            refused,
+            _is_not_in(link.parent),
+            refused_by_target(link.parent),
         )
     return ids_where(table_name, fragment("step = 'load' AND ({})", refused))
 
@@ -198,12 +200,15 @@ def by_reason(geo: Connection, table_name: str | None = None) -> list[dict[str, 
 
 def describe(geo: Connection, table_name: str) -> str:
     """Sums up a table's rejects: `25 for unknown_parent (a, b, c, ...); 1 for no_geometry (d)`."""
-    return "; ".join(
-        f"{group['rows']:,} for {group['reason']} ({shorten(', '.join(group['examples']), 200)}"
-        f"{', ...' * (group['rows'] > len(group['examples']))})"
-        for group in by_reason(geo, table_name)
-        if group["status"] == "set aside"
-    )
+    described = []
+    for group in by_reason(geo, table_name):
+        if group["status"] != "set aside":
+            continue
+        examples = shorten(", ".join(group["examples"]), 200)
+        if group["rows"] > len(group["examples"]):
+            examples += ", ..."
+        described.append(f"{group['rows']:,} for {group['reason']} ({examples})")
+    return "; ".join(described)
 
 
 def listing(

@@ -122,7 +122,7 @@ class Copier:
         They do not count as read, since no change at the source has asked for them.
         """
         ids = rejects.ids_where(self.table.name, SQL("step = 'load' AND rejected GROUP BY row_id"))
-        # In one batch where they fit, as rows that have swapped unique values only land together.
+        # Rows that have swapped unique values can only be written together, so the batch is large.
         retried = self.copy_many(stream_ids(self._geo, ids), at_least=10_000)
         return Copied(0, retried.inserted, retried.updated)
 
@@ -191,7 +191,10 @@ class Copier:
                 self._guard.admit_staged(geo, table, self._among)
             rejects.note_suspects(geo, table)
             changed = change_rows(
-                *(geo, table.name, STAGED, [*table.columns, "geom"]),
+                geo,
+                table.name,
+                STAGED,
+                [*table.columns, "geom"],
                 first_load=first_load,
                 dated_after=self._dated_after,
             )

@@ -51,7 +51,7 @@ class LightCopy:
         self._locks, self._chunk_rows = cycle.databases.locks(cycle.dsp), cycle.limits.chunk_rows
         on_geo, on_dsp = (table_columns(side, self._table) for side in (cycle.geo, cycle.dsp))
         # While the KPI step runs, `area` on dsp-db is its to write.
-        not_ours = ["area"] * (cycle.measuring and name == PROPERTIES)
+        not_ours = ["area"] if cycle.measuring and name == PROPERTIES else []
         if table := cycle.tables.get(name):
             self.compared_columns = names = [c for c in table.columns if c not in not_ours]
             self._in_degrees = table.in_degrees

@@ -207,10 +207,13 @@ class Load:
             return Copied()
         source, table = self._cycle.source, self._table
         stored = checkpoints.read(self._dsp, table)[0]
-        window = plan.since, plan.read_until, stored.oldest_xid if stored else None
+        oldest_xid = stored.oldest_xid if stored else None
         earlier_entry = entries.latest(self._geo)
         try:
-            copied = copier.copy_many(changed_rows.late(source, self._geo, table, *window))
+            late = changed_rows.late(
+                source, self._geo, table, plan.since, plan.read_until, oldest_xid
+            )
+            copied = copier.copy_many(late)
         except ROW_ERRORS:
             # The source cannot even digest some row. Reading them all sets that one aside.
             copied = copier.copy_isolating(source_rows.changed_since(table.origin, plan.since))

@@ -24,7 +24,9 @@ def guard_deletes(cycle: Cycle, name: str, deletes: int, state: str | None, adde
         row_security.guard_deletes(cycle.source, cycle.dsp, table, deletes)
 
     def rows(scope: Scope) -> int:
-        sides = [(cycle.geo, scope.geo), (cycle.dsp, scope.dsp)][: 1 + (name in ON_BOTH_TARGETS)]
+        sides = [(cycle.geo, scope.geo)]
+        if name in ON_BOTH_TARGETS:
+            sides.append((cycle.dsp, scope.dsp))
         count = "SELECT count(*) FROM {} WHERE {}"
         stored = (value(target, fragment(count, dsp_table(name), among)) for target, among in sides)
         return int(max(deletes, *stored)) + added

@@ -115,8 +115,9 @@ class _Scan:
         If the guard stops that, the run goes on.
         """
         # A row may have been waiting for one of those that were copied.
-        for table in self._cycle.tables.values() if self.copied.changed else ():
-            self.copied.add(Copier(self._cycle, table).retry_rejects())
+        if self.copied.changed:
+            for table in self._cycle.tables.values():
+                self.copied.add(Copier(self._cycle, table).retry_rejects())
         try:
             return sum(self._sweep.delete().values())
         except DeleteGuardError as error:

@@ -57,8 +57,9 @@ class Sweep:
             delete_guard.record_confirmation(self._geo, dsp, self._names)
         if self._state is None:
             delete_guard.hold(dsp, [], None)
-            for table in self._tables.values() if self._confirmed else ():
-                row_security.accept(self._cycle.source, dsp, table)
+            if self._confirmed:
+                for table in self._tables.values():
+                    row_security.accept(self._cycle.source, dsp, table)
         return counts
 
     def _delete_pending(self) -> dict[str, int]:
@@ -74,8 +75,9 @@ class Sweep:
             for name in reversed(counts):
                 self._delete(name)
         # Orphans learn their fate at the source, and a unique value may have come free.
-        for table in self._tables.values() if counts else ():
-            Copier(self._cycle, table).retry_rejects()
+        if counts:
+            for table in self._tables.values():
+                Copier(self._cycle, table).retry_rejects()
         return counts
 
     def finish(self) -> None:

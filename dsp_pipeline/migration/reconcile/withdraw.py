@@ -43,11 +43,12 @@ def apply_decisions(cycle: Cycle) -> None:
     if not (due and cycle.tables):
         return
     back = [d.name for d in due if d.kind == PROPERTY and not d.is_out]
-    locks = cycle.databases.locks(cycle.geo), cycle.databases.locks(cycle.dsp)
+    on_geo = cycle.databases.locks(cycle.geo)
+    on_dsp = cycle.databases.locks(cycle.dsp)
     for table in cycle.tables.values():
         for name in withdrawals.names_out(due, COLUMN):
             if name.startswith(f"{table.name}."):
-                leftover_columns.drop(*locks, table, name.partition(".")[2])
+                leftover_columns.drop(on_geo, on_dsp, table, name.partition(".")[2])
                 versions.erase_column(cycle.geo, table.name, name.partition(".")[2])
         link = table.link_field and table.link_field.source
         column = table.origin.key if table.name == PROPERTIES else link

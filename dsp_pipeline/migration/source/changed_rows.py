@@ -89,8 +89,11 @@ def late(
     second edit can keep a coarse date, and is then known by its `xmin`, or else by its contents.
     """
     origin = table.origin
-    window = source_rows.changed_since(origin, since), source_rows.changed_after(origin, until)
-    at_source = fragment("{} AND {} IS NOT TRUE", *window)
+    at_source = fragment(
+        "{} AND {} IS NOT TRUE",
+        source_rows.changed_since(origin, since),
+        source_rows.changed_after(origin, until),
+    )
     dates = [f for f in table.fields if f.source in origin.dates and f.target.base == "timestamptz"]
     is_dated = {field.source for field in dates} == set(origin.dates)
     on_geo: Composable = TRUE

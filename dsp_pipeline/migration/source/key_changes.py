@@ -28,9 +28,12 @@ def _translate(
     """Maps values of one source column to those of another, unless either column is gone."""
     if not ids:
         return {}
-    names = Identifier(known), Identifier(wanted)
-    pairs = fragment("{}::text AS known, {}::text AS wanted", *names)
-    among = fragment("{0}::text = ANY ({2}::text[]) AND {1} IS NOT NULL", *names, list(ids))
+    known_column = Identifier(known)
+    wanted_column = Identifier(wanted)
+    pairs = fragment("{}::text AS known, {}::text AS wanted", known_column, wanted_column)
+    among = fragment(
+        "{}::text = ANY ({}::text[]) AND {} IS NOT NULL", known_column, list(ids), wanted_column
+    )
     every_row = replace(table.origin, where="true", not_withdrawn=TRUE)
     try:
         with source.reading() as connection:
@@ -78,7 +81,8 @@ def withdraw_new_ids(
     not show under its former key is noted, and is looked for again by each later run.
     """
     key = table.origin.key.name
-    former = [key, *column_history.keys(geo, table.name)][-1]
+    earlier_keys = column_history.keys(geo, table.name)
+    former = earlier_keys[-1] if earlier_keys else key
     if former != key:
         keys = {"former_key": former, "key": key}
         run(geo, statement("migration/source/note_unfollowed_withdrawals", **keys))

@@ -93,8 +93,12 @@ def _describe(
         indexes=tuple(indexes),
         has_xmin=has_xmin,
     )
-    declared = outline.modifiers if outline else ["MultiPolygon"] * (name in LEVELS)
-    geometry_type = (declared or ["Geometry"])[0].upper()
+    if outline and outline.modifiers:
+        geometry_type = outline.modifiers[0].upper()
+    elif not outline and name in LEVELS:
+        geometry_type = "MULTIPOLYGON"
+    else:
+        geometry_type = "GEOMETRY"
     return Table(name, entry.sync_key, origin, fitted, crs.srid, crs.in_degrees, geometry_type)
 
 

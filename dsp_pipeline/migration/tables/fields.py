@@ -114,9 +114,12 @@ def check_targets(
 ) -> None:
     table, filled = source.entry.name, {field.name for field in fields}
     for side, columns in stored.items():
+        if not columns:
+            continue
         needed = {"id", "geom" if side == "geo-target" else "boundary_box"}
-        needed |= filled if table in LEVELS else set()
-        for name in sorted(needed - set(columns)) if columns else ():
+        if table in LEVELS:
+            needed |= filled
+        for name in sorted(needed - set(columns)):
             source.problem(
                 "target-table",
                 f"dsp.{table} on {side} has no column {name!r}. Add it, and check that "

@@ -48,7 +48,9 @@ def territory(name: str, on_dsp_db: bool) -> sa.Table:
         metadata,
         *attributes,
         *(sa.Column(shape, Geometry(kind, spatial_index=False)) for shape, kind in shapes.items()),
-        *(created, updated, sa.Index(f"idx_{name}_{dated}", "created_at")),
+        created,
+        updated,
+        sa.Index(f"idx_{name}_{dated}", "created_at"),
         *(sa.Index(f"idx_{name}_{shape}", shape, postgresql_using="gist") for shape in shapes),
     )
     if link:

@@ -87,7 +87,9 @@ class Candidate:
         others = [it for it in found if it not in codes]
         # A code like adm3_pcode is a link, unless nothing else tells the rows apart.
         is_border = codes and all(it == names.KEY or suggests(it, "row number") for it in others)
-        return sorted([*codes[: bool(is_border)], *others], key=lambda name: name == names.KEY)
+        if is_border:
+            others.insert(0, codes[0])
+        return sorted(others, key=lambda name: name == names.KEY)
 
     def named(self, meaning: str, types: Sequence[str] = ()) -> list[str]:
         return [
@@ -182,7 +184,12 @@ def _candidate(
     parts = {"table": relation, "geometry": Identifier(geometry.name), "limit": 100_000}
     shapes = one(source, statement("onboarding/summarise_shapes", **parts))
     return Candidate(
-        *(row.name, relation, row.written, columns, geometry.name, primary_key),
+        name=row.name,
+        relation=relation,
+        written=row.written,
+        columns=columns,
+        geometry=geometry.name,
+        primary_key=primary_key,
         rows=max(shapes.rows, row.estimate) if shapes.rows == 100_000 else shapes.rows,
         srid=geometry.srid or shapes.srid,
         polygons=shapes.polygons,
@@ -281,7 +288,8 @@ def _cuts(
     """Yields each way to cut a part out of a column, and what that gives for the sample."""
     for separator in dict.fromkeys(re.findall(r"[-_./: ]", sample[0])):
         for place in range(min(sample[0].count(separator) + 1, 5)):
-            parts = [[*it.split(separator), *[""] * 5][place] for it in sample]
+            split = [it.split(separator) for it in sample]
+            parts = [pieces[place] if place < len(pieces) else "" for pieces in split]
             yield fragment("split_part({}::text, {}, {})", column, separator, place + 1), parts
     if len(lengths) == 1 and (length := min(lengths)) < len(sample[0]):
         for start in range(min(len(sample[0]) - length + 1, 5)):

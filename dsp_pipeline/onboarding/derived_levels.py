@@ -41,7 +41,11 @@ def territory_id(table: Candidate, level: int, is_unicode: bool) -> Composable:
 
     Towns of different states share names, so a level 3 id holds its state's too.
     """
-    levels = (2, 3) if level == 3 else (level,) if level else ()
+    levels = []
+    if level == 3:
+        levels = [2, 3]
+    elif level:
+        levels = [level]
     columns = [found[0] for number in levels if (found := level_columns(table, number))]
     if not columns:
         return SQL("'whole'::text")
@@ -57,6 +61,7 @@ def _plain(column: str, is_unicode: bool) -> Composable:
     """Returns SQL for a name without its accents, case and punctuation, as in a file's key."""
     text = fragment("{}::text", Identifier(column))
     text = fragment(_WITHOUT_ACCENTS, text) if is_unicode else text
-    gaps = f"[[:space:][:punct:]{_MORE_PUNCTUATION * is_unicode}]+"
+    more_punctuation = _MORE_PUNCTUATION if is_unicode else ""
+    gaps = f"[[:space:][:punct:]{more_punctuation}]+"
     spaced = fragment("trim(regexp_replace(upper({}), {}, ' ', 'g'))", text, gaps)
     return fragment("coalesce(nullif({}, ''), 'unknown')", spaced)

@@ -24,9 +24,20 @@ from dsp_pipeline.publishing.keys import slug
 
 THEMES_FILE = "downloadThemesConfig.json"
 _TAKEN = (
-    *("id", "created_at", "updated_at", "area", "label", "geom", "area_of_interest_id"),
-    *("territory_level_3_id", "boundary_box", "centroid_coordinates"),
-    *(names.KEY, names.FILE, names.CREATED, names.UPDATED),
+    "id",
+    "created_at",
+    "updated_at",
+    "area",
+    "label",
+    "geom",
+    "area_of_interest_id",
+    "territory_level_3_id",
+    "boundary_box",
+    "centroid_coordinates",
+    names.KEY,
+    names.FILE,
+    names.CREATED,
+    names.UPDATED,
 )
 _PARENT, _CREATED = "dsp_parent", "dsp_created"
 
@@ -172,7 +183,8 @@ class Draft:
             if table is not top:
                 parent = chain[depth + 1]
                 link = self._link(table, parent, self._key(parent, [table]).value)
-                mapping |= {link.value: "parent_id"} if link else {}
+                if link:
+                    mapping[link.value] = "parent_id"
             elif missing:
                 mapping[_PARENT] = "parent_id"
             levels[4 - depth] = self._block(table, f"level {4 - depth}", key) | {
@@ -203,7 +215,7 @@ class Draft:
             "geometry-column": "geom",
             "creation-date-column": "created_at",
             "srid": self._srid,
-            "persist-columns": ["id", "name", *["parent_id"] * (level > 1)],
+            "persist-columns": ["id", "name", "parent_id"] if level > 1 else ["id", "name"],
         }
 
     def _properties(self) -> dict[str, Any]:

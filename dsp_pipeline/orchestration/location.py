@@ -64,7 +64,8 @@ def build_definitions(
         else []
     )
     by_name = {job.name: job for job in jobs.ASSET_JOBS}
-    by_name |= {jobs.imports.name: jobs.imports} if by_job["imports"] else {}
+    if by_job["imports"]:
+        by_name[jobs.imports.name] = jobs.imports
     if off:
         # A job that is not in use can still be launched, though its assets are not shown as due.
         everything = dg.Definitions(

@@ -56,8 +56,9 @@ def import_asset(name: str, table: str) -> dg.AssetsDefinition:
         with pipeline.step(key.to_python_identifier()):
             if not (entry := entries_by_asset(pipeline.settings).get(name)):
                 raise ConfigError(f"pipeline.imports has lost {name}. Reload the code location.")
-            switches = config.confirm_deletes, config.deep
-            done = import_entry(pipeline.settings, entry, pipeline.progress, *switches)
+            done = import_entry(
+                pipeline.settings, entry, pipeline.progress, config.confirm_deletes, config.deep
+            )
         pipeline.results[name] = done
         counts = ("rows", "new", "edited", "deleted")
         return dg.MaterializeResult(

@@ -110,7 +110,7 @@ def _later_asset(name: str, deps: list[str]) -> dg.AssetsDefinition:
             export.progress.warn(f"GeoServer FAILED; the files are complete. {error}")
         is_done = report["status"] == "done"
         check = dg.AssetCheckResult(passed=is_done, description=error or report.get("reason"))
-        yield dg.MaterializeResult(metadata=report, check_results=[check] * len(checks))
+        yield dg.MaterializeResult(metadata=report, check_results=[check] if checks else [])
 
     return run
 

@@ -125,7 +125,8 @@ def _asset(
             if isinstance(result, Swept):
                 _report_held_deletes(context, pipeline.cycle)
             made = StepReport(context, pipeline.cycle, options, tables).of(step, result)
-        yield from filter(None, [made])
+        if made:
+            yield made
 
     return run
 

@@ -34,20 +34,22 @@ def external_assets(settings: Settings | None, tables: Mapping[str, str]) -> lis
     `tables` gives the name of each table's asset.
     """
     blocks = {entry.name: entry.block for entry in selected_tables(settings)} if settings else {}
-    specs = [
-        dg.AssetSpec(
+    specs = []
+    for table, asset in tables.items():
+        imports = []
+        metadata = {"database": "source"}
+        if table in blocks:
+            imports = feeding(entries_by_asset(settings), blocks[table].source_table)
+            metadata["dagster/table_name"] = blocks[table].source_table
+        spec = dg.AssetSpec(
             source_key(asset),
-            deps=feeding(entries_by_asset(settings), blocks[table].source_table)
-            if table in blocks
-            else [],
+            deps=imports,
             description="The organisation's table, which is only read.",
             group_name="source",
             kinds={"postgres", "source"},
-            metadata={"database": "source"}
-            | ({"dagster/table_name": blocks[table].source_table} if table in blocks else {}),
+            metadata=metadata,
         )
-        for table, asset in tables.items()
-    ]
+        specs.append(spec)
     in_use = servers.servers_in_use(settings) if settings else []
     return specs + [
         dg.AssetSpec(_server_key(server), description=text, group_name="servers", kinds={kind})

@@ -28,8 +28,10 @@ def label(names: Mapping[str, str], state: str) -> str:
 
 def labels(names: Mapping[str, str], states: Iterable[str]) -> str:
     listed = [label(names, state) for state in states]
-    more = [f"and {len(listed) - _MAX_LISTED:,} more"] * (len(listed) > _MAX_LISTED)
-    return ", ".join([*listed[:_MAX_LISTED], *more])
+    shown = listed[:_MAX_LISTED]
+    if len(listed) > _MAX_LISTED:
+        shown.append(f"and {len(listed) - _MAX_LISTED:,} more")
+    return ", ".join(shown)
 
 
 def unknown_state(names: Mapping[str, str], written: str) -> ConfigError:

@@ -14,8 +14,12 @@ _METHOD_VERSION = 1
 def settings_signature(settings: Settings) -> str:
     limits, kpis, block = settings.pipeline, settings.kpis, settings.batch.area_of_interest
     return signature(
-        *(_METHOD_VERSION, limits.statistics_filter, limits.min_overlap_square_metres),
-        *(kpis.area_unit_of_measurement, kpis.units, bool(block and block.total_area_column)),
+        _METHOD_VERSION,
+        limits.statistics_filter,
+        limits.min_overlap_square_metres,
+        kpis.area_unit_of_measurement,
+        kpis.units,
+        bool(block and block.total_area_column),
     )
 
 

@@ -35,8 +35,9 @@ def save_own_filters(dsp: Connection, filters: set[OwnFilter], keep: bool) -> No
     for new in filters - earlier:
         run(dsp, fragment(insert, *new))
     delete = "DELETE FROM dsp_pipeline.own_filter AS f WHERE ROW(f.*) = ({}, {}, {})"
-    for old in () if keep else earlier - filters:
-        run(dsp, fragment(delete, *old))
+    if not keep:
+        for old in earlier - filters:
+            run(dsp, fragment(delete, *old))
 
 
 def affected(geo: Connection, entries: Composable, filters: Iterable[OwnFilter] = ()) -> list[Any]:

@@ -69,7 +69,8 @@ class Stages:
             rows = self._each(
                 "figures", name, partial(_compute, queries), partial(_compute_bare, queries)
             )
-            computed += rows * (name == PROPERTIES)
+            if name == PROPERTIES:
+                computed += rows
         self._each("total", "", self._sum)
         return computed
 
@@ -140,9 +141,10 @@ class Stages:
             make_due(geo, "figures", PROPERTIES, values(geo, fragment(within, PROPERTIES, changed)))
         if queries.name in LEVELS:
             make_due(geo, "total", "", changed if queries.name == LEVELS[2] else [""])
-        for layer in self._names[len(LEVELS) + 1 :] if queries.name == PROPERTIES else ():
-            parts = {"table": dsp_table(layer), "table_name": layer, "ids": changed}
-            run(geo, statement("statistics/list_features", **parts))
+        if queries.name == PROPERTIES:
+            for layer in self._names[len(LEVELS) + 1 :]:
+                parts = {"table": dsp_table(layer), "table_name": layer, "ids": changed}
+                run(geo, statement("statistics/list_features", **parts))
 
     def _read_bare(self, queries: Queries, geo: Connection, ids: Sequence[str]) -> None:
         """Reads rows without their outlines.

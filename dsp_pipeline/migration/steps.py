@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import partial
+from itertools import takewhile
 from pkgutil import resolve_name
 
 from psycopg.sql import SQL
@@ -93,6 +94,19 @@ class Step:
     #: It goes over tables that other steps make, and has none of its own. It precedes the readers.
     is_procedure: bool = False
 
+    @property
+    def copies_table(self) -> bool:
+        return not (self.is_procedure or self.reads_journal)
+
+    @property
+    def priority(self) -> int:
+        """Returns the step's rank where `after` leaves the order open. The highest goes first."""
+        if self.copies_table:
+            return 2
+        if self.is_procedure:
+            return 1
+        return 0
+
 
 def migration(layers: list[str]) -> list[Step]:
     loads = [
@@ -115,6 +129,12 @@ def reconciliation(layers: list[str]) -> list[Step]:
     ]
 
 
+def all_steps(layers: list[str]) -> list[Step]:
+    """Returns the steps of both jobs, with the readers that they share listed once."""
+    own = [step for step in reconciliation(layers) if not step.reads_journal]
+    return [*migration(layers), *own]
+
+
 def _parents(name: str) -> list[str]:
     return [link.parent] if (link := link_of(name)) else []
 
@@ -126,6 +146,11 @@ def reader_steps(layers: list[str]) -> list[Step]:
         found.append(Step(reader.step, after, resolve_name(reader.function), reads_journal=True))
         after = [reader.step]
     return found
+
+
+def readers_before(step: Step) -> list[Step]:
+    """Returns the readers that take the journal's entries before this reader does."""
+    return list(takewhile(lambda reader: reader.name != step.name, reader_steps([])))
 
 
 def run_steps(

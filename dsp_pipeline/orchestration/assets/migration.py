@@ -4,7 +4,6 @@ import re
 from collections.abc import Collection, Iterator
 from datetime import timedelta
 from functools import partial
-from itertools import takewhile
 from urllib.parse import quote
 
 import dagster as dg
@@ -36,12 +35,8 @@ _TAKEN = (
 _DAILY = dg.FreshnessPolicy.time_window(timedelta(hours=50), warn_window=timedelta(hours=26))
 
 
-def all_steps(layers: list[str]) -> list[steps.Step]:
-    return steps.migration(layers) + steps.reconciliation(layers)[:1]
-
-
 def asset_name(step: steps.Step) -> str:
-    return step.name if step.is_procedure or step.reads_journal else table_asset_name(step.name)
+    return table_asset_name(step.name) if step.copies_table else step.name
 
 
 def table_asset_name(table: str) -> str:
@@ -58,9 +53,9 @@ def migration_assets(
     layers: list[str], unused: Collection[str], is_reconciled_daily: bool
 ) -> list[dg.AssetsDefinition]:
     """Returns an asset for each step, but for those that `unused` names."""
-    wanted = [step for step in all_steps(layers) if asset_name(step) not in unused]
+    wanted = [step for step in steps.all_steps(layers) if asset_name(step) not in unused]
     names = {s.name: asset_name(s) for s in wanted if not s.is_procedure}
-    tables = {s.name: names[s.name] for s in wanted if not (s.is_procedure or s.reads_journal)}
+    tables = {s.name: names[s.name] for s in wanted if s.copies_table}
     return [_asset(step, names, tables, is_reconciled_daily) for step in wanted]
 
 
@@ -76,36 +71,41 @@ def _upstream(step: steps.Step, names: dict[str, str], tables: dict[str, str]) -
         # from offering the exporter's partitions for every asset.
         return list(map(source_key, tables.values()))
     before = [dg.AssetKey(names[name]) for name in step.after if name in names]
-    if step.is_procedure or step.reads_journal:
-        return before or list(map(dg.AssetKey, tables.values()))
-    return [*before, source_key(tables[step.name])]
+    if step.copies_table:
+        return [*before, source_key(tables[step.name])]
+    return before or list(map(dg.AssetKey, tables.values()))
 
 
-def _readers_off_before(step: steps.Step, names: dict[str, str]) -> list[steps.Step]:
-    earlier = takewhile(lambda reader: reader.name != step.name, steps.reader_steps([]))
-    return [reader for reader in earlier if reader.name not in names]
+def _group(step: steps.Step) -> str:
+    if step.name in LEVELS:
+        return "territories"
+    return "portal" if step.reads_journal else "registry"
+
+
+def _description(step: steps.Step) -> str | None:
+    if step.copies_table:
+        return _DESCRIPTIONS.get(step.name, "A theme layer.")
+    return step.run.__doc__
 
 
 def _asset(
     step: steps.Step, names: dict[str, str], tables: dict[str, str], is_reconciled_daily: bool
 ) -> dg.AssetsDefinition:
-    name, is_table = asset_name(step), not (step.is_procedure or step.reads_journal)
-    group = "territories" if step.name in LEVELS else "portal" if step.reads_journal else "registry"
-    description = _DESCRIPTIONS.get(step.name, "A theme layer.") if is_table else step.run.__doc__
+    name = asset_name(step)
 
     @dg.asset(
         name=name,
         deps=_upstream(step, names, tables),
         config_schema={switch: dg.Field(bool, False) for switch in step.switches} or None,
         partitions_def=None if step.name in LEVELS else LEVEL_2,
-        group_name=group,
-        description=description,
+        group_name=_group(step),
+        description=_description(step),
         metadata={"database": " and ".join(_databases(step))},
         kinds={"postgres", *_databases(step)},
         pool="migration",
         # Nothing is downstream of a procedure, so that it may end with no materialization.
         output_required=not step.is_procedure,
-        op_tags={"dagster/priority": int(step.is_procedure or is_table) + int(is_table)},
+        op_tags={"dagster/priority": step.priority},
         freshness_policy=_DAILY if name == "reconciled_rows" and is_reconciled_daily else None,
     )
     def run(
@@ -117,8 +117,9 @@ def _asset(
             if step.reads_journal:
                 pipeline.stop_after_failure()
                 # The journal's entries pass through a reader even when it is off and has no asset.
-                for reader in _readers_off_before(step, names):
-                    reader.run(pipeline.cycle, options)
+                for reader in steps.readers_before(step):
+                    if reader.name not in names:
+                        reader.run(pipeline.cycle, options)
             pipeline.results[step.name] = result = step.run(pipeline.cycle, options)
             if step.name == LEVELS[1]:
                 sync_partitions(context.instance, pipeline.settings)

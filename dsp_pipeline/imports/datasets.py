@@ -35,8 +35,14 @@ SUFFIXES = (
     ".kml",
     ".csv",
 )
-PARTS = {".shp": (".shx", ".dbf", ".prj", ".cpg"), ".gpkg": (".gpkg-wal",), ".gml": (".xsd",)}
-PARTS |= {".tab": (".dat", ".map", ".id", ".dbf"), ".mif": (".mid",), ".csv": (".prj",)}
+PARTS = {
+    ".shp": (".shx", ".dbf", ".prj", ".cpg"),
+    ".gpkg": (".gpkg-wal",),
+    ".gml": (".xsd",),
+    ".tab": (".dat", ".map", ".id", ".dbf"),
+    ".mif": (".mid",),
+    ".csv": (".prj",),
+}
 _KINDS = (
     "a shapefile, GeoPackage, GeoJSON, geodatabase, FlatGeobuf, GeoParquet, GML, MapInfo, KML or "
     "CSV file"
@@ -103,52 +109,98 @@ class Dataset:
 
 
 def find_datasets(path: Path, origin: str, scratch: Path, progress: Progress) -> list[Dataset]:
-    """`origin` is where the user has it: the full path, or the address that it came from."""
+    """Returns the datasets in a file, a zip or a folder, and warns of the files that it skips.
+
+    `origin` is where the user has it: the full path, or the address that it came from.
+    """
     if not path.exists():
         raise ConfigError(f"{path} does not exist. Name a GIS file, a zip, a folder or an address.")
-    shown = path if origin == str(path.resolve()) else origin
     if not path.is_dir() and path.suffix.lower() not in ARCHIVES:
-        origin += "" if origin.endswith(path.resolve().suffix) else f"/{path.name}"
-        if path.suffix.lower() not in SUFFIXES:
-            raise ConfigError(f"{origin} is not {_KINDS}, nor a zip. Name one.")
-        beside = [p for p in path.resolve().parent.iterdir() if p.stem == path.resolve().stem]
-        stem = origin.removesuffix(path.resolve().suffix)
-        files = [on_disk(file, stem + file.suffix) for file in beside if file.is_file()]
-        return [_dataset(on_disk(path, origin), files, scratch, is_doubtful=False)]
+        return [_single_file(path, origin, scratch)]
+
     skipped: list[str] = []
     files = list(files_in(path, origin, scratch, skipped.append))
-    shown_files = [file for file in files if not is_hidden(file.origin.removeprefix(origin))]
-    by_stem = defaultdict(list)
-    for file in files:
-        by_stem[file.without_suffix].append(file)
-    is_kmz = path.suffix.lower() == ".kmz"
-    datasets = [
-        _dataset(
-            file, by_stem[file.without_suffix], scratch, file.suffix in _DOUBTFUL and not is_kmz
-        )
-        for file in shown_files
-        if file.suffix in SUFFIXES
-    ]
-    folders = [
-        it.origin[: -len(_GEODATABASE)] for it in shown_files if it.origin.endswith(_GEODATABASE)
-    ]
-    datasets += [_geodatabase(folder, files, scratch) for folder in folders]
-    used = {file.origin for it in datasets for file in (it.file, *it.parts.values())}
-    described = {name for it in datasets for name in (it.file.origin, it.file.without_suffix)}
-    for file in files:
-        is_sidecar = file.suffix in _SIDECARS and file.without_suffix in described
-        if not (file.origin in used or is_sidecar or file.origin.rpartition("/")[0] in folders):
-            skipped.append(_HIDDEN_FOLDER.sub(r"\1", file.origin.removeprefix(f"{origin}/")))
-    names = ", ".join(dict.fromkeys(skipped))
+    visible = [file for file in files if not is_hidden(file.origin.removeprefix(origin))]
+    geodatabases = _geodatabase_folders(visible)
+
+    datasets = _file_datasets(visible, files, scratch, is_kmz=path.suffix.lower() == ".kmz")
+    for folder in geodatabases:
+        datasets.append(_geodatabase(folder, files, scratch))
+
+    for file in _unused_files(files, datasets, geodatabases):
+        inside = file.origin.removeprefix(f"{origin}/")
+        skipped.append(_HIDDEN_FOLDER.sub(r"\1", inside))
+    skipped_names = ", ".join(dict.fromkeys(skipped))
+
+    shown = path if origin == str(path.resolve()) else origin
     if not datasets:
-        others = f", only {names[:400]}" if names else ""
+        others = f", only {skipped_names[:400]}" if skipped_names else ""
         raise ConfigError(f"{shown} holds no GIS file{others}. Name {_KINDS}.")
-    if names:
+    if skipped_names:
         progress.warn(
-            f"Skipped in {shown}: {names}. Only GIS files are imported, and nothing that is hidden "
-            "or in a linked folder."
+            f"Skipped in {shown}: {skipped_names}. Only GIS files are imported, and nothing that "
+            "is hidden or in a linked folder."
         )
     return datasets
+
+
+def _single_file(path: Path, origin: str, scratch: Path) -> Dataset:
+    """Returns the dataset of a file that the user has named, with the parts that lie beside it."""
+    resolved = path.resolve()
+    if not origin.endswith(resolved.suffix):
+        origin = f"{origin}/{path.name}"
+    if path.suffix.lower() not in SUFFIXES:
+        raise ConfigError(f"{origin} is not {_KINDS}, nor a zip. Name one.")
+    without_suffix = origin.removesuffix(resolved.suffix)
+    namesakes = [
+        on_disk(other, without_suffix + other.suffix)
+        for other in resolved.parent.iterdir()
+        if other.stem == resolved.stem and other.is_file()
+    ]
+    return _dataset(on_disk(path, origin), namesakes, scratch, is_doubtful=False)
+
+
+def _file_datasets(
+    visible: list[File], files: list[File], scratch: Path, is_kmz: bool
+) -> list[Dataset]:
+    """Returns a dataset for each visible file of a known format, with its parts among `files`."""
+    namesakes = defaultdict(list)
+    for file in files:
+        namesakes[file.without_suffix].append(file)
+    datasets = []
+    for file in visible:
+        if file.suffix in SUFFIXES:
+            is_doubtful = file.suffix in _DOUBTFUL and not is_kmz
+            datasets.append(_dataset(file, namesakes[file.without_suffix], scratch, is_doubtful))
+    return datasets
+
+
+def _geodatabase_folders(files: list[File]) -> list[str]:
+    return [
+        file.origin.removesuffix(_GEODATABASE)
+        for file in files
+        if file.origin.endswith(_GEODATABASE)
+    ]
+
+
+def _unused_files(
+    files: list[File], datasets: list[Dataset], geodatabases: list[str]
+) -> list[File]:
+    """Returns the files that are neither a part of a dataset nor a sidecar of one."""
+    used: set[str] = set()
+    # A sidecar is named either roads.shp.xml or roads.qix.
+    sidecar_names: set[str] = set()
+    for dataset in datasets:
+        used.add(dataset.file.origin)
+        used.update(part.origin for part in dataset.parts.values())
+        sidecar_names.update([dataset.file.origin, dataset.file.without_suffix])
+    unused = []
+    for file in files:
+        is_sidecar = file.suffix in _SIDECARS and file.without_suffix in sidecar_names
+        is_in_geodatabase = file.origin.rpartition("/")[0] in geodatabases
+        if not (file.origin in used or is_sidecar or is_in_geodatabase):
+            unused.append(file)
+    return unused
 
 
 def _dataset(file: File, namesakes: list[File], scratch: Path, is_doubtful: bool) -> Dataset:

@@ -23,7 +23,8 @@ def changes(
     from dsp_pipeline.portal.databases import Databases
     from dsp_pipeline.portal.gate import migrated_geo_target
 
-    time, settings = parse_time("--since", since), load_settings(config)
+    time = parse_time("--since", since)
+    settings = load_settings(config)
     with terminal.working(), migrated_geo_target(Databases(settings)) as geo:
         counts = count_changes(settings, terminal.Messages(), geo, time, territory, level)
     if as_json:

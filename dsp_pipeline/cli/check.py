@@ -12,7 +12,8 @@ def check(as_json: Json = False, config: Config = None) -> None:
     """Test the settings, connections, privileges, bucket and GeoServer. Writes nothing."""
     from dsp_pipeline.health.check import run_checks
 
-    checks, code = [], 0
+    checks = []
+    code = 0
     with terminal.working():
         for found in run_checks(config):
             checks.append(

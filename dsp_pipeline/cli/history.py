@@ -33,7 +33,8 @@ def history(
     settings = load_settings(config)
     unit = settings.kpis.area_unit_of_measurement
     with terminal.working(), migrated_geo_target(Databases(settings)) as geo:
-        changes, edits = changes_of(geo, id, unit), edits_of(settings, geo, id)
+        changes = changes_of(geo, id, unit)
+        edits = edits_of(settings, geo, id)
         if output:
             written = write_versions(settings, id, output)
             terminal.say_written(written, "version", terminal.err)

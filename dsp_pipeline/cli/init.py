@@ -38,7 +38,8 @@ def init(
     from dsp_pipeline.onboarding.roles import guess_roles
     from dsp_pipeline.onboarding.withdrawn_columns import withdrawn_columns
 
-    settings_file, themes_file = output / "application.yaml", output / THEMES_FILE
+    settings_file = output / "application.yaml"
+    themes_file = output / THEMES_FILE
     for path in settings_file, settings_file.with_suffix(".yml"), themes_file:
         if path.exists() and not force:
             raise ConfigError(f"{path} exists. Use --force to overwrite it, or --output FOLDER.")

@@ -167,7 +167,9 @@ def _run_imports(settings: "Settings", confirm_deletes: bool, deep: bool) -> lis
     from dsp_pipeline.orchestration.assets.imports import entries_by_asset
     from dsp_pipeline.orchestration.runner import run_import
 
-    started, done, failed = time.monotonic(), [], []
+    started = time.monotonic()
+    done = []
+    failed = []
     for name, entry in entries_by_asset(settings).items():
         try:
             with showing_progress() as progress:

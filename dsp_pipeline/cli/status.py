@@ -33,7 +33,8 @@ def status(
 
     if prometheus and as_json:
         raise typer.BadParameter("use --prometheus or --json, not both")
-    settings, show = load_settings(config), _print_json if as_json else _print_tables
+    settings = load_settings(config)
+    show = _print_json if as_json else _print_tables
     if max_lag is None and not prometheus:
         with terminal.working():
             show(read_status(settings.with_short_waits()))

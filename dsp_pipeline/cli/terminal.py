@@ -54,7 +54,8 @@ def say_written(files: "OutputFiles", noun: str, console: Console = out) -> None
 class _Bars(Messages):
     def __init__(self, bars: progress.Progress) -> None:
         super().__init__()
-        self._bars, self._task = bars, bars.add_task("working", total=None)
+        self._bars = bars
+        self._task = bars.add_task("working", total=None)
 
     def advance(self, task: str, done: int, total: int) -> None:
         self._bars.update(self._task, description=task, completed=done, total=total)

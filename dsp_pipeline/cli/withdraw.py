@@ -35,7 +35,8 @@ def withdraw(
         return
     if as_json:
         raise typer.BadParameter("--json is for --list")
-    ids, columns = list(dict.fromkeys(ids or [])), column or []
+    ids = list(dict.fromkeys(ids or []))
+    columns = column or []
     with terminal.showing_progress() as progress:
         done = run_withdrawal(load_settings(config), progress, ids, columns, undo, reason)
     if not undo:

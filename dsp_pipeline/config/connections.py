@@ -27,7 +27,8 @@ _JDBC_PARAMETERS = {
 
 
 def _parse_url(url: str) -> dict[str, str]:
-    url, parameters = url.strip(), {}
+    url = url.strip()
+    parameters = {}
     if url.startswith("jdbc:"):
         url, _, query = url.removeprefix("jdbc:").partition("?")
         given = dict(parse_qsl(query))

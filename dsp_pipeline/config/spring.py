@@ -164,7 +164,8 @@ class Binder:
         tree: Tree = {}
         for name, info in model.model_fields.items():
             here = (*path, kebab(name))
-            value, block = node.get(kebab(name)), _block_in(info.annotation)
+            value = node.get(kebab(name))
+            block = _block_in(info.annotation)
             is_list = get_origin(info.annotation) is list
             if block is None:
                 variable = variable_for(key_path(here))
@@ -197,7 +198,8 @@ class Binder:
 
     def _substitute(self, text: str, path: KeyPath, properties: Tree, depth: int) -> str:
         def replace(match: re.Match[str]) -> str:
-            name, default = match[1].strip(), match[2]
+            name = match[1].strip()
+            default = match[2]
             found = self.environment.get(name, properties.get(relaxed(name), default))
             # A few keys that repeat each other can stand for more text than memory holds.
             self.substituted += len(found or "") + len(match[0])

@@ -36,7 +36,8 @@ class Sample:
     """Some of the ids that pass through it, each as likely as any other. It is repeatable."""
 
     def __init__(self, size: int) -> None:
-        self._size, self._random = size, random.Random(0)
+        self._size = size
+        self._random = random.Random(0)
         self.ids: list[str] = []
         self.total = 0
 
@@ -61,7 +62,8 @@ def chunk_bounds(
 def isolate(ids: Sequence[str], attempt: Callable[[Sequence[str]], None]) -> dict[str, str]:
     """Calls `attempt`, halving the ids wherever it fails. Gives each refused id's error."""
     refused: dict[str, str] = {}
-    waiting, clashing = [ids], list[str]()
+    waiting = [ids]
+    clashing = list[str]()
     while waiting:
         batch = waiting.pop()
         try:

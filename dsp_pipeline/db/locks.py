@@ -60,7 +60,8 @@ class Locks:
 
     def alter(self, table: Identifier, ddl: Composable) -> None:
         """Waits for a table's readers without queueing, as later readers would wait behind it."""
-        deadline, said = time.monotonic() + self.wait_seconds, False
+        deadline = time.monotonic() + self.wait_seconds
+        said = False
         while True:
             with suppress(psycopg.errors.LockNotAvailable), self.connection.transaction():
                 self.connection.execute("SET LOCAL lock_timeout = '500ms'")

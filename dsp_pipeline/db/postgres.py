@@ -221,7 +221,9 @@ def copy_out(connection: Connection, copy: Composable) -> Generator[list[memoryv
                 size += received[0]
                 if size >= _BLOCK_BYTES:
                     yield batch
-                    batch, size, is_long = [], 0, True
+                    batch = []
+                    size = 0
+                    is_long = True
             while _next_result(connection) is not None:
                 pass
             yield batch

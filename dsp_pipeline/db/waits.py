@@ -18,7 +18,8 @@ _POLL_SECONDS = 0.25
 
 @contextmanager
 def reporting_lock_waits(progress: Progress) -> Iterator[None]:
-    stop, waits = threading.Event(), list[str]()
+    stop = threading.Event()
+    waits = list[str]()
 
     def watch() -> None:
         busy_polls = Counter[Connection]()

@@ -37,7 +37,8 @@ def forecast_run(
 
     For `migration` and `reconciliation`, the files are those of the downloads run that follows.
     """
-    forecast, databases = Forecast(), Databases(settings, progress)
+    forecast = Forecast()
+    databases = Databases(settings, progress)
     with closing(databases.dsp()) as dsp:
         options = replace(options, state=state_of(find_partition(state_names(dsp), partition)))
 

@@ -48,7 +48,10 @@ class TablePreview:
     """Plans one table's part of a run. Call `plan`, for parents first, and then `guards`."""
 
     def __init__(self, cycle: Cycle, table: Table, options: RunOptions, reconciling: bool) -> None:
-        self._cycle, self._geo, self._table, self._options = cycle, cycle.geo, table, options
+        self._cycle = cycle
+        self._geo = cycle.geo
+        self._table = table
+        self._options = options
         self._existing = table_columns(cycle.geo, table.target)
         self._new_columns = [name for name in table.columns if name not in self._existing]
         stored_srid = self._existing["geom"].srid if self._existing else None
@@ -88,7 +91,9 @@ class TablePreview:
 
     def guards(self, plan: TablePlan) -> Iterator[str]:
         """Yields the message of each guard that would stop the run or hold back its deletes."""
-        cycle, table, state = self._cycle, self._table, self._options.state
+        cycle = self._cycle
+        table = self._table
+        state = self._options.state
         tests: list[Callable[[], None]] = []
         if not self._options.confirm_changes:
             tests.append(self._guard_rejects)
@@ -180,7 +185,9 @@ class TablePreview:
             yield from ids_where(source, table, source_rows.changed_since(table.origin, since))
 
     def _differing(self) -> Iterator[str]:
-        source, table, scope = self._cycle.source, self._table, self._scope
+        source = self._cycle.source
+        table = self._table
+        scope = self._scope
         try:
             found = changed_rows.by_contents(source, self._geo, table, scope.source, scope.geo)
             yield from (id for id, _ in found)
@@ -197,7 +204,9 @@ class TablePreview:
                 yield from self._differing()
 
     def _to_sweep(self) -> Iterator[str]:
-        cycle, geo, table = self._cycle, self._geo, self._table
+        cycle = self._cycle
+        geo = self._geo
+        table = self._table
         for id, kind in compare.source_ids_against_geo(cycle.source, geo, table, self._scope):
             if kind == "extra" or self._is_scanning:
                 yield id
@@ -210,7 +219,9 @@ class TablePreview:
 
     def _examine(self, ids: Iterable[str]) -> int:
         """Plans the rows that have not been examined yet, and returns their number."""
-        geo, name, total = self._geo, self._table.name, 0
+        geo = self._geo
+        name = self._table.name
+        total = 0
         unseen = (
             "SELECT unnest({0}::text[]) EXCEPT SELECT id FROM planned WHERE {1} AND id = ANY ({0})"
         )
@@ -222,7 +233,10 @@ class TablePreview:
         return total
 
     def _plan_batch(self, ids: Sequence[str]) -> None:
-        cycle, geo, table, link = self._cycle, self._geo, self._table, self._table.link
+        cycle = self._cycle
+        geo = self._geo
+        table = self._table
+        link = self._table.link
         with planned.noting(geo):
             stage(
                 cycle.source, geo, table, source_rows.with_ids(table.origin, ids), self._parents()

@@ -16,7 +16,8 @@ from shapely.geometry.base import BaseGeometry
 
 from dsp_pipeline.db.sql import statement
 
-_CENTRE, _SHRINK = np.array([-52.0, -13.0]), 0.5
+_CENTRE = np.array([-52.0, -13.0])
+_SHRINK = 0.5
 #: Someone has registered this share of a municipality's lots.
 _REGISTERED = 0.86
 #: This share of the properties is drawn too large by their owners.
@@ -27,7 +28,9 @@ _RIVER, _TRACK = 0.0016, 0.0002
 
 def lay_out(connection: Connection[Any]) -> None:
     """Gives every row another outline. It is meant for a few thousand rows."""
-    random, borders, lots = Random(1), {}, dict[str, BaseGeometry]()
+    random = Random(1)
+    borders = {}
+    lots = dict[str, BaseGeometry]()
     municipalities = connection.execute(statement("embedded/select_municipalities")).fetchall()
     for code, cell, properties in municipalities:
         borders[code] = _winding(shapely.from_wkb(cell))
@@ -59,7 +62,8 @@ def _winding(cell: BaseGeometry) -> BaseGeometry:
 
     def moved(points: Any) -> Any:
         for wave in range(1, 13):
-            frequency, across = 4 * 1.5**wave, np.array([np.cos(2.4 * wave), np.sin(2.4 * wave)])
+            frequency = 4 * 1.5**wave
+            across = np.array([np.cos(2.4 * wave), np.sin(2.4 * wave)])
             swing = np.sin(points @ across * frequency + wave) * 0.55 / frequency
             points = points + np.outer(swing, [-across[1], across[0]])
         return np.round(_CENTRE + (points - _CENTRE) * _SHRINK, 7)
@@ -68,7 +72,8 @@ def _winding(cell: BaseGeometry) -> BaseGeometry:
 
 
 def _river(land: BaseGeometry, random: Random) -> BaseGeometry:
-    along, size = np.linspace(-1, 1, 500), 1.5 * sqrt(land.area)
+    along = np.linspace(-1, 1, 500)
+    size = 1.5 * sqrt(land.area)
     bends = sum(np.sin(along * n + random.uniform(0, 6)) * 0.5 / n for n in (5, 13, 29, 61))
     course = affinity.rotate(shapely.LineString(np.c_[along, bends] * size), random.uniform(0, 180))
     return affinity.translate(course, land.centroid.x, land.centroid.y).buffer(_RIVER, quad_segs=2)

@@ -27,13 +27,16 @@ class Watch(BaseModel):
 
     def look(self, settings: ExporterSettings) -> list[int]:
         """Counts the batches' rows, and gives those that are due."""
-        sensor, now = settings.converter.sensor, time.time()
+        sensor = settings.converter.sensor
+        now = time.time()
         with closing(results_server(settings).session()) as connection:
             results = describe_results(connection, settings.converter)
             query = "SELECT {0}::int8, count(*) FROM {1} WHERE {0} >= {2} GROUP BY 1 ORDER BY 1"
             batch = Identifier(results.batch.name)
             counts = run(connection, fragment(query, batch, results.table, sensor.first_batch_id))
-            before, self.batches, due = self.batches, {}, []
+            before = self.batches
+            self.batches = {}
+            due = []
             for id, rows in counts:
                 old = before.get(id) or Seen(rows=0, since=now)
                 steady = old.rows == rows

@@ -15,7 +15,8 @@ from dsp_pipeline.geoserver.client import Backing, Envelope, GeoServer, geoserve
 from dsp_pipeline.runtime.progress import Progress
 from dsp_pipeline.runtime.scratch import scratch
 
-_REQUIRED, _OPTIONAL = (".shp", ".shx", ".dbf"), (".prj", ".cpg")
+_REQUIRED = (".shp", ".shx", ".dbf")
+_OPTIONAL = (".prj", ".cpg")
 _HEADER_BYTES, _BOUNDS_OFFSET = 100, 36
 
 
@@ -30,7 +31,8 @@ def register_shapefile(
     servers = geoservers(settings.geoserver, settings.geoserver.workspace)
     members = _members(shp)
     srs = _srs(members[".prj"]) if ".prj" in members else settings.converter.crs
-    bounds, failures = _bounds(shp), []
+    bounds = _bounds(shp)
+    failures = []
     for server in servers:
         try:
             server.require_workspace()

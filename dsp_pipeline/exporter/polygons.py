@@ -24,7 +24,8 @@ def _cell(field: dbf.DbfField) -> Callable[[Any], bytes]:
         return lambda text: (
             (text or "").encode()[:width].decode(errors="ignore").encode().ljust(width)
         )
-    pattern, null = f"%{width}.{field.decimals}f" if field.decimals else f"%{width}d", b"*" * width
+    pattern = f"%{width}.{field.decimals}f" if field.decimals else f"%{width}d"
+    null = b"*" * width
     return lambda number: null if number is None else (pattern % number).encode()[:width]
 
 
@@ -45,9 +46,11 @@ def records(fields: list[dbf.DbfField], columns: list[list[Any]]) -> Iterator[Re
 
 def _shape(wkb: bytes, box: Sequence[float]) -> bytes:
     """Turns a multipolygon in little-endian WKB into a shape, whose points have the same bytes."""
-    rings, at = [], 9
+    rings = []
+    at = 9
     for _ in range(int.from_bytes(wkb[5:9], "little")):
-        count, at = int.from_bytes(wkb[at + 5 : at + 9], "little"), at + 9
+        count = int.from_bytes(wkb[at + 5 : at + 9], "little")
+        at = at + 9
         for _ in range(count):
             end = at + 4 + 16 * int.from_bytes(wkb[at : at + 4], "little")
             rings.append(wkb[at + 4 : end])
@@ -61,8 +64,11 @@ class PolygonWriter:
     """Writes a shapefile, and goes on in a numbered part where a file would pass 2 GB."""
 
     def __init__(self, stem: Path, fields: list[dbf.DbfField], prj: str) -> None:
-        self._stem, self._fields, self._prj = stem, fields, prj
-        self._parts, self._files = 0, ExitStack()
+        self._stem = stem
+        self._fields = fields
+        self._prj = prj
+        self._parts = 0
+        self._files = ExitStack()
         self._begin_part()
 
     def _path(self, part: int, suffix: str) -> Path:
@@ -73,9 +79,11 @@ class PolygonWriter:
         self._path(self._parts, ".cpg").write_text("UTF-8", encoding="utf-8")
         paths = (self._path(self._parts, suffix) for suffix in (".shp", ".shx", ".dbf"))
         self._shp, self._shx, self._dbf = (self._files.enter_context(p.open("wb")) for p in paths)
-        self._rows, self._box = 0, list[float]()
+        self._rows = 0
+        self._box = list[float]()
         self._write_headers()
-        self._shp_bytes, self._dbf_bytes = self._shp.tell(), self._dbf.tell() + len(dbf.END_MARK)
+        self._shp_bytes = self._shp.tell()
+        self._dbf_bytes = self._dbf.tell() + len(dbf.END_MARK)
 
     def _write_headers(self) -> None:
         for file in self._shp, self._shx:

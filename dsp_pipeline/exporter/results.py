@@ -54,7 +54,8 @@ def request_from(converter: Converter, batch_mode: bool) -> Request:
                 for key in missing
             )
         )
-    id, batches = str(converter.inference_id), tuple(sorted(set(converter.batch_ids)))
+    id = str(converter.inference_id)
+    batches = tuple(sorted(set(converter.batch_ids)))
     if batch_mode:
         return Request(id, batches)
     maps = tuple(converter.map_ids)
@@ -136,7 +137,8 @@ class ResultsTable:
 
 def describe_results(connection: Connection, converter: Converter) -> ResultsTable:
     """Checks the settings against the catalogue, and raises every problem at once."""
-    table, problems = introspection.find_relation(connection, converter.table), []
+    table = introspection.find_relation(connection, converter.table)
+    problems = []
     if table is None:
         raise ConfigError(
             f"converter.table: the database has no table or view {converter.table!r}. Write it as "

@@ -56,7 +56,9 @@ def _save(report: Report, path: Path) -> None:
 
 class Export:
     def __init__(self, settings: ExporterSettings, folder: Path, progress: Progress) -> None:
-        self.settings, self.folder, self.progress = settings, folder, progress
+        self.settings = settings
+        self.folder = folder
+        self.progress = progress
         self._failure_report = folder.with_name(f"{folder.name}.failed.json")
 
     def write_files(self, request: Request) -> Report:

@@ -43,7 +43,11 @@ def validate_rows(connection: Connection, results: ResultsTable, request: Reques
         limit=min(limit, 2**31 - 1),
         **results.parts(request),
     )
-    validation, batches, maps, dropped, deep = Validation([1] * len(fields)), set(), set(), 0, 0
+    validation = Validation([1] * len(fields))
+    batches = set()
+    maps = set()
+    dropped = 0
+    deep = 0
     # Not through a cursor, which would keep PostgreSQL from sharing the scan among processes.
     for group in connection.cursor().stream(query.as_bytes(connection)):
         validation.rows += group.rows
@@ -62,7 +66,8 @@ def validate_rows(connection: Connection, results: ResultsTable, request: Reques
         validation.widths = [
             max(a, b or 0) for a, b in zip(validation.widths, group.widths, strict=True)
         ]
-        dropped, deep = dropped + group.parts - group.rows, deep + group.deep
+        dropped = dropped + group.parts - group.rows
+        deep = deep + group.deep
     validation.notes += [
         f"Batch {id} has no rows." for id in request.batch_ids if id not in batches
     ]
@@ -75,7 +80,8 @@ def validate_rows(connection: Connection, results: ResultsTable, request: Reques
 
 
 def require_exportable(validation: Validation, results: ResultsTable) -> None:
-    limit, skipped = results.converter.batch.skip_limit, validation.left_out.total()
+    limit = results.converter.batch.skip_limit
+    skipped = validation.left_out.total()
     if set(validation.types) - {"Polygon", "MultiPolygon"}:
         types = ", ".join(f"{count:,} {type}" for type, count in validation.types.most_common())
         raise GuardError(

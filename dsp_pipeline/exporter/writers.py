@@ -34,7 +34,8 @@ _ZIP_DATE = datetime(1980, 1, 1, tzinfo=UTC)
 
 def _by_map(batches: Iterable[Any], counts: Iterable[int]) -> Iterator[Iterator[Any]]:
     """Cuts batches of rows into runs of these lengths. Each must be used up before the next."""
-    remaining, rest = filter(len, batches), list[Any]()
+    remaining = filter(len, batches)
+    rest = list[Any]()
 
     def take(rows: int) -> Iterator[Any]:
         nonlocal rest
@@ -42,7 +43,8 @@ def _by_map(batches: Iterable[Any], counts: Iterable[int]) -> Iterator[Iterator[
             rest = rest if len(rest) else next(remaining, [])
             if not len(rest):
                 raise _changed()
-            part, rest = rest[:rows], rest[rows:]
+            part = rest[:rows]
+            rest = rest[rows:]
             rows -= len(part)
             yield part
 
@@ -82,8 +84,12 @@ class ExportFiles:
         folder: Path,
         progress: Progress,
     ) -> None:
-        self._results, self._request, self._validation = results, request, validation
-        self._folder, self._progress, self._stop = folder, progress, threading.Event()
+        self._results = results
+        self._request = request
+        self._validation = validation
+        self._folder = folder
+        self._progress = progress
+        self._stop = threading.Event()
         layer = results.layer(request, validation.ids)
         self._extract = Extract(snapshot, layer, SQL("true"), grouped_by=(MAP,))
         self._merged = folder / MERGE / request.inference_id
@@ -142,7 +148,8 @@ class ExportFiles:
                 self._progress.advance("maps", done, len(self._maps))
 
     def _write_shapefiles(self) -> list[str]:
-        written, layer = Written(), self._extract.layer
+        written = Written()
+        layer = self._extract.layer
         fields = list(map(dbf.DbfField.of, self._outputs))
         prj = CRS(layer.crs.definition).to_wkt("WKT1_ESRI")
         corners = (

@@ -79,7 +79,9 @@ def batches(
     extract: Extract, outputs: list[Output], written: Written, also: Composable | None = None
 ) -> Iterator[pa.RecordBatch]:
     """Yields Arrow batches, and adds their rows and, at the end, the notes to `written`."""
-    losses, schema, lost = _losses(outputs), schema_of(outputs), Counter[str]()
+    losses = _losses(outputs)
+    schema = schema_of(outputs)
+    lost = Counter[str]()
     if extract.expected_rows > 10_000:
         # Gives back what the files before this one left scattered over the heap.
         pa.default_memory_pool().release_unused()

@@ -41,7 +41,8 @@ def shapefile_records(parts: Mapping[str, Start]) -> int:
     for suffix in ".shp", ".shx", ".dbf":
         if suffix not in parts:
             raise IncompleteFileError(f"it has no {suffix} beside it")
-        header, size = parts[suffix][0].ljust(START_BYTES, b"\xff"), parts[suffix][1]
+        header = parts[suffix][0].ljust(START_BYTES, b"\xff")
+        size = parts[suffix][1]
         declared = 2 * int.from_bytes(header[24:28])
         if suffix == ".dbf":
             records, header_bytes, record_bytes = struct.unpack_from("<IHH", header, 4)
@@ -70,7 +71,8 @@ def check_zipped_shapefile(path: Path, rows: int) -> None:
     with _opening(), zipfile.ZipFile(path) as archive:
         for member in archive.infolist():
             with archive.open(member) as content:
-                name, start = Path(member.filename), content.read(START_BYTES)
+                name = Path(member.filename)
+                start = content.read(START_BYTES)
             shapefiles.setdefault(name.stem, {})[name.suffix] = start, member.file_size
     records = sum(shapefile_records(parts) for parts in shapefiles.values() if ".shp" in parts)
     # A collection is in the file of each geometry family that it has a part for.

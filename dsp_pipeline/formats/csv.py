@@ -18,7 +18,9 @@ from dsp_pipeline.formats.parallel_read import Lines, read_in_parallel
 
 
 def write_csv(extract: Extract, path: Path) -> Written:
-    layer, written, header = extract.layer, Written(), io.StringIO()
+    layer = extract.layer
+    written = Written()
+    header = io.StringIO()
     csv.writer(header).writerow(["FID", *(column.name for column in layer.columns)])
     with path.open("wb") as file:
         file.write(header.getvalue().encode())

@@ -39,7 +39,8 @@ def geopackage_columns(layer: FeatureTable) -> list[Composable]:
 
 
 def write_geopackage(extract: Extract, path: Path) -> Written:
-    outputs, written = _outputs(extract.layer), Written()
+    outputs = _outputs(extract.layer)
+    written = Written()
     batches = arrow.batches(extract, outputs, written)
     batches = batches if extract.keeps_undrawn else _drawn(batches, written)
     schema = arrow.schema_of(outputs)

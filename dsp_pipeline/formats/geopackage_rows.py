@@ -36,10 +36,8 @@ def fill(path: Path, rows: pa.Table, boxes: list[list[float]]) -> None:
         insert = (
             f"INSERT INTO {_quoted(table)} ({', '.join(map(_quoted, rows.column_names))}) VALUES "
         )
-        places, records = (
-            f"({', '.join('?' * rows.num_columns)})",
-            zip(*attributes, geometries, strict=True),
-        )
+        places = f"({', '.join('?' * rows.num_columns)})"
+        records = zip(*attributes, geometries, strict=True)
         west, east, south, north = zip(*boxes, strict=True)
         with package:
             # Many rows to a statement, as each statement hands the interpreter to the uploads.

@@ -55,7 +55,8 @@ def write_geoparquet(extract: Extract, path: Path, row_groups: RowGroups | None 
     # Imported here, as every run that never writes Parquet would pay for it in memory.
     from pyarrow import parquet
 
-    outputs, written = _outputs(extract.layer), Written()
+    outputs = _outputs(extract.layer)
+    written = Written()
     schema = arrow.schema_of(outputs[:-4]).append(pa.field("bbox", _BBOX))
     schema = schema.with_metadata({"geo": json.dumps(_metadata(extract))})
 

@@ -78,7 +78,9 @@ def zip_files(members: Mapping[str, Path], path: Path) -> None:
 
 
 def write_shapefiles(extract: Extract, folder: Path) -> Written:
-    layer, geometry, columns = extract.layer, extract.layer.geometry, extract.layer.attributes
+    layer = extract.layer
+    geometry = extract.layer.geometry
+    columns = extract.layer.attributes
     tests = [family.holds(geometry) for family in _FAMILIES]
     shapeless = fragment("NOT ({})", SQL(" OR ").join(tests))
     summary = [
@@ -186,5 +188,6 @@ def _number_parts(
                 if records:
                     number += 1
                 shapes = records = 0
-            shapes, records = shapes + size, records + rows * record_bytes
+            shapes = shapes + size
+            records = records + rows * record_bytes
             yield number, batch

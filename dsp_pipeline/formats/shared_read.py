@@ -39,7 +39,8 @@ class SharedRead:
         """Returns the rows for each format that shares the read, or {} if each must read alone."""
         if not self._expressions or not 0 < extract.expected_rows <= MAX_ROWS:
             return {}
-        batches, size = [], 0
+        batches = []
+        size = 0
         try:
             for batch in extract.snapshot.arrow(extract.select(self._expressions)):
                 batches.append(batch)

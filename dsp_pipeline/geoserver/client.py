@@ -77,7 +77,9 @@ class GeoServer:
                 "geoserver.username, geoserver.password: are required. Set GEOSERVER_USERNAME and "
                 "GEOSERVER_PASSWORD."
             )
-        self.workspace, self._settings, self._secrets = workspace, settings, [password]
+        self.workspace = workspace
+        self._settings = settings
+        self._secrets = [password]
         self.url = url or settings.base_url[0]
         #: Messages show this address, which holds no credentials.
         self.address = _root(self.url)

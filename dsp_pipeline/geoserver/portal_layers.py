@@ -133,7 +133,8 @@ class _LayerPublisher:
 
     def __init__(self, settings: Settings, geo: Connection, dsp: Connection) -> None:
         self._geo, self._dsp = geo, dsp
-        self._store, self._parameters = settings.geoserver.portal.store, _store_parameters(settings)
+        self._store = settings.geoserver.portal.store
+        self._parameters = _store_parameters(settings)
         self._layers = list(_layers(settings, geo))
         # Changes that commit during a migration are not in order, so none counts as published.
         self.settled = not is_migrating(geo)

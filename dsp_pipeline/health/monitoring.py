@@ -49,7 +49,8 @@ def observe(settings: Settings) -> Observed:
 
 def metrics(observed: Observed) -> str:
     """Returns the metrics in Prometheus's text format."""
-    registry, status = CollectorRegistry(), observed.status
+    registry = CollectorRegistry()
+    status = observed.status
 
     def gauge(name: str, meaning: str, *labels: str) -> Gauge:
         return Gauge(name, meaning, labels, namespace="dsp", registry=registry)

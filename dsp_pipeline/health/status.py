@@ -67,10 +67,8 @@ def read_status(settings: Settings) -> Status:
             raise NotLoadedError("No migration has run on these targets yet. Start with `dsp run`.")
         for entry in selected_tables(settings):
             waiting = "SELECT count(*) FROM dsp_pipeline.ready_entry WHERE table_name = {}"
-            unfinished, found = (
-                value(geo, fragment(waiting, entry.name)),
-                rejects.counts(geo, entry.name),
-            )
+            unfinished = value(geo, fragment(waiting, entry.name))
+            found = rejects.counts(geo, entry.name)
             watermark = checkpoints.read(dsp, entry)[1]
             status.tables.append(
                 TableStatus(entry.name, watermark, found.rejects, found.suspects, unfinished)

@@ -46,14 +46,16 @@ def count_changes(
         then = now = None
         if territory is not None:
             named = find_territory(geo, territory, level, since)
-            then, now = level_3_ids(geo, named, since), level_3_ids(geo, named, None)
+            then = level_3_ids(geo, named, since)
+            now = level_3_ids(geo, named, None)
         former = PastTable(geo, PROPERTIES, since).texts("id", "territory_level_3_id")
         counts = []
         for name in names:
             if why := why_no_history(geo, since, [name]):
                 progress.warn(f"{name} is left out: {why}")
                 continue
-            past, link = PastTable(geo, name, since), link_of(name)
+            past = PastTable(geo, name, since)
+            link = link_of(name)
             query = statement(
                 "history/count_changes",
                 table=dsp_table(name),

@@ -76,7 +76,8 @@ def typed(column: Column, srid: int | None) -> Composable:
     """Returns SQL that reads a column out of a version, with its own name and type."""
     if column.name == "geom":
         return fragment("ST_Transform(geom, {}) AS geom", srid) if srid else SQL("geom")
-    name, type = Identifier(column.name), SQL(column.type)
+    name = Identifier(column.name)
+    type = SQL(column.type)
     return fragment("(attributes ->> {})::{} AS {}", column.name, type, name)
 
 

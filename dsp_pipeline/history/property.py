@@ -69,7 +69,8 @@ def _versions(geo: Connection, name: str, ids: list[str]) -> Composable:
 
 def edits_of(settings: Settings, geo: Connection, id: str) -> list[Edit]:
     """Returns the edits of the property and of its features, oldest first."""
-    found, unit = [], square_metres(settings.kpis.area_unit_of_measurement)
+    found = []
+    unit = square_metres(settings.kpis.area_unit_of_measurement)
     for name in stored_tables(settings, geo):
         own = "row_id = {}" if name == PROPERTIES else "{} IN (parent_before, parent_after)"
         condition = fragment(own, id)
@@ -112,7 +113,8 @@ def write_versions(settings: Settings, id: str, path: Path) -> OutputFiles:
     table = dsp_table(PROPERTIES)
     with open_snapshot(Databases(settings).server("geo-target"), [table]) as snapshot:
         geo = snapshot.connection
-        kept, present = _versions(geo, PROPERTIES, [id]), table_columns(geo, table)
+        kept = _versions(geo, PROPERTIES, [id])
+        present = table_columns(geo, table)
         srids = fragment("SELECT ST_SRID(geom) FROM ({}) AS v ORDER BY ended_by DESC", kept)
         if (srid := value(geo, srids)) is None:
             raise PipelineError(f"No version of property {id!r} is kept, so no file was written.")

@@ -55,7 +55,8 @@ def export_theme(
                 ids, past.texts("id", "territory_level_3_id") if past else None
             )
         extract = Extract(snapshot, table.layer, condition)
-        total, done = value(geo, extract.aggregate([SQL("count(*)")])), 0
+        total = value(geo, extract.aggregate([SQL("count(*)")]))
+        done = 0
         if not total:
             raise PipelineError(f"Theme {code} has no rows there, so no file was written.")
 

@@ -26,7 +26,8 @@ def crs_of(source: Connection, layer: ImportLayer, given: int | None) -> LayerCr
 
     `given` serves only where the file has no CRS that the database knows.
     """
-    origin, own = layer.origin, None
+    origin = layer.origin
+    own = None
     with suppress(pyproj.exceptions.CRSError):
         own = pyproj.CRS(layer.crs).to_2d() if layer.crs else None
     if own and own.equals("OGC:CRS84"):

@@ -209,7 +209,8 @@ def _dataset(file: File, namesakes: list[File], scratch: Path, is_doubtful: bool
     needs_disk = file.is_zipped and (".gpkg-wal" in parts or file.suffix in _NEED_THE_DISK)
     if needs_disk or not all(it.address for it in (file, *parts.values())):
         folder = Path(tempfile.mkdtemp(dir=scratch))
-        file, parts = take_out(file, folder), {s: take_out(it, folder) for s, it in parts.items()}
+        file = take_out(file, folder)
+        parts = {s: take_out(it, folder) for s, it in parts.items()}
     return Dataset(file, parts, is_doubtful)
 
 

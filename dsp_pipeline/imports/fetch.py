@@ -97,7 +97,8 @@ def _from_web(
         # For a file that is not there, many servers give a page of their own, or status 403.
         if answer.status_code != 200 or (is_optional and _is_web_page(body)):
             return None, before if answer.status_code == 304 else None
-        said, header = answer.headers, Message()
+        said = answer.headers
+        header = Message()
         header["Content-Disposition"] = said.get("Content-Disposition", "")
         stamp = {"If-None-Match": said["ETag"]} if "ETag" in said else None
         # A file may change again within the second that its date names.
@@ -110,7 +111,8 @@ def _from_web(
         )
         return body.rename(folder / _file_name(address, body, names)), stamp
 
-    web, is_optional = Web(address, folder, timeout, progress), url != address.location
+    web = Web(address, folder, timeout, progress)
+    is_optional = url != address.location
     expected = (304, 404, 400, 401, 403) if is_optional else (304, 404)
     with closing(web.session):
         return web.ask(keep, f"{url}?{address.query_text}", headers=before, expected=expected)

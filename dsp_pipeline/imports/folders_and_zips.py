@@ -197,8 +197,11 @@ def _open_member(path: Path, member: zipfile.ZipInfo, origin: str) -> Iterator[I
 
 class _Inflating(io.RawIOBase):
     def __init__(self, compressed: IO[bytes], crc: int) -> None:
-        self._compressed, self._inflater = compressed, inflate64.Inflater()
-        self._ready, self._crc, self._expected_crc = memoryview(b""), 0, crc
+        self._compressed = compressed
+        self._inflater = inflate64.Inflater()
+        self._ready = memoryview(b"")
+        self._crc = 0
+        self._expected_crc = crc
 
     def readable(self) -> bool:
         return True

@@ -36,7 +36,8 @@ def import_files(
     others = {name: set(tables.columns_of(its[0])) for name, its in assigned.items() if its}
     # A layer that has vanished may have had a table of its own.
     unassigned = () if options.table or options.layers else tables.existing_tables(source)
-    sources, done = [copy.origin for copy in copies], []
+    sources = [copy.origin for copy in copies]
+    done = []
     for name in dict.fromkeys([*assigned, *unassigned]):
         vanished = origins_to_delete(source, name, sources, found, options, progress)
         if (its := assigned.get(name, [])) or vanished:

@@ -52,7 +52,8 @@ def choose_key(
     source: Connection, name: str, types: dict[str, str], given: str | None, guesses: list[str]
 ) -> str:
     """Chooses the key of the staged rows. If no column tells them apart, their contents do."""
-    shown, key = f"{SCHEMA}.{name}", given and names.plain_name(given)
+    shown = f"{SCHEMA}.{name}"
+    key = given and names.plain_name(given)
     if key and key not in (*types, names.KEY):
         hint = nearest(key, types) or f" Use one of: {', '.join(types)}."
         raise ConfigError(f"--key: {shown} has no column {given!r}.{hint}")

@@ -113,7 +113,8 @@ def read_entries(source: Connection) -> list[dict[str, Any]]:
         return []
     saved = values(source, SQL("SELECT entries FROM dsp_import.log ORDER BY started_at DESC"))
     has_rows = "SELECT EXISTS (SELECT FROM {} WHERE import_file = ANY ({}::text[]))"
-    entries, covered = [], set[tuple[str, str]]()
+    entries = []
+    covered = set[tuple[str, str]]()
     for origins, pairs in chain(*map(reversed, saved)):
         entry = dict(pairs)
         table = Identifier(SCHEMA, entry["table"])

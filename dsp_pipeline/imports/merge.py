@@ -102,7 +102,9 @@ class TableMerge:
 
     def _stage(self, layers: list[ImportLayer], types: dict[str, str], exists: bool) -> list[str]:
         """Stages the layers' rows, and returns the origins whose rows are to be merged."""
-        source, own, origins = self.source, {"geom": "geometry", names.FILE: "text"}, []
+        source = self.source
+        own = {"geom": "geometry", names.FILE: "text"}
+        origins = []
         run(source, statement("imports/create_staged", columns=listed(definitions(types | own))))
         for layer in layers:
             rows = stage(source, layer, self._shown, types, self.options)
@@ -126,7 +128,9 @@ class TableMerge:
 
     def _prepare(self, types: dict[str, str], stored: introspection.Columns) -> str:
         """Gives the table its columns, and chooses its key."""
-        source, table, name = self.source, self._table, self.name
+        source = self.source
+        table = self._table
+        name = self.name
         first, last = ([key for key in its if key in types] for its in self.own_keys)
         guesses = [*first, *keys.guessed_keys(source, name, types, self.others), *last]
         key = keys.choose_key(source, name, types, self.options.key, guesses)
@@ -169,7 +173,8 @@ class TableMerge:
     def _replaced(self, key: str, origins: list[str], parts: _Parts) -> list[str]:
         """Returns the other origins whose place these take, or raises if that needs `--replace`."""
         query = statement("imports/select_shared_keys", files=origins, **parts)
-        shared, own = run(self.source, query).fetchall(), {it.partition(WHERE)[0] for it in origins}
+        shared = run(self.source, query).fetchall()
+        own = {it.partition(WHERE)[0] for it in origins}
         strangers = [other for other in shared if other.file.partition(WHERE)[0] not in own]
         if key == names.KEY and not (self.options.replace or self.options.is_entry):
             for other in strangers:
@@ -201,7 +206,9 @@ class TableMerge:
 
     def _guard_deletes(self, key: str, origins: list[str], parts: _Parts) -> None:
         absent = statement("imports/select_absent", files=origins, **parts)
-        source, limits, count = self.source, self.options.limits, "SELECT count(*) FROM {} AS c"
+        source = self.source
+        limits = self.options.limits
+        count = "SELECT count(*) FROM {} AS c"
         if not (deletes := value(source, fragment(count, fragment("({})", absent)))):
             return
         own = fragment(

@@ -98,7 +98,8 @@ def _import_files(
     folder: Path,
     progress: Progress,
 ) -> list[Imported]:
-    started, stamps = datetime.now(UTC), earlier.stamps if earlier else {}
+    started = datetime.now(UTC)
+    stamps = earlier.stamps if earlier else {}
     get = partial(
         fetch, folder=folder, timeout=options.limits.network_timeout_seconds, progress=progress
     )

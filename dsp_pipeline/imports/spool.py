@@ -72,7 +72,8 @@ class Spool:
         self._file.execute("PRAGMA journal_mode = OFF")
         self._file.execute("PRAGMA synchronous = OFF")
         self._file.execute("CREATE TABLE feature (identity BLOB UNIQUE, key TEXT, content BLOB)")
-        self.types, self._is_text = dict(declared), is_text
+        self.types = dict(declared)
+        self._is_text = is_text
         self._declared = {name for name, type in declared.items() if type}
         self._inexact_as_double: set[str] = set()
         self._shapes: list[str] = []

@@ -58,7 +58,10 @@ def stage(
     types: dict[str, str],
     options: ImportOptions,
 ) -> int:
-    origin, rows, given, progress = layer.origin, 0, columns_of(layer), layer.progress
+    origin = layer.origin
+    rows = 0
+    given = columns_of(layer)
+    progress = layer.progress
     retyped = {i: name for i, name in enumerate(given) if types[name] != given[name]}
     if not (layer.count or layer.dataset):
         return 0

@@ -84,7 +84,8 @@ class Attribute:
             return None
         value, is_exact = _parse(text, self.type) if self.is_readable else (None, False)
         if not is_exact:
-            self.inexact, self.example = self.inexact + 1, self.example or shorten(text, 60)
+            self.inexact = self.inexact + 1
+            self.example = self.example or shorten(text, 60)
         return value
 
     @property
@@ -141,7 +142,8 @@ def needs_numeric(text: str, type: str) -> bool:
 
 class Dbf:
     def __init__(self, shapefile: Dataset, encoding: str | None, attributes: list[Attribute]):
-        self._file, self._attributes = shapefile.parts[".dbf"], attributes
+        self._file = shapefile.parts[".dbf"]
+        self._attributes = attributes
         header = self._file.start(32 + 32 * len(attributes))
         self._count, self._start, self._size, language = struct.unpack_from("<4xIHH17xB", header)
         fields = list(struct.iter_unpack("11xc4xBB14x", header[32:]))

@@ -58,7 +58,8 @@ def assign_tables(source: Connection, layers: list[ImportLayer], progress: Progr
         spellings[plain_name(_title(layer))].add(_spelling(layer))
     tables: Tables = {}
     for layer in layers:
-        name, spelling = plain_name(_title(layer)), _spelling(layer)
+        name = plain_name(_title(layer))
+        spelling = _spelling(layer)
         is_legible = spelling and all(unicodedata.category(c)[0] != "S" for c in spelling)
         if not is_legible or len(spellings[name]) > 1:
             name = f"{name}_{hashlib.sha256(_title(layer).encode()).hexdigest()[:6]}"
@@ -190,7 +191,8 @@ def _join_parts(source: Connection, tables: Tables, progress: Progress) -> None:
 
 def _why_apart(source: Connection, parts: list[ImportLayer], name: str, files: list[str]) -> str:
     """Returns why the parts cannot share a table, or "". `files` are those it holds already."""
-    given, table = {part_number(part.origin) for part in parts}, Identifier(SCHEMA, name)
+    given = {part_number(part.origin) for part in parts}
+    table = Identifier(SCHEMA, name)
     if given <= set(map(part_number, files)):
         return ""
     columns = columns_of(parts[0])

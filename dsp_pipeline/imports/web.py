@@ -36,7 +36,9 @@ class BadAnswerError(Exception):
 
 class Web:
     def __init__(self, address: Address, folder: Path, timeout: int, progress: Progress) -> None:
-        self.address, self._timeout, self._progress = address, timeout, progress
+        self.address = address
+        self._timeout = timeout
+        self._progress = progress
         self._path = folder / "answer"
         #: These go with every request.
         self.parameters = dict(address.query) if address.is_service else {}
@@ -71,7 +73,8 @@ class Web:
         is_long = may_post and (len(urlencode(sent)) > 1500 or "token" in sent)
         options = {"data" if is_long else "params": sent, "headers": headers}
         for attempt in range(1, _ATTEMPTS + 1):
-            wait, is_refused = http.RETRY.backoff_factor * 2 ** (attempt - 1), False
+            wait = http.RETRY.backoff_factor * 2 ** (attempt - 1)
+            is_refused = False
             try:
                 answer = self._receive("POST" if is_long else "GET", url, options)
                 if answer.status_code in (200, *expected):
@@ -79,9 +82,11 @@ class Web:
                 fault = f"status {answer.status_code}{self._said(answer)}"
                 if answer.status_code not in _PASSING:
                     raise self._failure(RefusedError, fault, answer.status_code)
-                wait, is_refused = max(wait, _retry_after(answer)), answer.status_code == 500
+                wait = max(wait, _retry_after(answer))
+                is_refused = answer.status_code == 500
             except BadAnswerError as error:
-                fault, is_refused = self.address.scrubbed(error), True
+                fault = self.address.scrubbed(error)
+                is_refused = True
             except requests.RequestException as error:
                 fault = _cause(error, self._timeout)
             if wait > _MAX_WAIT_SECONDS:
@@ -96,7 +101,8 @@ class Web:
         raise self._failure(RefusedError if is_refused else ServiceError, fault)
 
     def _receive(self, method: str, url: str, options: Mapping[str, Any]) -> requests.Response:
-        started, self.bytes_received = time.monotonic(), 0
+        started = time.monotonic()
+        self.bytes_received = 0
         with (
             self.session.request(
                 method, url, timeout=self._timeout, stream=True, **options

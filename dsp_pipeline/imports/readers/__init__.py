@@ -29,7 +29,8 @@ def find_layers(
     dataset: Dataset, options: ImportOptions, folder: Path, progress: Progress
 ) -> dict[str, Opener] | None:
     """Returns an opener for each layer that has geometries, or None if the file is skipped."""
-    find, found = _OWN_READERS.get(dataset.file.suffix, gdal.find_layers), None
+    find = _OWN_READERS.get(dataset.file.suffix, gdal.find_layers)
+    found = None
     with _skipping(dataset, progress), gdal.reading(dataset.file, progress):
         found = find(dataset, options.encoding, folder, progress)
     if found is None:

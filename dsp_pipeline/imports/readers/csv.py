@@ -39,7 +39,8 @@ def split_wkt(text: str) -> tuple[int | None, str] | None:
 def _rows(dataset: Dataset, encoding: str | None) -> Iterator[tuple[Iterator[list[str]], str]]:
     """Opens the file, and yields its rows that are not blank together with its separator."""
     csv.field_size_limit(1 << 30)
-    origin, codec = dataset.file.origin, "utf-8-sig" if encoding in (None, "utf-8") else encoding
+    origin = dataset.file.origin
+    codec = "utf-8-sig" if encoding in (None, "utf-8") else encoding
     with dataset.file.open() as content, io.TextIOWrapper(content, codec, newline="") as text:
         reader = None
         try:
@@ -71,7 +72,8 @@ def find_layers(
     with _rows(dataset, encoding) as (rows, _):
         header = next(rows, [])
         cells = [cell for row in islice(rows, _SAMPLE_ROWS) for cell in enumerate(row) if cell[1]]
-    found, filled = {i for i, it in cells if split_wkt(it)}, {i for i, _ in cells}
+    found = {i for i, it in cells if split_wkt(it)}
+    filled = {i for i, _ in cells}
     named = [i for i, name in enumerate(header) if suggests(name, "geometry")]
     if not (
         places := [i for i in named if i in found]
@@ -90,7 +92,8 @@ def find_layers(
 def _read(
     dataset: Dataset, encoding: str | None, place: int, folder: Path, progress: Progress
 ) -> ImportLayer:
-    origin, srids = dataset.file.origin, set[int | None]()
+    origin = dataset.file.origin
+    srids = set[int | None]()
     with _rows(dataset, encoding) as (rows, separator):
         header = [name.strip() for name in next(rows)]
         names = unique_names(header)

@@ -167,7 +167,8 @@ class ArrowLayer(ImportLayer):
 
     def rows(self) -> Iterator[list[Any]]:
         reread = {i: it for i, it in enumerate(self.attributes) if it.position is None}
-        texts, done = self.stored.rows() if self.stored else iter(()), 0
+        texts = self.stored.rows() if self.stored else iter(())
+        done = 0
         with self.open() as reader:
             for batch in reader:
                 values = [self._values(attribute, batch, done) for attribute in self.attributes]
@@ -203,7 +204,8 @@ class ArrowLayer(ImportLayer):
                     f"{self.origin}: {attribute.name} has a date outside the years 1 to 9999, "
                     f"after row {done}. Mend or empty it."
                 ) from None
-        texts, errors = [], "replace" if self.encoding else "strict"
+        texts = []
+        errors = "replace" if self.encoding else "strict"
         # GDAL converts any other text, but MapInfo's only if the file names its character set.
         is_mapinfo = self.dataset and self.dataset.file.suffix in (".tab", ".mif")
         encoding = (is_mapinfo and self.encoding) or "utf-8"
@@ -307,7 +309,8 @@ def _open_layer(dataset: Dataset, name: str, encoding: str | None, progress: Pro
 
 
 def _check_geojson(layer: GdalLayer) -> None:
-    types, read = {it.name: it.type for it in layer.attributes}, layer.info["features"]
+    types = {it.name: it.type for it in layer.attributes}
+    read = layer.info["features"]
     try:
         features, losses = count_losses(layer.dataset.file, types)
         require_all_pages(layer.origin, is_short_geojson(layer.dataset.file, read))
@@ -339,7 +342,8 @@ def _has_own_numbers(layer: GdalLayer) -> bool:
 
     GDAL takes a GeoPackage's key, or a GeoJSON feature's integer id, for the row's number.
     """
-    column, fields = layer.info["fid_column"], layer.info["fields"]
+    column = layer.info["fid_column"]
+    fields = layer.info["fields"]
     if column or layer.info["driver"] != "GeoJSON":
         return bool(column) and column not in fields and not suggests(column, "row number")
     with replace(layer, numbered=True).open() as reader:

@@ -20,7 +20,9 @@ LOST_IDS = "the features' id are lost. Put them in a property"
 
 def count_losses(file: File, types: dict[str, str]) -> tuple[int, Counter[str]]:
     """Returns the number of features, and how many values suffer each kind of loss."""
-    losses, numbers, features = Counter[str](), set[int](), 0
+    losses = Counter[str]()
+    numbers = set[int]()
+    features = 0
     with file.open() as content:
         if file.start(len(BOM_UTF8)) == BOM_UTF8:
             content.read(len(BOM_UTF8))
@@ -28,7 +30,8 @@ def count_losses(file: File, types: dict[str, str]) -> tuple[int, Counter[str]]:
             if not isinstance(feature, dict):
                 continue
             losses[_BAD_POSITION] += not _is_intact(feature.get("geometry"))
-            id, given = feature.get("id"), feature.get("properties")
+            id = feature.get("id")
+            given = feature.get("properties")
             properties = given if isinstance(given, dict) else {}
             for name, value in properties.items():
                 losses[f"{name} {_ALTERED}"] += _is_altered(value, types.get(name, "text"))

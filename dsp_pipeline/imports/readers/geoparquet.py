@@ -66,7 +66,8 @@ def find_layers(
     if geometry.get("encoding") != "WKB":
         raise ConfigError(f"{file.origin} has its geometries as GeoArrow. Export them as WKB.")
     boxes = {path[0] for path in geometry.get("covering", {}).get("bbox", {}).values()}
-    crs, box = geometry.get("crs", "EPSG:4326"), geometry.get("bbox")
+    crs = geometry.get("crs", "EPSG:4326")
+    box = geometry.get("bbox")
     layer = ParquetLayer(
         name=dataset.stem,
         origin=file.origin,

@@ -100,7 +100,8 @@ class GmlReader:
     def _read(
         self, kind: str, batch: list[Element], inherited: dict[str, str]
     ) -> Iterator[Feature]:
-        read, names = list(map(_properties, batch)), self._geometries.setdefault(kind, [])
+        read = list(map(_properties, batch))
+        names = self._geometries.setdefault(kind, [])
         names += dict.fromkeys(name for _, its in read for name in its if name not in names)
         drawn = [its.get(names[0]) if names else None for _, its in read]
         by_crs = groupby((it for it in drawn if it is not None), _crs_name)
@@ -123,7 +124,8 @@ class GmlReader:
                 )
             file.write(b"</FeatureCollection>")
         described, table = pyogrio.read_arrow(self._path, columns=[], **self._options)
-        known, own = self.crs.get(kind), described["crs"]
+        known = self.crs.get(kind)
+        own = described["crs"]
         if known and own not in (None, known):
             raise ConfigError(
                 f"{kind} has geometries in {shorten(known, 60)} and in {shorten(own, 60)}. Export "
@@ -169,7 +171,8 @@ def _nested(element: Element) -> object:
 
 def _properties(feature: Element) -> tuple[dict[str, str | None], dict[str, Element]]:
     """Returns a feature's values and its geometries, each by name."""
-    values, geometries = dict[str, str | None](), dict[str, Element]()
+    values = dict[str, str | None]()
+    geometries = dict[str, Element]()
     for child in feature:
         name = local_name(child)
         inner = [it for it in child.iterfind(".//*") if it.tag.startswith(_GML)]
@@ -189,7 +192,9 @@ def _properties(feature: Element) -> tuple[dict[str, str | None], dict[str, Elem
 def find_layers(
     dataset: Dataset, _: str | None, folder: Path, progress: Progress
 ) -> dict[str, Callable[[], ImportLayer]]:
-    origin, schema, spools = dataset.file.origin, dict[str, Declared](), dict[str, Spool]()
+    origin = dataset.file.origin
+    schema = dict[str, Declared]()
+    spools = dict[str, Spool]()
     with parsing(origin):
         if xsd := dataset.parts.get(".xsd"):
             with xsd.open() as content:

@@ -28,7 +28,9 @@ def find_layers(
     dataset: Dataset, _: str | None, folder: Path, progress: Progress
 ) -> dict[str, Callable[[], ImportLayer]]:
     """Returns an opener for each layer. A file is one layer, unless it has several schemas."""
-    origin, schemas, spools = dataset.file.origin, {}, dict[str, Spool]()
+    origin = dataset.file.origin
+    schemas = {}
+    spools = dict[str, Spool]()
     with parsing(origin), dataset.file.open() as content:
         wanted = stream(content, lambda path: local_name(path[-1]) in _WANTED)
         for element in (path[-1] for path in wanted):
@@ -96,7 +98,8 @@ def _geometry(placemark: Element) -> Any:
     ]
     if not parts:
         return None
-    kinds, shape = {part.geom_type for part in parts}, parts[0]
+    kinds = {part.geom_type for part in parts}
+    shape = parts[0]
     if placemark.find("{*}MultiGeometry") is not None:
         shape = (_SEVERAL[kinds.pop()] if len(kinds) == 1 else shapely.GeometryCollection)(parts)
     # Google Earth gives every point a height, which is 0 unless it means something.

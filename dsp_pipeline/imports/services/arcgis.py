@@ -33,7 +33,8 @@ _IDS_AT_ONCE = 100
 
 class ArcGis(Service):
     def __init__(self, web: Web, options: ImportOptions) -> None:
-        self._web, self._url = web, re.sub(r"(?i)(/query)?/?$", "", web.address.location)
+        self._web = web
+        self._url = re.sub(r"(?i)(/query)?/?$", "", web.address.location)
         given = {name.lower(): value for name, value in web.parameters.items()}
         # A pasted query's other parts would change what the answers look like.
         kept = (*web.address.secret_parameters, "token", "gdbVersion")
@@ -54,7 +55,8 @@ class ArcGis(Service):
         )
         if not self._oid:
             raise ConfigError(f"{web.address.origin} has no object ids. Name a layer of features.")
-        self.name, self._has_z = layer.get("name") or "layer", bool(layer.get("hasZ"))
+        self.name = layer.get("name") or "layer"
+        self._has_z = bool(layer.get("hasZ"))
         self.full_name = self._url.rpartition("/")[2]
         self.declared = {
             name: _TYPES.get(type, "text") for name, type in fields.items() if type != "Geometry"
@@ -113,7 +115,8 @@ class ArcGis(Service):
         return []
 
     def _after_id(self, only: list[str] | None) -> Iterator[Page]:
-        size, after = FIRST_PAGE_ROWS, list[str]()
+        size = FIRST_PAGE_ROWS
+        after = list[str]()
         order = {"orderByFields": f"{self._oid} ASC"}
         while page := self._page(after, only, resultRecordCount=min(size, self._max_rows), **order):
             size = next_page_size(len(page), self._web.bytes_received)

@@ -37,7 +37,8 @@ _BATCH_ROWS = 500
 class _Single(sa.TypeDecorator[float]):
     """A float of four bytes, in its shortest spelling: 0.1 and not 0.10000000149."""
 
-    impl, cache_ok = sa.Double, True
+    impl = sa.Double
+    cache_ok = True
 
     def process_result_value(self, value: float | None, dialect: sa.Dialect) -> float | None:
         return None if value is None else float(str(numpy.float32(value)))
@@ -47,7 +48,8 @@ class SqlTable(Service):
     may_repeat = False
 
     def __init__(self, address: Address, options: ImportOptions) -> None:
-        self._address, self._stack = address, ExitStack()
+        self._address = address
+        self._stack = ExitStack()
         with self._explained(), ExitStack() as stack:
             self._connection = stack.enter_context(_connected(address, options))
             self._describe(options.layers)
@@ -68,7 +70,8 @@ class SqlTable(Service):
             ) from None
 
     def _describe(self, layers: Sequence[str]) -> None:
-        inspector, origin = sa.inspect(self._connection), self._address.origin
+        inspector = sa.inspect(self._connection)
+        origin = self._address.origin
         schema = (layers[0].rpartition(".")[0] if layers else "") or None
         offered = [*inspector.get_table_names(schema), *inspector.get_view_names(schema)]
         with suppress(NotImplementedError):
@@ -122,7 +125,8 @@ class SqlTable(Service):
 
     def _shape_columns(self) -> list[Any]:
         """Returns the expressions that select the geometry and its SRID."""
-        column, dialect = self._table.c[self._geometry], self._connection.dialect
+        column = self._table.c[self._geometry]
+        dialect = self._connection.dialect
         if not self._is_spatial:
             return [column, sa.null()]
         # MySQL would give latitude first. MariaDB has no such option, and no need of it.

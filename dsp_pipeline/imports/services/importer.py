@@ -51,7 +51,9 @@ class ServiceImport:
         folder: Path,
         progress: Progress,
     ) -> None:
-        self._source, self._options, self._progress = source, options, progress
+        self._source = source
+        self._options = options
+        self._progress = progress
         self._folder = folder
         self._service = _open(address, options, folder, progress)
         self._origin = address.origin + LAYER + self._service.full_name
@@ -106,7 +108,8 @@ class ServiceImport:
 
         Each row's date is compared with the stored one, so no clock or late commit hides an edit.
         """
-        source, table = self._source, Identifier(SCHEMA, self._name)
+        source = self._source
+        table = Identifier(SCHEMA, self._name)
         columns = {"key": Identifier(plain_name(key)), "date": Identifier(plain_name(dated))}
         if plain_name(dated) not in (stored := introspection.table_columns(source, table)):
             return None

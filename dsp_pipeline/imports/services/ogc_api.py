@@ -45,7 +45,8 @@ class OgcApi(Service):
             else choose_layer(options.layers, self._collections(root), web.address.origin)
         )
         self._url = f"{root}/collections/{quote(self.name, safe=':')}"
-        self.full_name, queryables = self.name, self._queryables()
+        self.full_name = self.name
+        queryables = self._queryables()
         self._queryable = {name for name, it in queryables.items() if "type" in it}
         roles = (name for name, it in queryables.items() if it.get("x-ogc-role") == "id")
         #: This column takes the features' ids, which some servers take out of the properties.
@@ -105,7 +106,8 @@ class OgcApi(Service):
         return urlsplit(url)._replace(query=urlencode(query)).geturl()
 
     def _feature(self, given: dict[str, Any], with_ids: bool) -> Feature:
-        id, values = given.get("id"), given.get("properties") or {}
+        id = given.get("id")
+        values = given.get("properties") or {}
         try:
             drawn = shape(given["geometry"]).wkb_hex if given.get("geometry") else None
         except (
@@ -165,7 +167,8 @@ class OgcApi(Service):
             page, answer = self._items({}, self._own(f"{self._url}/items", link))
 
     def _by_offset(self, order: dict[str, object], only: list[str] | None) -> Iterator[Page]:
-        done, asked = 0, self._asked(order, only) | {"limit": FIRST_PAGE_ROWS}
+        done = 0
+        asked = self._asked(order, only) | {"limit": FIRST_PAGE_ROWS}
         while page := self._items(asked | {"offset": done})[0]:
             done += len(page)
             yield page

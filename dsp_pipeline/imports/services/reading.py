@@ -25,7 +25,9 @@ class ServiceReader:
         self, service: Service, key: str | None, origin: str, folder: Path, progress: Progress
     ) -> None:
         """`key` is the column that is known or thought to be unique."""
-        self._service, self._key, self._origin = service, key, origin
+        self._service = service
+        self._key = key
+        self._origin = origin
         self._folder, self._progress = folder, progress
 
     def new_spool(self, only: list[str] | None = None) -> Spool:
@@ -66,7 +68,8 @@ class ServiceReader:
 
     def _add(self, spool: Spool, page: Page, only: list[str] | None = None) -> int:
         """Adds a page to the spool, and returns the number of rows that were new to it."""
-        added, twins = 0, Counter[bytes]()
+        added = 0
+        twins = Counter[bytes]()
         for feature in page:
             if only:
                 feature = Feature({name: feature.values.get(name) for name in only}, None)

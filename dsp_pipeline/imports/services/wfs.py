@@ -176,7 +176,8 @@ class Wfs(Service):
 
     def _after_key(self, key: str, only: list[str] | None) -> Iterator[Page]:
         """Yields pages that each begin after the last key, so that no edit can shift a row out."""
-        size, after = self._begin([key], key), list[Element]()
+        size = self._begin([key], key)
+        after = list[Element]()
         while page := self._page(after, size, only, **self._order):
             size = self._note(page)
             yield page
@@ -188,19 +189,20 @@ class Wfs(Service):
         self, order: list[str], key: str | None, only: list[str] | None
     ) -> Iterator[Page]:
         """Yields pages by their offset until one is empty. A short page need not be the last."""
-        size, done, start = self._begin(order, key), 0, dict[str, int]()
+        size = self._begin(order, key)
+        done = 0
+        start = dict[str, int]()
         while page := self._page([], size, only, **self._order, **start):
-            size, done = self._note(page), done + len(page)
+            size = self._note(page)
+            done = done + len(page)
             start = {"STARTINDEX": done}
             yield page
 
     def _begin(self, order: list[str], key: str | None) -> int:
         """Starts a read in this order, and returns the size of the first page."""
         ascending = ",".join(f"{column} {'ASC' if self._is_2 else 'A'}" for column in order)
-        self._order, self._bounds = (
-            {"SORTBY": ascending} if order else {},
-            (key, []) if key else None,
-        )
+        self._order = {"SORTBY": ascending} if order else {}
+        self._bounds = (key, []) if key else None
         return FIRST_PAGE_ROWS
 
     def _note(self, page: Page) -> int:

@@ -141,7 +141,8 @@ def _parents(name: str) -> list[str]:
 
 def reader_steps(layers: list[str]) -> list[Step]:
     """Returns a step for each reader of the journal but dsp-db, which follows every write."""
-    found, after = [], [PROPERTIES, *layers]
+    found = []
+    after = [PROPERTIES, *layers]
     for reader in READERS:
         found.append(Step(reader.step, after, resolve_name(reader.function), reads_journal=True))
         after = [reader.step]
@@ -166,7 +167,8 @@ def copy_table(name: str, cycle: Cycle, options: RunOptions) -> Loaded | Skipped
     _begin(cycle, options)
     copied = _repair(cycle, table, options.state) if options.state else _load(cycle, table)
     _warn_of_gaps(cycle, table)
-    found, watermark = rejects.counts(cycle.geo, name), checkpoints.read(cycle.dsp, table)[1]
+    found = rejects.counts(cycle.geo, name)
+    watermark = checkpoints.read(cycle.dsp, table)[1]
     lag = None if copied.changed else 0.0
     if copied.oldest_date:
         lag = round(max(0.0, (datetime.now(UTC) - copied.oldest_date).total_seconds()), 1)
@@ -189,7 +191,8 @@ def sweep(cycle: Cycle, options: RunOptions) -> Swept | Skipped:
     is_thorough = options.state or is_restored or cycle.settings.sweeps_in_every_cycle
     if not (is_scanning or is_thorough):
         return Skipped("left to the reconciliation job")
-    swept, began = Swept(), value(cycle.geo, SQL("SELECT now()"))
+    swept = Swept()
+    began = value(cycle.geo, SQL("SELECT now()"))
     if is_scanning:
         swept = scan_tables(cycle, options.only_pending, options.confirm_deletes)
         _update_dsp_db(cycle)
@@ -206,7 +209,8 @@ def sweep(cycle: Cycle, options: RunOptions) -> Swept | Skipped:
 def reconcile(cycle: Cycle, options: RunOptions) -> Reconciled:
     """Finds and repairs deletes, edits with no new date, and damage to either target."""
     _begin(cycle, options)
-    repaired, began = {}, value(cycle.geo, SQL("SELECT now()"))
+    repaired = {}
+    began = value(cycle.geo, SQL("SELECT now()"))
     for done, table in enumerate(cycle.tables.values()):
         cycle.progress.advance("reconciliation", done, len(cycle.tables) + 2)
         if options.state is None and is_unfinished(cycle.geo, cycle.dsp, table):
@@ -281,7 +285,8 @@ def _update_dsp_db(cycle: Cycle) -> None:
 
 
 def _load(cycle: Cycle, table: Table) -> Copied:
-    load, total = Load(cycle, table), Copied()
+    load = Load(cycle, table)
+    total = Copied()
     for plan in load.plans():
         copied = load.copy(plan)
         _update_dsp_db(cycle)

@@ -26,7 +26,9 @@ def draw_changes(geo: Connection, flagged: Flagged) -> str | None:
     west, south, east, north = outlines.total_bounds
     if not (side := max(east - west, north - south)) > 0:
         return None
-    scale, shapes, captions = _SIZE / side, [], []
+    scale = _SIZE / side
+    shapes = []
+    captions = []
     placed = outlines.affine_transform([scale, 0, 0, -scale, -west * scale, north * scale])
     coarse = placed.simplify(0.7, preserve_topology=False).set_precision(0.5, "pointwise")
     for row, outline, drawn in zip(rows, placed, coarse, strict=True):
@@ -36,7 +38,8 @@ def draw_changes(geo: Connection, flagged: Flagged) -> str | None:
             captions.append(
                 _caption(f"{row.name} ({row.id})", outline.centroid.x, outline.centroid.y)
             )
-    width, height = (east - west) * scale + 8, (north - south) * scale + 8
+    width = (east - west) * scale + 8
+    height = (north - south) * scale + 8
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width:.0f}" height="{height:.0f}" '
         f'viewBox="-4 -4 {width:.0f} {height:.0f}">{"".join(shapes + captions)}</svg>'

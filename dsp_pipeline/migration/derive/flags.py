@@ -19,7 +19,8 @@ class Flagged(ReaderResult):
     states: list[str]
 
     def summary(self) -> str:
-        level_2, level_3 = len(self.level_2), len(self.level_3)
+        level_2 = len(self.level_2)
+        level_3 = len(self.level_3)
         return f"Flagged {level_2:,} level 2 and {level_3:,} level 3 territories."
 
 

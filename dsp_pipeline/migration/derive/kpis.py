@@ -94,7 +94,10 @@ def carefully(attempt: Callable[[bool], T]) -> T:
 
 def update_kpis(cycle: Cycle) -> Measured:
     """Measures the properties that the journal names, or all if the settings have changed."""
-    geo, dsp, settings, result = cycle.geo, cycle.dsp, cycle.settings, Measured()
+    geo = cycle.geo
+    dsp = cycle.dsp
+    settings = cycle.settings
+    result = Measured()
     if cycle.measuring:
         layers = list(map(layer_table, settings.kpis.units))
         due = fragment(
@@ -129,7 +132,8 @@ def _measure(cycle: Cycle, ids: Composable | None, careful: bool) -> Measured:
 
     While one chunk is saved on dsp-db, geo-target measures the next ones.
     """
-    kpis, saving = cycle.settings.kpis, threading.Lock()
+    kpis = cycle.settings.kpis
+    saving = threading.Lock()
 
     def measure(worker: Cycle, chunk: _Chunk) -> tuple[int, ...]:
         with worker.geo.transaction():

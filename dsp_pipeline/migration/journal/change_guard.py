@@ -107,7 +107,8 @@ class ChangeGuard:
     """The guard of one run. `among` is the condition on the stored rows that the run is about."""
 
     def __init__(self, limits: PipelineSettings, progress: Progress) -> None:
-        self._guard, self._progress = guards.on_changes(limits), progress
+        self._guard = guards.on_changes(limits)
+        self._progress = progress
         #: Each step sets it from its own options.
         self.is_confirmed = False
 

@@ -50,7 +50,8 @@ def change_rows(
     `last_parent`, which serves where geo-target has already lost the row. With `dated_after`, a
     later `dsp_pipeline_date` is journalled as the time of the change at the source.
     """
-    link, null = link_of(table_name), SQL("NULL")
+    link = link_of(table_name)
+    null = SQL("NULL")
     parent = Identifier("t", link.column) if link else SQL("NULL::text")
     new_parent = Identifier("s", link.column) if link and link.column in columns else parent
     outline = Identifier("s" if "geom" in columns else "t", "geom")

@@ -45,7 +45,8 @@ def record_repairs(geo: Connection, table_name: str, ids: Sequence[str]) -> int:
 
     An id that geo-target lacks is passed over: only the sweep, with its guard, may delete.
     """
-    link, readers = link_of(table_name), readers_of(table_name)
+    link = link_of(table_name)
+    readers = readers_of(table_name)
     # A territory's flag lives in its damaged row on dsp-db, and may have been lost with it.
     is_territory = table_name in LEVELS
     query = statement(

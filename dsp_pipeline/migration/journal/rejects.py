@@ -55,7 +55,8 @@ def _reject_reasons(
             fragment("GeometryType(geom) || {}", f" in a column of {table.geometry_type}"),
         )
     for field in table.fields:
-        column, target = Identifier(field.name), field.target
+        column = Identifier(field.name)
+        target = field.target
         if target.required:
             yield "missing_value", fragment("{} IS NULL", column), f"{field.name} is NULL"
         if target.is_text and target.modifiers:
@@ -128,7 +129,8 @@ def save(geo: Connection, table_name: str, step: str, examined: Composable) -> N
 def save_refusals(geo: Connection, table_name: str, step: str, errors: dict[str, str]) -> None:
     if not errors:
         return
-    ids, details = list(errors), list(errors.values())
+    ids = list(errors)
+    details = list(errors.values())
     insert = "INSERT INTO found SELECT unnest({}::text[]), true, 'refused', unnest({}::text[])"
     with geo.transaction():
         begin(geo)

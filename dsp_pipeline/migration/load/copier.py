@@ -63,8 +63,12 @@ class Copier:
         dated_after: datetime | None = None,
     ) -> None:
         """`among` is the run's share of the table. A date after `dated_after` is a change's."""
-        self._guard, self._among, self._dated_after = cycle.change_guard, among, dated_after
-        self.table, self._source, self._geo = table, cycle.source, cycle.geo
+        self._guard = cycle.change_guard
+        self._among = among
+        self._dated_after = dated_after
+        self.table = table
+        self._source = cycle.source
+        self._geo = cycle.geo
         self._placement = Placement(cycle.geo, cycle.tables)
         self._locks = cycle.databases.locks(cycle.geo)
         self._progress, self._chunk_rows = cycle.progress, cycle.limits.chunk_rows
@@ -83,7 +87,8 @@ class Copier:
         return self.copy_many(ids_where(self._source, self.table, condition))
 
     def copy_many(self, ids: Iterable[str], at_least: int = 1) -> Copied:
-        total, sample = Copied(), Sample(_SAMPLE_ROWS)
+        total = Copied()
+        sample = Sample(_SAMPLE_ROWS)
         batches = each_batch(sample.watch(ids), max(self._chunk_rows, at_least))
         for number, batch in enumerate(batches):
             if number == 0 and sample.total > len(batch):
@@ -128,7 +133,8 @@ class Copier:
 
     def copy_ids(self, ids: Sequence[str]) -> Copied:
         """Reads rows by id from the whole source, whatever their dates."""
-        total, clashes = Copied(), count(1)
+        total = Copied()
+        clashes = count(1)
 
         def attempt(batch: Sequence[str]) -> None:
             condition = source_rows.with_ids(self.table.origin, batch)

@@ -47,8 +47,12 @@ class LightCopy:
     """One table on dsp-db."""
 
     def __init__(self, cycle: Cycle, name: str) -> None:
-        self.name, self._table, self._geo, self._dsp = name, dsp_table(name), cycle.geo, cycle.dsp
-        self._locks, self._chunk_rows = cycle.databases.locks(cycle.dsp), cycle.limits.chunk_rows
+        self.name = name
+        self._table = dsp_table(name)
+        self._geo = cycle.geo
+        self._dsp = cycle.dsp
+        self._locks = cycle.databases.locks(cycle.dsp)
+        self._chunk_rows = cycle.limits.chunk_rows
         on_geo, on_dsp = (table_columns(side, self._table) for side in (cycle.geo, cycle.dsp))
         # While the KPI step runs, `area` on dsp-db is its to write.
         not_ours = ["area"] if cycle.measuring and name == PROPERTIES else []
@@ -136,7 +140,8 @@ class LightCopy:
         run(self._dsp, upsert)
 
     def _delete(self, ids: list[str]) -> None:
-        delete, measures = "DELETE FROM {} WHERE {} = ANY ({}::text[])", dsp_table("kpi_measure")
+        delete = "DELETE FROM {} WHERE {} = ANY ({}::text[])"
+        measures = dsp_table("kpi_measure")
         if self.name == PROPERTIES and table_exists(self._dsp, measures):
             run(self._dsp, fragment(delete, measures, Identifier("area_of_interest_id"), ids))
         run(self._dsp, fragment(delete, self._table, Identifier("id"), ids))

@@ -71,7 +71,10 @@ class Load:
     """One table's load. For each of `plans`, call `copy`, let dsp-db follow, and call `finish`."""
 
     def __init__(self, cycle: Cycle, table: Table) -> None:
-        self._cycle, self._table, self._geo, self._dsp = cycle, table, cycle.geo, cycle.dsp
+        self._cycle = cycle
+        self._table = table
+        self._geo = cycle.geo
+        self._dsp = cycle.dsp
         self._this = fragment("table_name = {}", table.name)
         self._was_incomplete = table.name in incomplete_loads(cycle.geo)
 
@@ -96,7 +99,9 @@ class Load:
         )
 
     def _new_plan(self) -> Plan:
-        cycle, table, origin = self._cycle, self._table, self._table.origin
+        cycle = self._cycle
+        table = self._table
+        origin = self._table.origin
         seen = checkpoints.source_status(cycle.source, self._dsp, table, cycle.lookback)
         empty = not has_rows(self._geo, table.target)
         if empty:
@@ -119,7 +124,8 @@ class Load:
                 )
         first_keys: list[str | None] = []
         if seen.reason or empty:
-            key, size = Identifier(origin.key.name), cycle.limits.chunk_rows
+            key = Identifier(origin.key.name)
+            size = cycle.limits.chunk_rows
             with cycle.source.reading() as source:
                 bounds = chunk_bounds(
                     source, source_rows.filtered(origin), key, size, plan.unread(origin)
@@ -142,7 +148,8 @@ class Load:
     def copy(self, plan: Plan) -> Copied:
         copier = Copier(self._cycle, self._table)
         try:
-            copied, late = self._copy_chunks(plan), self._copy_late_rows(copier, plan)
+            copied = self._copy_chunks(plan)
+            late = self._copy_late_rows(copier, plan)
         except ChangeGuardError:
             if not self._was_incomplete:
                 # A load that has written nothing need not hold up a withdrawal or another state.
@@ -161,11 +168,14 @@ class Load:
         return copied
 
     def _copy_chunks(self, plan: Plan) -> Copied:
-        cycle, table, origin = self._cycle, self._table, self._table.origin
+        cycle = self._cycle
+        table = self._table
+        origin = self._table.origin
         query = fragment(
             "SELECT * FROM dsp_pipeline.load_chunk WHERE {} ORDER BY number", self._this
         )
-        chunks, finished = run(self._geo, query).fetchall(), count(1)
+        chunks = run(self._geo, query).fetchall()
+        finished = count(1)
         if len(chunks) > 1 and not plan.into_empty:
             Copier(cycle, table).guard_rows(source_rows.changed_since(origin, plan.since))
         # A day with no time does not tell how long a change has waited.
@@ -196,7 +206,8 @@ class Load:
             return copied
 
         # Territories go one chunk at a time, since each may move the properties under it.
-        threads, total = 1 if table.is_territory else cycle.limits.workers, Copied()
+        threads = 1 if table.is_territory else cycle.limits.workers
+        total = Copied()
         for copied in share_out(chunks, copy, cycle, cycle.worker, threads):
             total.add(copied)
         return total
@@ -226,7 +237,8 @@ class Load:
         """Moves the watermark, unless too many rows were set aside."""
         geo, table = self._geo, self._table
         in_all_attempts = fragment("SELECT rows_read FROM dsp_pipeline.load WHERE {}", self._this)
-        read, own = value(geo, in_all_attempts), reject_guard.of_this_load(table)
+        read = value(geo, in_all_attempts)
+        own = reject_guard.of_this_load(table)
         try:
             reject_guard.guard_rejects(self._cycle, table, read, own, plan.into_empty)
         except ChangeGuardError:

@@ -18,7 +18,8 @@ class Placement:
         self._geo, self._tables = geo, tables
 
     def _located(self, outline: Identifier, leaving: Sequence[str] = ()) -> Composable:
-        properties, level_3 = self._tables[PROPERTIES], self._tables.get(LEVELS[2])
+        properties = self._tables[PROPERTIES]
+        level_3 = self._tables.get(LEVELS[2])
         srid = level_3.srid if level_3 else first_srid(self._geo, dsp_table(LEVELS[2]))
         return statement(
             "migration/load/locate_property",

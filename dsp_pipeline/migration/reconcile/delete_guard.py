@@ -19,7 +19,9 @@ def guard_deletes(cycle: Cycle, name: str, deletes: int, state: str | None, adde
     A state's share is of its own rows, or an emptied source could take state after state. `added`
     is for a dry run: the rows that the real one would have loaded by now.
     """
-    table, limits, scope = cycle.tables.get(name), cycle.limits, scope_of(cycle, name, state)
+    table = cycle.tables.get(name)
+    limits = cycle.limits
+    scope = scope_of(cycle, name, state)
     if table:
         row_security.guard_deletes(cycle.source, cycle.dsp, table, deletes)
 

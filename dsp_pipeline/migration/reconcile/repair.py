@@ -38,14 +38,17 @@ def repair_geo_target(cycle: Cycle, table: Table, state: str | None) -> Copied:
 
 
 def journal_wrong_rows_of_dsp_db(cycle: Cycle, name: str, state: str | None) -> int:
-    light, scope = LightCopy(cycle, name), scope_of(cycle, name, state)
+    light = LightCopy(cycle, name)
+    scope = scope_of(cycle, name, state)
     return _journal(
         cycle.geo, name, compare.geo_rows_against_dsp(cycle.geo, cycle.dsp, light, scope)
     )
 
 
 def journal_wrong_measures(cycle: Cycle, state: str | None) -> int:
-    geo, dsp, scope = cycle.geo, cycle.dsp, scope_of(cycle, PROPERTIES, state)
+    geo = cycle.geo
+    dsp = cycle.dsp
+    scope = scope_of(cycle, PROPERTIES, state)
 
     def attempt(careful: bool) -> int:
         found = compare.measures_against_dsp(geo, dsp, cycle.settings.kpis, scope, careful)

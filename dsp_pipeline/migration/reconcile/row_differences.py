@@ -38,7 +38,10 @@ def verify_rows(cycle: Cycle, found: Differences, measure: bool = True) -> list[
     """
     if not cycle.is_set_up():
         raise ServiceError("The targets have not been loaded with these settings. Run `dsp run`.")
-    geo, dsp, everything, checked = cycle.geo, cycle.dsp, Scope(), []
+    geo = cycle.geo
+    dsp = cycle.dsp
+    everything = Scope()
+    checked = []
 
     def note(where: str, name: str, differing: Iterable[tuple[str, str]]) -> None:
         for batch in each_batch(differing, 10_000):

@@ -47,7 +47,8 @@ def scan_tables(cycle: Cycle, only_pending: bool, confirm_deletes: bool) -> Swep
         return Swept()
     # Held deletes are looked for again, as they go together with any new ones.
     due = {name: s for name, s in statuses.items() if s.reason or s.held or not only_pending}
-    scan, earlier_entry = _Scan(cycle, confirm_deletes), entries.latest(cycle.geo)
+    scan = _Scan(cycle, confirm_deletes)
+    earlier_entry = entries.latest(cycle.geo)
     for name, status in due.items():
         read_before = scan.copied.read
         if status.may_have_edits or status.oldest_xid or not only_pending:
@@ -66,7 +67,8 @@ def scan_tables(cycle: Cycle, only_pending: bool, confirm_deletes: bool) -> Swep
 
 class _Scan:
     def __init__(self, cycle: Cycle, confirm_deletes: bool) -> None:
-        self._cycle, self._sweep = cycle, Sweep(cycle, None, confirm_deletes)
+        self._cycle = cycle
+        self._sweep = Sweep(cycle, None, confirm_deletes)
         self.copied = Copied()
         #: This time was spent on searching whole tables. Copying what is found does not count.
         self.seconds = 0.0
@@ -98,7 +100,8 @@ class _Scan:
         return (id for id, kind in changed_rows.by_contents(source, geo, table) if kind != "extra")
 
     def compare_keys(self, table: Table) -> None:
-        cycle, stored = self._cycle, "SELECT id FROM {} WHERE id = ANY ({}::text[])"
+        cycle = self._cycle
+        stored = "SELECT id FROM {} WHERE id = ANY ({}::text[])"
         found = self._timed(changed_rows.by_keys(cycle.source, cycle.geo, table))
         for batch in each_batch(found, cycle.limits.chunk_rows):
             missing = (id for id, kind in batch if kind == "missing")

@@ -41,8 +41,12 @@ class Sweep:
     """
 
     def __init__(self, cycle: Cycle, state: str | None, confirmed: bool) -> None:
-        self._cycle, self._geo, self._tables = cycle, cycle.geo, cycle.tables
-        self._state, self._confirmed, self._names = state, confirmed, cycle.stored_tables()
+        self._cycle = cycle
+        self._geo = cycle.geo
+        self._tables = cycle.tables
+        self._state = state
+        self._confirmed = confirmed
+        self._names = cycle.stored_tables()
         require_state(self._geo, cycle.dsp, state)
         run(self._geo, statement("migration/reconcile/create_pending_deletes"))
 
@@ -84,7 +88,8 @@ class Sweep:
         """Records a sweep of all that is `possibly_gone`. Call once dsp-db has followed."""
         if self._state is not None:
             return
-        dsp, keys = self._cycle.dsp, [table.sync_key for table in self._tables.values()]
+        dsp = self._cycle.dsp
+        keys = [table.sync_key for table in self._tables.values()]
         for name in self._names:
             forget = statement(
                 "migration/reconcile/forget_suspects", table=dsp_table(name), table_name=name

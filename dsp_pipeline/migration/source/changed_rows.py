@@ -53,7 +53,8 @@ def by_contents(
 
 def by_keys(source: Source, geo: Connection, table: Table) -> DifferingIds:
     """Yields the keys that only one side has. A reject counts as a row that geo-target holds."""
-    origin, key = table.origin, source_rows.key_text(table.origin)
+    origin = table.origin
+    key = source_rows.key_text(table.origin)
     keys = source_rows.select(origin, key if origin.key_is_unique else SQL("DISTINCT ") + key)
     accounted = statement(
         "migration/source/select_accounted_keys",
@@ -105,7 +106,8 @@ def late(
         on_geo = fragment("({})", SQL(" OR ").join(tests))
     coarse = source_rows.has_coarse_dates(origin, until)
     if is_dated and (not coarse or (origin.has_xmin and oldest_xid)):
-        key, no = source_rows.key_text(origin), SQL("false")
+        key = source_rows.key_text(origin)
+        no = SQL("false")
         since_xid = fragment("age(xmin) <= age({0}::xid) OR age({0}::xid) < 0", str(oldest_xid))
         stamps = (source_rows.value_of(table, field) for field in dates)
         theirs = row_digest(listed([key, since_xid if coarse else no, *stamps]))

@@ -200,7 +200,8 @@ def _look(source: Source, replayed_at: SQL) -> Any:
 def latest_date(
     source: Source, origin: Origin, start: datetime | None, clock: datetime
 ) -> datetime | None:
-    zone, found = ZoneInfo(origin.zone), []
+    zone = ZoneInfo(origin.zone)
+    found = []
     with source.reading() as connection:
         for column in origin.dates:
             name = Identifier(column.name)
@@ -222,7 +223,8 @@ def _fingerprint(source: Source, table: Table, latest: datetime | None, lookback
 
     Unlike the latest date, this sees ties, and does not fire for ever on a future date.
     """
-    origin, since = table.origin, window_start(latest, lookback)
+    origin = table.origin
+    since = window_start(latest, lookback)
     names = [origin.key.name, *(column.name for column in origin.dates)]
     shapes = []
     if source_rows.has_coarse_dates(origin, latest) and origin.has_xmin:

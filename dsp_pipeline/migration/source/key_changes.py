@@ -113,7 +113,8 @@ def require_withdrawals_hold(source: Source, geo: Connection, table: Table) -> N
 
     Call it after reading the rows to copy, so that no edit can come between the two.
     """
-    key, out = table.origin.key.name, _withdrawn(geo)
+    key = table.origin.key.name
+    out = _withdrawn(geo)
     if lost := [id for id, withdrawal in out.items() if withdrawal.former_key]:
         raise GuardError(
             f"batch.area-of-interest.primary-key: is now {key}, and the source does not tell "
@@ -144,11 +145,13 @@ def former_ids(source: Source, geo: Connection, table: Table, ids: Sequence[str]
     left alone. Until a load has followed a new key, the portal itself shows the former ids, so
     one of those is answered with the present id.
     """
-    key, former_keys = table.origin.key.name, _former_keys(geo, table)
+    key = table.origin.key.name
+    former_keys = _former_keys(geo, table)
     if not former_keys:
         return []
     absent = set(ids) - _at_source(source, table, ids)
-    former, present = set[str](), set[str]()
+    former = set[str]()
+    present = set[str]()
     for former_key in former_keys:
         former.update(*_translate(source, table, ids, key, former_key).values())
         present.update(*_translate(source, table, absent, former_key, key).values())

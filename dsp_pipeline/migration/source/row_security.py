@@ -39,7 +39,8 @@ def notice_change(source: Source, dsp: Connection, table: Table) -> str | None:
 
     A policy that is lifted and comes back hides the rows that were copied in between.
     """
-    policies, subject = _policies(source, table), f"row security {table.name}"
+    policies = _policies(source, table)
+    subject = f"row security {table.name}"
     if not signatures.is_saved(dsp, subject, signatures.signature(policies)):
         signatures.save(dsp, subject, signatures.signature([]))
     return _hint(table) if policies else None
@@ -50,7 +51,8 @@ def guard_deletes(source: Source, dsp: Connection, table: Table, rows: int) -> N
 
     Call it after finding those rows, since a policy may have come meanwhile.
     """
-    policies, subject = _policies(source, table), f"row security {table.name}"
+    policies = _policies(source, table)
+    subject = f"row security {table.name}"
     if policies and not signatures.is_saved(dsp, subject, signatures.signature(policies)):
         raise DeleteGuardError(
             f"{rows:,} rows of {table.name} look deleted, but row security at the source has "

@@ -56,7 +56,8 @@ def scan_status(
     if last is None:
         sign = "it has not been scanned for deletes and undated edits"
         return ScanStatus(now, sign, sign)
-    must_wait, is_overdue = last.is_paused, last.seconds_ago >= limits.key_check_seconds
+    must_wait = last.is_paused
+    is_overdue = last.seconds_ago >= limits.key_check_seconds
     # Between its scans, a sensor sees nothing of a table whose writes are not counted.
     looks = last.scanned_at, None if now.why_uncounted else last.found_current_at
     status = ScanStatus(

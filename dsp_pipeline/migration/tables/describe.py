@@ -21,7 +21,8 @@ def describe_tables(
 ) -> dict[str, Table]:
     """Returns the enabled tables by name, parents first. It raises every problem at once."""
     _check_servers(source, geo, dsp)
-    problems, tables = check_selection(settings, geo), {}
+    problems = check_selection(settings, geo)
+    tables = {}
     for entry in selected_tables(settings):
         found = SourceTable(
             source, entry, entry.block.source_timezone or settings.batch.source_timezone
@@ -54,7 +55,9 @@ def _check_servers(source: Connection, geo: Connection, dsp: Connection) -> None
 def _describe(
     entry: Selected, source: SourceTable, geo: Connection, dsp: Connection
 ) -> Table | None:
-    name, block, relation = entry.name, entry.block, source.relation
+    name = entry.name
+    block = entry.block
+    relation = source.relation
     stored = {"geo-target": introspection.table_columns(geo, dsp_table(name))}
     if name in ON_BOTH_TARGETS:
         stored["dsp-db"] = introspection.table_columns(dsp, dsp_table(name))
@@ -77,7 +80,8 @@ def _describe(
     crs = _crs(source, geometry, outline, geo)
     if source.problems or not (relation and key and geometry and crs):
         return None
-    indexes, has_xmin = [], False
+    indexes = []
+    has_xmin = False
     if isinstance(relation, Identifier):
         indexes = introspection.plain_indexes(source.connection, relation)
         has_xmin = introspection.has_xmin(source.connection, relation)

@@ -112,7 +112,8 @@ def fit(source: SourceTable, field: Field, stored: dict[str, Columns]) -> Field:
 def check_targets(
     source: SourceTable, fields: tuple[Field, ...], stored: dict[str, Columns]
 ) -> None:
-    table, filled = source.entry.name, {field.name for field in fields}
+    table = source.entry.name
+    filled = {field.name for field in fields}
     for side, columns in stored.items():
         if not columns:
             continue

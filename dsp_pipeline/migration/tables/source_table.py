@@ -15,7 +15,9 @@ DATES = ("timestamptz", "timestamp", "date")
 
 class SourceTable:
     def __init__(self, connection: Connection, entry: Selected, zone: str | None) -> None:
-        self.connection, self.entry, self.zone = connection, entry, zone
+        self.connection = connection
+        self.entry = entry
+        self.zone = zone
         self.problems: list[str] = []
         #: It is None if the table cannot be read.
         self.relation = self._find(entry.block.source_table)

@@ -33,7 +33,8 @@ def _metadata() -> sa.MetaData:
 
 
 def territory(name: str, on_dsp_db: bool) -> sa.Table:
-    link, metadata = link_of(name), _metadata()
+    link = link_of(name)
+    metadata = _metadata()
     metadata.remove(metadata.tables[f"dsp.{name}"])
     shapes = (
         {"boundary_box": "POLYGON", "centroid_coordinates": "POINT"}

@@ -55,7 +55,8 @@ def _conform(
     read_again: Callable[[], None],
     fillfactor: int,
 ) -> None:
-    existing, progress = table_columns(locks.connection, table.target), locks.progress
+    existing = table_columns(locks.connection, table.target)
+    progress = locks.progress
     if not existing:
         create_table(locks.connection, definitions.features(table.name, layout.columns, fillfactor))
     elif changes := list(_changes(existing, layout.columns)):
@@ -68,7 +69,8 @@ def _conform(
 
 def _changes(existing: Columns, wanted: list[Column]) -> Iterator[Composable]:
     for column in wanted:
-        name, stored = Identifier(column.name), existing.get(column.name)
+        name = Identifier(column.name)
+        stored = existing.get(column.name)
         if stored is None:
             yield fragment("ADD {} {}", name, SQL(column.type))
         elif stored.base == "geometry" and stored.srid not in (None, column.srid):

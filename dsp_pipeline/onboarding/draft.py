@@ -168,8 +168,10 @@ class Draft:
 
         Levels with no table are made from the columns of the table below them.
         """
-        chain, levels = [self.roles.properties, *self.roles.territories], {}
-        top, missing = chain[-1], range(1, 5 - len(chain))
+        chain = [self.roles.properties, *self.roles.territories]
+        levels = {}
+        top = chain[-1]
+        missing = range(1, 5 - len(chain))
         if missing:
             self._added.setdefault(top, {})[_PARENT] = territory_id(
                 top, missing[-1], self.is_unicode
@@ -293,7 +295,8 @@ class Draft:
         heading = "Drafted by `dsp init`. Read each GUESS, and then run `dsp check`."
         if unused := ", ".join(table.written for table in self.roles.unused):
             heading += f" Not used, as no link to the properties was found: {unused}."
-        writer, text = YAML(), io.StringIO()
+        writer = YAML()
+        text = io.StringIO()
         writer.indent(mapping=2, sequence=4, offset=2)
         writer.width = 1_000_000
         writer.dump(_commented(tree, 0), text)

@@ -43,7 +43,8 @@ def _targets(config: str | None) -> list[Server]:
     datasources = tree.get("spring", {}).get("datasource", {})
     servers = []
     for name in "target", "geo-target":
-        key, given = f"spring.datasource.{name}", datasources.get(name) or {}
+        key = f"spring.datasource.{name}"
+        given = datasources.get(name) or {}
         if given.get("url"):
             servers.append(Server(key, Datasource.given_as(key, **given), PipelineSettings()))
     return servers

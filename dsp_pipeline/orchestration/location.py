@@ -57,7 +57,8 @@ def build_definitions(
         # One process, so that one lock covers a whole cycle.
         "executor": dg.in_process_executor,
     }
-    by_job, off = _assets_by_job(installation), installation.jobs_off
+    by_job = _assets_by_job(installation)
+    off = installation.jobs_off
     sources = (
         external_assets(installation.settings, installation.tables)
         if installation.is_migrating
@@ -146,7 +147,9 @@ def _unused_assets(
 
 def _sensors(installation: Installation, by_name: dict[str, Any]) -> list[dg.SensorDefinition]:
     shared = installation.settings or installation.exporter
-    options, times, is_set = shared.pipeline, shared.dsp, installation.settings is not None
+    options = shared.pipeline
+    times = shared.dsp
+    is_set = installation.settings is not None
     interval, is_exporting = (
         options.sensor_interval_seconds,
         installation.exporter.converter.sensor.enabled,

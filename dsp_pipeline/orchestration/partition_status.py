@@ -40,7 +40,8 @@ def partitions_to_mark(
     right: Iterable[str],
 ) -> Iterator[tuple[dg.AssetKey, str]]:
     """Yields the `changed` states of a run for `all`, and those `right` that are not yet green."""
-    changed, right = list(map(key_of, changed)), list(map(key_of, right))
+    changed = list(map(key_of, changed))
+    right = list(map(key_of, right))
     if instance.is_ephemeral:
         return
     for asset in assets:

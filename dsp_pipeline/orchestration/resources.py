@@ -55,8 +55,11 @@ class _Run:
         self, context: dg.InitResourceContext, terminal: Progress | None, stack: ExitStack
     ) -> None:
         assert context.instance and context.log and context.run
-        self._instance, self._run, self._log = context.instance, context.run, context.log
-        self._is_in_terminal, self._stack = terminal is not None, stack
+        self._instance = context.instance
+        self._run = context.run
+        self._log = context.log
+        self._is_in_terminal = terminal is not None
+        self._stack = stack
         self.progress: Progress = _RunLog(context.log, terminal)
         self._failure: BaseException | None = None
 
@@ -95,7 +98,8 @@ class _Run:
 
     def end(self) -> str | None:
         """Gives the cause of the run's failure, and logs it after the steps that it has stopped."""
-        cause, latest = self._cause(), self._instance.get_run_by_id(self._run.run_id)
+        cause = self._cause()
+        latest = self._instance.get_run_by_id(self._run.run_id)
         if latest and latest.status in (
             dg.DagsterRunStatus.CANCELING,
             dg.DagsterRunStatus.CANCELED,
@@ -137,10 +141,8 @@ class RunContext(_Run):
     @cached_property
     def state(self) -> str | None:
         """Returns the run's state, or None for `all`. Assets with no partitions follow it too."""
-        names, state = (
-            sync_partitions(self._instance, self.settings),
-            state_of(self.record.partition),
-        )
+        names = sync_partitions(self._instance, self.settings)
+        state = state_of(self.record.partition)
         if state is None:
             return None
         if state not in names:
@@ -163,7 +165,8 @@ class ExportRun(_Run):
         settings: ExporterSettings | None,
     ) -> None:
         super().__init__(context, terminal, stack)
-        self._given, self._id = settings, self._run.tags.get(TAG, "")
+        self._given = settings
+        self._id = self._run.tags.get(TAG, "")
         with reported(self.progress):
             add_inference(self._instance, self._id)
 

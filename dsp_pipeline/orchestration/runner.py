@@ -71,10 +71,8 @@ def run_import(
 ) -> list[Imported]:
     """Runs one asset of the job `imports` in a run of its own, as its schedule would."""
     results: dict[str, object] = {}
-    job, key = (
-        build_definitions(settings, progress, results=results).resolve_job_def("imports"),
-        import_key(name),
-    )
+    job = build_definitions(settings, progress, results=results).resolve_job_def("imports")
+    key = import_key(name)
     config = {
         key.to_python_identifier(): {"config": {"confirm_deletes": confirm_deletes, "deep": deep}}
     }

@@ -70,7 +70,8 @@ def _files_asset(unused: Collection[str]) -> dg.AssetsDefinition:
             for name in unused:
                 # It only notes in the report that it was skipped.
                 LATER_STEPS[name](opened)
-        check, files = report["steps"]["check"], report["steps"]["files"]
+        check = report["steps"]["check"]
+        files = report["steps"]["files"]
         shown = {
             "folder": dg.MetadataValue.path(opened.folder),
             "batch_ids": dg.MetadataValue.json(list(batch_ids)),
@@ -91,7 +92,8 @@ def _files_asset(unused: Collection[str]) -> dg.AssetsDefinition:
 
 
 def _later_asset(name: str, deps: list[str]) -> dg.AssetsDefinition:
-    step, asset = LATER_STEPS[name], f"inference_{name}"
+    step = LATER_STEPS[name]
+    asset = f"inference_{name}"
     checks = [dg.AssetCheckSpec("layer_is_registered", asset=asset)] if name == "layer" else []
 
     @dg.asset(

@@ -12,10 +12,8 @@ from dsp_pipeline.orchestration.resources import RunContext
 from dsp_pipeline.portal.partition_keys import state_of
 from dsp_pipeline.statistics.update import update_statistics
 
-PROPERTIES, TERRITORIES = (
-    dg.AssetKey("statistics_properties"),
-    dg.AssetKey("statistics_territories"),
-)
+PROPERTIES = dg.AssetKey("statistics_properties")
+TERRITORIES = dg.AssetKey("statistics_territories")
 _DESCRIPTIONS: dict[dg.AssetKey, tuple[list[dg.AssetKey], str]] = {
     PROPERTIES: (
         [dg.AssetKey("territory_flags")],

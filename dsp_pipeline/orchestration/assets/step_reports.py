@@ -19,7 +19,8 @@ from dsp_pipeline.portal.partition_keys import ALL, key_of
 from dsp_pipeline.portal.states import state_names
 from dsp_pipeline.portal.tables import LEVELS
 
-SWEEP, RECONCILED = dg.AssetKey("delete_sweep"), dg.AssetKey("reconciled_rows")
+SWEEP = dg.AssetKey("delete_sweep")
+RECONCILED = dg.AssetKey("reconciled_rows")
 READ_WHOLE = "A load has gone over every row, which leaves nothing to repair."
 
 
@@ -60,7 +61,9 @@ class StepReport:
 
     def _describe(self, name: str, result: steps.StepResult) -> tuple[dict[str, Any], list[str]]:
         """Returns the metadata, and the states that the step has changed."""
-        geo, shown, changed = self.cycle.geo, asdict(result), list[str]()
+        geo = self.cycle.geo
+        shown = asdict(result)
+        changed = list[str]()
         match result:
             case steps.Loaded():
                 shown |= metadata.rejects_by_reason(geo, name) | metadata.table_details(geo, name)
@@ -84,7 +87,8 @@ class StepReport:
                 self._recount_tables()
                 self._mark_missing(SWEEP, "A reconciliation has swept every table.")
             case Flagged():
-                drawn, changed = draw_changes(geo, result), result.states
+                drawn = draw_changes(geo, result)
+                changed = result.states
                 shown = {
                     "level_2_flagged": len(result.level_2),
                     "level_3_flagged": len(result.level_3),
@@ -99,7 +103,8 @@ class StepReport:
         for table, asset in self.tables.items():
             if table not in self.cycle.tables:
                 continue
-            key, counts = dg.AssetKey(asset), metadata.rejects_by_reason(geo, table)
+            key = dg.AssetKey(asset)
+            counts = metadata.rejects_by_reason(geo, table)
             partition = None if table in LEVELS else ALL
             latest = dg.AssetRecordsFilter(key, asset_partitions=[partition] if partition else None)
             last = instance.fetch_materializations(latest, limit=1).records

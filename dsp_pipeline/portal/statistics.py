@@ -12,7 +12,9 @@ _METHOD_VERSION = 1
 
 
 def settings_signature(settings: Settings) -> str:
-    limits, kpis, block = settings.pipeline, settings.kpis, settings.batch.area_of_interest
+    limits = settings.pipeline
+    kpis = settings.kpis
+    block = settings.batch.area_of_interest
     return signature(
         _METHOD_VERSION,
         limits.statistics_filter,

@@ -61,7 +61,8 @@ def decide(
 
     Repeating a withdrawal keeps its date, and its reason unless there is a new one.
     """
-    earlier, made = decisions(geo, dsp), []
+    earlier = decisions(geo, dsp)
+    made = []
     tick = timedelta(microseconds=1)
     now = max([datetime.now(UTC), *(decision.decided_at + tick for decision in earlier)])
     same = {d.name: d for d in earlier if (d.kind, d.is_out) == (kind, out)}

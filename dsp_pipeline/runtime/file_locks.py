@@ -16,7 +16,9 @@ _QUIET_SECONDS = 2
 @contextmanager
 def holding(path: Path, wait_seconds: float, say: Callable[[str], None]) -> Iterator[None]:
     """Holds an exclusive lock on a file or folder that exists."""
-    descriptor, began, said = os.open(path, os.O_RDONLY), time.monotonic(), False
+    descriptor = os.open(path, os.O_RDONLY)
+    began = time.monotonic()
+    said = False
     try:
         while not _try_lock(descriptor):
             waited = time.monotonic() - began

@@ -27,10 +27,13 @@ def share_out(
     """
     rest = iter(tasks)
     first = list(islice(rest, threads))
-    waiting, results = chain(first, rest), list[R]()
+    waiting = chain(first, rest)
+    results = list[R]()
     if len(first) <= 1:
         return [work(own, task) for task in waiting]
-    taking, stop, failures = threading.Lock(), threading.Event(), list[BaseException]()
+    taking = threading.Lock()
+    stop = threading.Event()
+    failures = list[BaseException]()
 
     def take() -> T | None:
         with taking:

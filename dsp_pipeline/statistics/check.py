@@ -39,10 +39,8 @@ def wrong_rows(
         return found
 
     databases.progress.advance(f"statistics: check {name}", 0, 1)
-    chunks, threads = (
-        each_batch(stream_ids(geo, ids), MAX_CHUNK_ROWS),
-        databases.settings.pipeline.workers,
-    )
+    chunks = each_batch(stream_ids(geo, ids), MAX_CHUNK_ROWS)
+    threads = databases.settings.pipeline.workers
     for found in share_out(chunks, check, geo, lambda: closing(databases.geo()), threads):
         yield from found
 

@@ -135,8 +135,10 @@ def write_overlaps(
     """Writes the shared ground of each pair of properties with one or both in the territory."""
     check_output(path)
     among = fragment("({})", _among(geo, territory, "first_level_3_id", "second_level_3_id"))
-    columns, crs = tuple(table_columns(geo, _OVERLAP).values()), Crs(4326, "EPSG:4326", True)
-    rows, key = fragment("(TABLE {})", _OVERLAP), ("first_id", "second_id")
+    columns = tuple(table_columns(geo, _OVERLAP).values())
+    crs = Crs(4326, "EPSG:4326", True)
+    rows = fragment("(TABLE {})", _OVERLAP)
+    key = ("first_id", "second_id")
     layer = FeatureTable("overlaps", "overlap", rows, columns, key, crs)
     with open_snapshot(Databases(settings).server("geo-target"), [_OVERLAP]) as snapshot:
         extract = Extract(snapshot, layer, among)

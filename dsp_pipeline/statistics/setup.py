@@ -65,7 +65,8 @@ def check_filter(settings: Settings, geo: Connection) -> None:
 
 
 def prepare(settings: Settings, on_geo: Locks) -> None:
-    geo, names = on_geo.connection, table_names(settings)
+    geo = on_geo.connection
+    names = table_names(settings)
     check_filter(settings, geo)
     if is_set_up(settings, geo):
         if not _has_views(geo):

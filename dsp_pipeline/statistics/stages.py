@@ -41,14 +41,17 @@ def make_due(geo: Connection, stage: str, table_name: str, ids: Sequence[str]) -
 
 class Stages:
     def __init__(self, databases: Databases, geo: Connection) -> None:
-        self._databases, self._settings, self._geo = databases, databases.settings, geo
+        self._databases = databases
+        self._settings = databases.settings
+        self._geo = geo
         self._names = table_names(databases.settings)
         #: The totals of these level 3 territories were summed again.
         self.summed: set[str] = set()
 
     def work_off(self) -> int:
         """Does all that is due, and counts the properties whose figures were computed."""
-        geo, computed = self._geo, 0
+        geo = self._geo
+        computed = 0
         run(geo, statement("statistics/forget_other_tables", tables=self._names))
         for name in self._names:
             self._list_every_row(name)
@@ -94,7 +97,8 @@ class Stages:
         distinct = "SELECT count(DISTINCT row_id) FROM dsp_pipeline.statistics_due WHERE {}"
         if not (total := int(value(self._geo, fragment(distinct, due)))):
             return 0
-        limits, finished = self._settings.pipeline, count(1)
+        limits = self._settings.pipeline
+        finished = count(1)
         size = min(limits.chunk_rows, MAX_CHUNK_ROWS)
         done = "DELETE FROM dsp_pipeline.statistics_due WHERE {} AND row_id = ANY ({}::text[])"
 

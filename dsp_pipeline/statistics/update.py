@@ -46,7 +46,8 @@ def update_statistics(settings: Settings, progress: Progress, state: str | None 
         if state is not None:
             statistics_due.ask_for_check(geo, state)
         stages = Stages(databases, geo)
-        properties, repaired = stages.work_off(), _repair(databases, geo)
+        properties = stages.work_off()
+        repaired = _repair(databases, geo)
         if setup.has_work(geo):
             properties += stages.work_off()
         geo.execute("UPDATE dsp_pipeline.statistics_state SET computed_at = now()")
@@ -66,7 +67,8 @@ def update_statistics(settings: Settings, progress: Progress, state: str | None 
 def _repair(databases: Databases, geo: Connection) -> int:
     """Does the checks that were asked for, and makes due what they find wrong."""
     asked = "SELECT DISTINCT row_id FROM dsp_pipeline.statistics_due WHERE stage = 'check'"
-    states, repaired = values(geo, SQL(asked)), 0
+    states = values(geo, SQL(asked))
+    repaired = 0
     for state in [None] if None in states else states:
         for name in table_names(databases.settings):
             for ids in each_batch(check.wrong_rows(databases, geo, name, state), MAX_CHUNK_ROWS):

@@ -87,8 +87,8 @@ def run(
     elif batch_id:
         raise typer.BadParameter("--batch-id is for the job inference_export")
     elif dry_run:
-        confirmed = confirm_deletes, confirm_changes
-        _forecast(load_settings(config), job and job.value, partition, *confirmed, as_json)
+        settings = load_settings(config)
+        _forecast(settings, job and job.value, partition, confirm_deletes, confirm_changes, as_json)
     else:
         settings = load_settings(config)
         if confirm_restore:
@@ -149,7 +149,10 @@ def run_jobs(
 
 
 def _fail_if_deletes_are_held(settings: "Settings") -> None:
-    """The rest has been published, but the portal still shows rows that the source has lost."""
+    """Raises if the delete guard holds back deletes.
+
+    The rest has been published, but the portal still shows rows that the source has lost.
+    """
     from dsp_pipeline.migration.reconcile.delete_guard import why_held
     from dsp_pipeline.portal.databases import Databases
 
@@ -160,11 +163,13 @@ def _fail_if_deletes_are_held(settings: "Settings") -> None:
 
 
 def _run_imports(settings: "Settings", confirm_deletes: bool, deep: bool) -> list[str]:
-    """Gives the tables of those that failed."""
+    """Runs the imports, and returns the tables of those that failed."""
     from dsp_pipeline.orchestration.assets.imports import entries_by_asset
     from dsp_pipeline.orchestration.runner import run_import
 
-    started, done, failed = time.monotonic(), [], []
+    started = time.monotonic()
+    done = []
+    failed = []
     for name, entry in entries_by_asset(settings).items():
         try:
             with showing_progress() as progress:

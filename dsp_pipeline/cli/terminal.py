@@ -54,7 +54,8 @@ def say_written(files: "OutputFiles", noun: str, console: Console = out) -> None
 class _Bars(Messages):
     def __init__(self, bars: progress.Progress) -> None:
         super().__init__()
-        self._bars, self._task = bars, bars.add_task("working", total=None)
+        self._bars = bars
+        self._task = bars.add_task("working", total=None)
 
     def advance(self, task: str, done: int, total: int) -> None:
         self._bars.update(self._task, description=task, completed=done, total=total)
@@ -115,10 +116,11 @@ def as_json(value: object) -> str:
 
 
 def print_json_list(rows: Iterable[object], before: str = "", after: str = "") -> None:
-    """Row by row, as a country has millions."""
+    """Prints a JSON list one row at a time, since a country has millions of rows."""
     print(f"{before}[", end="")
     for index, row in enumerate(rows):
-        print("," * bool(index), as_json(row), sep="\n", end="")
+        separator = "," if index else ""
+        print(separator, as_json(row), sep="\n", end="")
     print(f"]{after}")
 
 

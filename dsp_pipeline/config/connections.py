@@ -27,7 +27,8 @@ _JDBC_PARAMETERS = {
 
 
 def _parse_url(url: str) -> dict[str, str]:
-    url, parameters = url.strip(), {}
+    url = url.strip()
+    parameters = {}
     if url.startswith("jdbc:"):
         url, _, query = url.removeprefix("jdbc:").partition("?")
         given = dict(parse_qsl(query))
@@ -68,7 +69,7 @@ class Datasource(Block):
 
     @model_validator(mode="after")
     def _keeps_its_password_apart(self) -> Self:
-        """Servers repeat the names of hosts, databases and users in their errors."""
+        """Refuses a password in a host, database or user name, which servers' errors repeat."""
         shown = (value for key, value in self.parameters().items() if "password" not in key)
         if any(re.search(r"(?i)(pass(word|wd)?|pwd|senha)\s*[=:]", value) for value in shown):
             raise ValueError(
@@ -79,14 +80,14 @@ class Datasource(Block):
 
     @classmethod
     def given_as(cls, option: str, **keys: str) -> Self:
-        """From a command's option, not from a file."""
+        """Builds a datasource from a command's option, which its errors then name."""
         try:
             return cls.model_validate({key: value for key, value in keys.items() if value})
         except ValidationError as error:
             raise ConfigError(*(f"{option}: {line}" for line in describe(error))) from None
 
     def parameters(self) -> dict[str, str]:
-        """libpq's parameters, password included, and `search_path` if the URL sets a schema."""
+        """Returns libpq's parameters, with the password, and `search_path` if the URL sets one."""
         parameters = _parse_url(self.url.get_secret_value())
         if self.username:
             parameters["user"] = self.username
@@ -95,7 +96,7 @@ class Datasource(Block):
         return parameters
 
     def without_password(self) -> dict[str, str]:
-        """The block as it may be written to a file."""
+        """Returns the block without its secrets, so that it may be written to a file."""
         hidden = ("password", "sslpassword", "search_path")
         shown = {key: value for key, value in self.parameters().items() if key not in hidden}
         return {"url": make_conninfo("", **shown)}
@@ -129,7 +130,7 @@ class ObjectStorage(Block):
 
     @property
     def is_blank(self) -> bool:
-        """As the Java jobs' own file leaves it when they are to use no storage."""
+        """Tells whether the block is as the Java jobs' file leaves it when they use no storage."""
         is_default = self.bucket == ObjectStorage.model_fields["bucket"].default
         return is_default and not (self.endpoint or self.access_key)
 

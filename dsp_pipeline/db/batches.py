@@ -20,7 +20,10 @@ _MAX_REFUSALS = 1000
 
 
 def each_batch(ids: Iterable[T], size: int) -> Iterator[list[T]]:
-    """Drains `ids` to disk first, so that their query has ended before the work begins."""
+    """Yields the ids in batches.
+
+    It first drains them to disk, so that their query has ended before the work begins.
+    """
     with tempfile.TemporaryFile("w+") as file:
         remaining = iter(ids)
         while batch := list(islice(remaining, size)):
@@ -33,7 +36,8 @@ class Sample:
     """Some of the ids that pass through it, each as likely as any other. It is repeatable."""
 
     def __init__(self, size: int) -> None:
-        self._size, self._random = size, random.Random(0)
+        self._size = size
+        self._random = random.Random(0)
         self.ids: list[str] = []
         self.total = 0
 
@@ -50,7 +54,7 @@ class Sample:
 def chunk_bounds(
     connection: Connection, rows: Composable, key: Identifier, size: int, condition: Composable
 ) -> list[str]:
-    """The keys at which the second and each later chunk of `size` rows begins."""
+    """Returns the keys at which the second and each later chunk of `size` rows begins."""
     parts = {"rows": rows, "key": key, "size": size, "condition": condition}
     return values(connection, statement("db/select_chunk_bounds", **parts))
 
@@ -58,7 +62,8 @@ def chunk_bounds(
 def isolate(ids: Sequence[str], attempt: Callable[[Sequence[str]], None]) -> dict[str, str]:
     """Calls `attempt`, halving the ids wherever it fails. Gives each refused id's error."""
     refused: dict[str, str] = {}
-    waiting, clashing = [ids], list[str]()
+    waiting = [ids]
+    clashing = list[str]()
     while waiting:
         batch = waiting.pop()
         try:
@@ -76,7 +81,7 @@ def isolate(ids: Sequence[str], attempt: Callable[[Sequence[str]], None]) -> dic
                     f"{batch[0]!r}: {first_line(error)}. Mend the cause and run again."
                 ) from None
     if 1 < len(clashing) < len(ids):
-        # Rows that have swapped unique values can only land together.
+        # Rows that have swapped unique values can only be written together.
         with suppress(*ROW_ERRORS):
             attempt(clashing)
             return {id: error for id, error in refused.items() if id not in clashing}

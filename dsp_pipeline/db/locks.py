@@ -43,7 +43,7 @@ class Locks:
             run(self.connection, fragment("SELECT pg_advisory_unlock({})", _key(name)))
 
     def held(self, names: Sequence[str]) -> list[str]:
-        """Those that any session holds."""
+        """Returns the names of those locks that any session holds."""
         return values(self.connection, statement("db/select_held_locks", names=list(names)))
 
     def share(self, name: str) -> None:
@@ -60,7 +60,8 @@ class Locks:
 
     def alter(self, table: Identifier, ddl: Composable) -> None:
         """Waits for a table's readers without queueing, as later readers would wait behind it."""
-        deadline, said = time.monotonic() + self.wait_seconds, False
+        deadline = time.monotonic() + self.wait_seconds
+        said = False
         while True:
             with suppress(psycopg.errors.LockNotAvailable), self.connection.transaction():
                 self.connection.execute("SET LOCAL lock_timeout = '500ms'")

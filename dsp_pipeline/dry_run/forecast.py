@@ -25,7 +25,7 @@ class Forecast:
     """What would happen if no guard stopped the run."""
 
     tables: list[TablePlan] = field(default_factory=list)
-    #: None if no downloads are published.
+    #: It is None if no downloads are published.
     files: FilePlan | None = None
     guards: list[str] = field(default_factory=list)
 
@@ -33,8 +33,12 @@ class Forecast:
 def forecast_run(
     settings: Settings, progress: Progress, job: str | None, partition: str, options: RunOptions
 ) -> Forecast:
-    """For `migration` and `reconciliation`, the files are those of the downloads run after it."""
-    forecast, databases = Forecast(), Databases(settings, progress)
+    """Works out what a run would do.
+
+    For `migration` and `reconciliation`, the files are those of the downloads run that follows.
+    """
+    forecast = Forecast()
+    databases = Databases(settings, progress)
     with closing(databases.dsp()) as dsp:
         options = replace(options, state=state_of(find_partition(state_names(dsp), partition)))
 
@@ -46,7 +50,8 @@ def forecast_run(
             # The downloads run that follows another job is for all states.
             own = options if job in (None, "downloads") else replace(options, state=None)
             forecast.files, objection = plan_files(settings, progress, geo, reshaped, own)
-            forecast.guards += filter(None, [objection])
+            if objection:
+                forecast.guards.append(objection)
 
     if job == "downloads":
         with closing(databases.geo()) as geo:

@@ -35,20 +35,23 @@ class TablePlan:
     added: int
     edited: int
     deleted: int
-    #: In all, with those that are set aside now and would stay so.
+    #: This is the total, including the rows that are rejects now and would stay so.
     set_aside: int
-    #: The edited rows by the column that changes.
+    #: It counts the edited rows by the column that changes.
     columns: dict[str, int]
-    #: Those that the run would add to an existing table.
+    #: The run would add these columns to an existing table.
     new_columns: list[str]
     new_srid: int | None
 
 
 class TablePreview:
-    """Call `plan` for parents first, and then `guards`."""
+    """Plans one table's part of a run. Call `plan`, for parents first, and then `guards`."""
 
     def __init__(self, cycle: Cycle, table: Table, options: RunOptions, reconciling: bool) -> None:
-        self._cycle, self._geo, self._table, self._options = cycle, cycle.geo, table, options
+        self._cycle = cycle
+        self._geo = cycle.geo
+        self._table = table
+        self._options = options
         self._existing = table_columns(cycle.geo, table.target)
         self._new_columns = [name for name in table.columns if name not in self._existing]
         stored_srid = self._existing["geom"].srid if self._existing else None
@@ -64,7 +67,7 @@ class TablePreview:
         )
         self._is_scanning = cycle.settings.watches_undated_changes and not self._compares_all
         self._drastic = DrasticChanges()
-        #: The new rejects and the rows read, for the load and then for the scan.
+        #: It holds the numbers of new rejects and of rows read, for the load and then for the scan.
         self._rejects_by_step: list[tuple[int, int]] = []
 
     def plan(self) -> TablePlan:
@@ -88,7 +91,9 @@ class TablePreview:
 
     def guards(self, plan: TablePlan) -> Iterator[str]:
         """Yields the message of each guard that would stop the run or hold back its deletes."""
-        cycle, table, state = self._cycle, self._table, self._options.state
+        cycle = self._cycle
+        table = self._table
+        state = self._options.state
         tests: list[Callable[[], None]] = []
         if not self._options.confirm_changes:
             tests.append(self._guard_rejects)
@@ -96,8 +101,11 @@ class TablePreview:
                 partial(cycle.change_guard.check, self._geo, table, self._scope.geo, self._drastic)
             )
         if plan.deleted and not self._options.confirm_deletes:
-            counts = plan.deleted, state, plan.added
-            tests.append(partial(delete_guard.guard_deletes, cycle, table.name, *counts))
+            tests.append(
+                partial(
+                    delete_guard.guard_deletes, cycle, table.name, plan.deleted, state, plan.added
+                )
+            )
         for test in tests:
             try:
                 test()
@@ -133,7 +141,10 @@ class TablePreview:
 
     @property
     def _before_the_load(self) -> Composable:
-        """The rejects of a load that has failed on them count again when it is repeated."""
+        """Returns the condition that a reject is older than the unfinished load, if there is one.
+
+        The rejects of a load that has failed on them count again when it is repeated.
+        """
         began = "SELECT started_at FROM dsp_pipeline.load WHERE table_name = {}"
         earlier = fragment("first_seen_at < ALL ({})", fragment(began, self._table.name))
         return earlier if self._is_set_up else TRUE
@@ -174,7 +185,9 @@ class TablePreview:
             yield from ids_where(source, table, source_rows.changed_since(table.origin, since))
 
     def _differing(self) -> Iterator[str]:
-        source, table, scope = self._cycle.source, self._table, self._scope
+        source = self._cycle.source
+        table = self._table
+        scope = self._scope
         try:
             found = changed_rows.by_contents(source, self._geo, table, scope.source, scope.geo)
             yield from (id for id, _ in found)
@@ -191,7 +204,9 @@ class TablePreview:
                 yield from self._differing()
 
     def _to_sweep(self) -> Iterator[str]:
-        cycle, geo, table = self._cycle, self._geo, self._table
+        cycle = self._cycle
+        geo = self._geo
+        table = self._table
         for id, kind in compare.source_ids_against_geo(cycle.source, geo, table, self._scope):
             if kind == "extra" or self._is_scanning:
                 yield id
@@ -203,8 +218,10 @@ class TablePreview:
             )
 
     def _examine(self, ids: Iterable[str]) -> int:
-        """Counts those that had not been examined before."""
-        geo, name, total = self._geo, self._table.name, 0
+        """Plans the rows that have not been examined yet, and returns their number."""
+        geo = self._geo
+        name = self._table.name
+        total = 0
         unseen = (
             "SELECT unnest({0}::text[]) EXCEPT SELECT id FROM planned WHERE {1} AND id = ANY ({0})"
         )
@@ -216,7 +233,10 @@ class TablePreview:
         return total
 
     def _plan_batch(self, ids: Sequence[str]) -> None:
-        cycle, geo, table, link = self._cycle, self._geo, self._table, self._table.link
+        cycle = self._cycle
+        geo = self._geo
+        table = self._table
+        link = self._table.link
         with planned.noting(geo):
             stage(
                 cycle.source, geo, table, source_rows.with_ids(table.origin, ids), self._parents()

@@ -16,18 +16,21 @@ from shapely.geometry.base import BaseGeometry
 
 from dsp_pipeline.db.sql import statement
 
-_CENTRE, _SHRINK = np.array([-52.0, -13.0]), 0.5
-#: Of a municipality's lots, the share that someone has registered.
+_CENTRE = np.array([-52.0, -13.0])
+_SHRINK = 0.5
+#: Someone has registered this share of a municipality's lots.
 _REGISTERED = 0.86
-#: Of the properties, the share whose owners have drawn them too large.
+#: This share of the properties is drawn too large by their owners.
 _OVERDRAWN = 0.14
 # Widths, in degrees.
 _RIVER, _TRACK = 0.0016, 0.0002
 
 
 def lay_out(connection: Connection[Any]) -> None:
-    """Keeps every row, and gives it another outline. It is meant for a few thousand."""
-    random, borders, lots = Random(1), {}, dict[str, BaseGeometry]()
+    """Gives every row another outline. It is meant for a few thousand rows."""
+    random = Random(1)
+    borders = {}
+    lots = dict[str, BaseGeometry]()
     municipalities = connection.execute(statement("embedded/select_municipalities")).fetchall()
     for code, cell, properties in municipalities:
         borders[code] = _winding(shapely.from_wkb(cell))
@@ -52,11 +55,15 @@ def lay_out(connection: Connection[Any]) -> None:
 
 
 def _winding(cell: BaseGeometry) -> BaseGeometry:
-    """A point moves by its place alone, so that neighbours still share their borders."""
+    """Bends a cell's borders.
+
+    How far a point moves depends only on its place, so neighbours still share their borders.
+    """
 
     def moved(points: Any) -> Any:
         for wave in range(1, 13):
-            frequency, across = 4 * 1.5**wave, np.array([np.cos(2.4 * wave), np.sin(2.4 * wave)])
+            frequency = 4 * 1.5**wave
+            across = np.array([np.cos(2.4 * wave), np.sin(2.4 * wave)])
             swing = np.sin(points @ across * frequency + wave) * 0.55 / frequency
             points = points + np.outer(swing, [-across[1], across[0]])
         return np.round(_CENTRE + (points - _CENTRE) * _SHRINK, 7)
@@ -65,14 +72,15 @@ def _winding(cell: BaseGeometry) -> BaseGeometry:
 
 
 def _river(land: BaseGeometry, random: Random) -> BaseGeometry:
-    along, size = np.linspace(-1, 1, 500), 1.5 * sqrt(land.area)
+    along = np.linspace(-1, 1, 500)
+    size = 1.5 * sqrt(land.area)
     bends = sum(np.sin(along * n + random.uniform(0, 6)) * 0.5 / n for n in (5, 13, 29, 61))
     course = affinity.rotate(shapely.LineString(np.c_[along, bends] * size), random.uniform(0, 180))
     return affinity.translate(course, land.centroid.x, land.centroid.y).buffer(_RIVER, quad_segs=2)
 
 
 def _parcels(land: BaseGeometry, wanted: int, random: Random) -> list[BaseGeometry]:
-    """At least so many, of very different sizes."""
+    """Divides the land into at least `wanted` lots of very different sizes."""
     banks = [part for part in shapely.get_parts(land) if part.area > land.area / 50]
     divided = (
         lot
@@ -84,13 +92,14 @@ def _parcels(land: BaseGeometry, wanted: int, random: Random) -> list[BaseGeomet
 
 
 def _divide(land: BaseGeometry, lots: int, bearing: float, random: Random) -> Iterator[Any]:
-    """As estates are split among heirs: across the longer side, along the district's roads."""
+    """Splits land as heirs split an estate: across the longer side, along the district's roads."""
     if lots == 1:
         yield land
         return
     bearing = random.uniform(0, 180) if lots > 30 else bearing + random.gauss(0, 2)
     west, south, east, north = affinity.rotate(land, bearing).bounds
-    bearing += 90 * (north - south > (east - west) * random.uniform(0.6, 1.6))
+    if north - south > (east - west) * random.uniform(0.6, 1.6):
+        bearing += 90
     first = min(max(round(lots * random.uniform(0.25, 0.75)), 1), lots - 1)
     sides = _cut(land, bearing, random.uniform(0.35, 0.65))
     for side, count in zip(sides, (first, lots - first), strict=True):

@@ -14,26 +14,29 @@ from dsp_pipeline.exporter.results import describe_results, results_server
 
 class Seen(BaseModel):
     rows: int
-    #: When that count was first seen.
+    #: This is when that number of rows was first seen.
     since: float
-    #: The count at its last complete export.
+    #: This is the number of rows at the batch's last complete export.
     exported: int = 0
 
 
 class Watch(BaseModel):
-    """Kept between looks, as JSON."""
+    """What has been seen of the batches. It is stored as JSON between looks."""
 
     batches: dict[int, Seen] = {}
 
     def look(self, settings: ExporterSettings) -> list[int]:
         """Counts the batches' rows, and gives those that are due."""
-        sensor, now = settings.converter.sensor, time.time()
+        sensor = settings.converter.sensor
+        now = time.time()
         with closing(results_server(settings).session()) as connection:
             results = describe_results(connection, settings.converter)
             query = "SELECT {0}::int8, count(*) FROM {1} WHERE {0} >= {2} GROUP BY 1 ORDER BY 1"
             batch = Identifier(results.batch.name)
             counts = run(connection, fragment(query, batch, results.table, sensor.first_batch_id))
-            before, self.batches, due = self.batches, {}, []
+            before = self.batches
+            self.batches = {}
+            due = []
             for id, rows in counts:
                 old = before.get(id) or Seen(rows=0, since=now)
                 steady = old.rows == rows

@@ -15,7 +15,8 @@ from dsp_pipeline.geoserver.client import Backing, Envelope, GeoServer, geoserve
 from dsp_pipeline.runtime.progress import Progress
 from dsp_pipeline.runtime.scratch import scratch
 
-_REQUIRED, _OPTIONAL = (".shp", ".shx", ".dbf"), (".prj", ".cpg")
+_REQUIRED = (".shp", ".shx", ".dbf")
+_OPTIONAL = (".prj", ".cpg")
 _HEADER_BYTES, _BOUNDS_OFFSET = 100, 36
 
 
@@ -30,7 +31,8 @@ def register_shapefile(
     servers = geoservers(settings.geoserver, settings.geoserver.workspace)
     members = _members(shp)
     srs = _srs(members[".prj"]) if ".prj" in members else settings.converter.crs
-    bounds, failures = _bounds(shp), []
+    bounds = _bounds(shp)
+    failures = []
     for server in servers:
         try:
             server.require_workspace()
@@ -59,7 +61,7 @@ def _upload(
 
 
 def _bounds(shp: Path) -> Envelope | None:
-    """From the file's header, which says nothing useful if no feature follows it."""
+    """Reads the bounds from the file's header. It returns None for a file with no feature."""
     with shp.open("rb") as file:
         start = file.read(_HEADER_BYTES + 1)
     if len(start) <= _HEADER_BYTES:
@@ -93,7 +95,7 @@ def _srs(prj: Path) -> str:
 
 
 def _is_zip_of(archive: Path, members: Mapping[str, Path]) -> bool:
-    """An export's own zip need not be made a second time."""
+    """Tells whether the archive already holds these files, so that it need not be made again."""
     if not zipfile.is_zipfile(archive):
         return False
     with zipfile.ZipFile(archive) as opened:

@@ -14,7 +14,7 @@ from typing import Any
 from dsp_pipeline.formats import dbf, shapefile
 
 _POLYGON = 5
-#: A shape, its box, and its row of the .dbf.
+#: A record is a shape, its box, and its row of the .dbf.
 Record = tuple[bytes, Sequence[float], bytes]
 
 
@@ -24,12 +24,16 @@ def _cell(field: dbf.DbfField) -> Callable[[Any], bytes]:
         return lambda text: (
             (text or "").encode()[:width].decode(errors="ignore").encode().ljust(width)
         )
-    pattern, null = f"%{width}.{field.decimals}f" if field.decimals else f"%{width}d", b"*" * width
+    pattern = f"%{width}.{field.decimals}f" if field.decimals else f"%{width}d"
+    null = b"*" * width
     return lambda number: null if number is None else (pattern % number).encode()[:width]
 
 
 def records(fields: list[dbf.DbfField], columns: list[list[Any]]) -> Iterator[Record]:
-    """`columns` has each field's values, then the box's four, then multipolygons as WKB."""
+    """Yields a record for each row.
+
+    `columns` holds each field's values, then the four sides of the box, then multipolygons as WKB.
+    """
     *values, west, south, east, north, outlines = columns
     rows = zip(
         *(map(_cell(field), its) for field, its in zip(fields, values, strict=True)), strict=True
@@ -41,10 +45,12 @@ def records(fields: list[dbf.DbfField], columns: list[list[Any]]) -> Iterator[Re
 
 
 def _shape(wkb: bytes, box: Sequence[float]) -> bytes:
-    """Its points are spelt as in little-endian WKB."""
-    rings, at = [], 9
+    """Turns a multipolygon in little-endian WKB into a shape, whose points have the same bytes."""
+    rings = []
+    at = 9
     for _ in range(int.from_bytes(wkb[5:9], "little")):
-        count, at = int.from_bytes(wkb[at + 5 : at + 9], "little"), at + 9
+        count = int.from_bytes(wkb[at + 5 : at + 9], "little")
+        at = at + 9
         for _ in range(count):
             end = at + 4 + 16 * int.from_bytes(wkb[at : at + 4], "little")
             rings.append(wkb[at + 4 : end])
@@ -55,11 +61,14 @@ def _shape(wkb: bytes, box: Sequence[float]) -> bytes:
 
 
 class PolygonWriter:
-    """Goes on in a numbered part where a file would pass 2 GB."""
+    """Writes a shapefile, and goes on in a numbered part where a file would pass 2 GB."""
 
     def __init__(self, stem: Path, fields: list[dbf.DbfField], prj: str) -> None:
-        self._stem, self._fields, self._prj = stem, fields, prj
-        self._parts, self._files = 0, ExitStack()
+        self._stem = stem
+        self._fields = fields
+        self._prj = prj
+        self._parts = 0
+        self._files = ExitStack()
         self._begin_part()
 
     def _path(self, part: int, suffix: str) -> Path:
@@ -70,16 +79,19 @@ class PolygonWriter:
         self._path(self._parts, ".cpg").write_text("UTF-8", encoding="utf-8")
         paths = (self._path(self._parts, suffix) for suffix in (".shp", ".shx", ".dbf"))
         self._shp, self._shx, self._dbf = (self._files.enter_context(p.open("wb")) for p in paths)
-        self._rows, self._box = 0, list[float]()
+        self._rows = 0
+        self._box = list[float]()
         self._write_headers()
-        self._shp_bytes, self._dbf_bytes = self._shp.tell(), self._dbf.tell() + len(dbf.END_MARK)
+        self._shp_bytes = self._shp.tell()
+        self._dbf_bytes = self._dbf.tell() + len(dbf.END_MARK)
 
     def _write_headers(self) -> None:
         for file in self._shp, self._shx:
             words = file.tell() // 2
             file.seek(0)
             file.write(struct.pack(">i20xi", 9994, words))
-            file.write(struct.pack("<2i4d32x", 1000, _POLYGON, *(self._box or [0] * 4)))
+            box = self._box or [0, 0, 0, 0]
+            file.write(struct.pack("<2i4d32x", 1000, _POLYGON, *box))
         self._dbf.seek(0)
         self._dbf.write(dbf.header(self._fields, self._rows))
 
@@ -88,8 +100,9 @@ class PolygonWriter:
         filled = max(self._shp_bytes + 8 + len(shape), self._dbf_bytes + len(row))
         if self._rows and filled > shapefile.MAX_PART_BYTES:
             self.close()
-            for suffix in () if self._parts else (".shp", ".shx", ".dbf", ".prj", ".cpg"):
-                self._path(0, suffix).rename(self._path(1, suffix))
+            if not self._parts:
+                for suffix in (".shp", ".shx", ".dbf", ".prj", ".cpg"):
+                    self._path(0, suffix).rename(self._path(1, suffix))
             self._parts = max(self._parts, 1) + 1
             self._begin_part()
         self._rows += 1

@@ -35,7 +35,7 @@ class Request:
 
     inference_id: str
     batch_ids: tuple[int, ...]
-    #: Empty for every map.
+    #: If it is empty, every map is exported.
     map_ids: tuple[str, ...] = ()
     merged: bool = True
     per_map: bool = True
@@ -54,7 +54,8 @@ def request_from(converter: Converter, batch_mode: bool) -> Request:
                 for key in missing
             )
         )
-    id, batches = str(converter.inference_id), tuple(sorted(set(converter.batch_ids)))
+    id = str(converter.inference_id)
+    batches = tuple(sorted(set(converter.batch_ids)))
     if batch_mode:
         return Request(id, batches)
     maps = tuple(converter.map_ids)
@@ -74,7 +75,7 @@ class ResultsTable:
     batch: Column
     map: Column
     geometry: Column
-    #: The column of each of the converter's fields.
+    #: It holds the source column of each of the converter's fields.
     sources: tuple[Column, ...]
     crs: Crs
 
@@ -83,7 +84,7 @@ class ResultsTable:
         return [Column(field.name, *_TYPES[field.type][:2]) for field in self.converter.fields]
 
     def parts(self, request: Request) -> dict[str, object]:
-        """For the statements under sql/exporter."""
+        """Returns the parts that the statements under sql/exporter are filled with."""
         names = {
             role: Identifier("r", getattr(self, role).name)
             for role in ("id", "batch", "map", "geometry")
@@ -116,7 +117,10 @@ class ResultsTable:
         }
 
     def kept(self, request: Request, left_out: Sequence[str | None]) -> Composable:
-        """The exported rows. Only those that share an id with one left out are tested again."""
+        """Returns a query for the exported rows.
+
+        Only those that share an id with a row that was left out are tested again.
+        """
         return statement("exporter/select_kept", left_out=list(left_out), **self.parts(request))
 
     def layer(self, request: Request, left_out: Sequence[str | None]) -> FeatureTable:
@@ -133,7 +137,8 @@ class ResultsTable:
 
 def describe_results(connection: Connection, converter: Converter) -> ResultsTable:
     """Checks the settings against the catalogue, and raises every problem at once."""
-    table, problems = introspection.find_relation(connection, converter.table), []
+    table = introspection.find_relation(connection, converter.table)
+    problems = []
     if table is None:
         raise ConfigError(
             f"converter.table: the database has no table or view {converter.table!r}. Write it as "
@@ -153,16 +158,18 @@ def describe_results(connection: Connection, converter: Converter) -> ResultsTab
             )
         return columns.get(name or "", Column(written, "", ""))
 
-    roles = (
-        column("id-column", converter.id_column),
-        column("batch-column", converter.batch_column, ("int8", "int4", "int2", "numeric")),
-        column("map-column", converter.map_column),
-        column("geometry-column", converter.geometry_column, ("geometry",)),
+    id_column = column("id-column", converter.id_column)
+    batch_column = column(
+        "batch-column", converter.batch_column, ("int8", "int4", "int2", "numeric")
     )
+    map_column = column("map-column", converter.map_column)
+    geometry = column("geometry-column", converter.geometry_column, ("geometry",))
     sources = tuple(column(f"fields[{i}].column", f.column) for i, f in enumerate(converter.fields))
     crs = introspection.find_crs(connection, converter.srid)
     if crs is None:
         problems.append(f"converter.crs: the database does not know {converter.crs}. Correct it.")
     if problems or crs is None:
         raise ConfigError(*problems)
-    return ResultsTable(converter, table, *roles, sources, crs)
+    return ResultsTable(
+        converter, table, id_column, batch_column, map_column, geometry, sources, crs
+    )

@@ -17,7 +17,10 @@ _CONTENT_TYPES = {
 
 
 def upload(settings: ExporterSettings, folder: Path, files: list[Path], prune: bool) -> str:
-    """Gives the address of the copy. `prune` then removes every other object under it."""
+    """Uploads the files, and returns the copy's address.
+
+    `prune` then removes every other object under it.
+    """
     assert settings.dsp.object_storage
     bucket = Bucket(settings.dsp.object_storage, settings.pipeline.network_timeout_seconds)
     prefix = f"{settings.converter.storage_prefix}/{folder.name}/"
@@ -31,8 +34,10 @@ def upload(settings: ExporterSettings, folder: Path, files: list[Path], prune: b
     try:
         with ThreadPoolExecutor(UPLOADS_AT_ONCE) as pool:
             list(pool.map(send, keys))
-        for key in [key for key, _ in bucket.list(prefix) if key not in keys] if prune else ():
-            bucket.delete(key)
+        if prune:
+            others = [key for key, _ in bucket.list(prefix) if key not in keys]
+            for key in others:
+                bucket.delete(key)
     except STORAGE_ERRORS as error:
         raise ServiceError(
             f"The files are in {folder}, but the object storage failed: {first_line(error)}. "

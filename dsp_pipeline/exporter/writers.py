@@ -34,7 +34,8 @@ _ZIP_DATE = datetime(1980, 1, 1, tzinfo=UTC)
 
 def _by_map(batches: Iterable[Any], counts: Iterable[int]) -> Iterator[Iterator[Any]]:
     """Cuts batches of rows into runs of these lengths. Each must be used up before the next."""
-    remaining, rest = filter(len, batches), list[Any]()
+    remaining = filter(len, batches)
+    rest = list[Any]()
 
     def take(rows: int) -> Iterator[Any]:
         nonlocal rest
@@ -42,7 +43,8 @@ def _by_map(batches: Iterable[Any], counts: Iterable[int]) -> Iterator[Iterator[
             rest = rest if len(rest) else next(remaining, [])
             if not len(rest):
                 raise _changed()
-            part, rest = rest[:rows], rest[rows:]
+            part = rest[:rows]
+            rest = rest[rows:]
             rows -= len(part)
             yield part
 
@@ -52,7 +54,10 @@ def _by_map(batches: Iterable[Any], counts: Iterable[int]) -> Iterator[Iterator[
 
 
 def zip_quickly(files: list[Path], path: Path) -> None:
-    """ISA-L deflates several times as fast as zlib, but its bytes depend on the processor."""
+    """Writes a zip with ISA-L.
+
+    That deflates several times as fast as zlib, but its bytes depend on the processor.
+    """
     method = ZIP_32 if sum(file.stat().st_size for file in files) < 4e9 else ZIP_64
     members = ((file.name, _ZIP_DATE, 0o100644, method, _blocks(file)) for file in sorted(files))
     deflate: Any = partial(isal_zlib.compressobj, 1, wbits=-15)
@@ -79,8 +84,12 @@ class ExportFiles:
         folder: Path,
         progress: Progress,
     ) -> None:
-        self._results, self._request, self._validation = results, request, validation
-        self._folder, self._progress, self._stop = folder, progress, threading.Event()
+        self._results = results
+        self._request = request
+        self._validation = validation
+        self._folder = folder
+        self._progress = progress
+        self._stop = threading.Event()
         layer = results.layer(request, validation.ids)
         self._extract = Extract(snapshot, layer, SQL("true"), grouped_by=(MAP,))
         self._merged = folder / MERGE / request.inference_id
@@ -89,9 +98,12 @@ class ExportFiles:
         self._outputs = list(map(dbf.field, fields, (f.name for f in fields), validation.widths))
 
     def write(self) -> list[str]:
-        """Gives notes on what the shapefiles could not hold."""
-        for stem in [self._merged] * self._request.merged + self._maps * self._request.per_map:
-            stem.parent.mkdir()
+        """Writes the files, and returns notes on what the shapefiles could not hold."""
+        if self._request.merged:
+            self._merged.parent.mkdir()
+        if self._request.per_map:
+            for stem in self._maps:
+                stem.parent.mkdir()
         with self._extract.snapshot.joined() as other, ThreadPoolExecutor(1) as pool:
             try:
                 spelling = pool.submit(self._write_geojson, replace(self._extract, snapshot=other))
@@ -125,7 +137,9 @@ class ExportFiles:
             runs = _by_map(batches, self._validation.maps.values())
             for done, (run, stem) in enumerate(zip(runs, self._maps, strict=True), 1):
                 with ExitStack() as part:
-                    files = merged + ([opened(part, stem)] if self._request.per_map else [])
+                    files = list(merged)
+                    if self._request.per_map:
+                        files.append(opened(part, stem))
                     for rows in run:
                         if self._stop.is_set():
                             return
@@ -134,7 +148,8 @@ class ExportFiles:
                 self._progress.advance("maps", done, len(self._maps))
 
     def _write_shapefiles(self) -> list[str]:
-        written, layer = Written(), self._extract.layer
+        written = Written()
+        layer = self._extract.layer
         fields = list(map(dbf.DbfField.of, self._outputs))
         prj = CRS(layer.crs.definition).to_wkt("WKT1_ESRI")
         corners = (

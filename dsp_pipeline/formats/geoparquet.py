@@ -33,12 +33,12 @@ _PLAIN = {
 
 def attribute_names(layer: FeatureTable) -> list[str]:
     own = ("geometry", "bbox")
-    names = [c.name + "_attr" * (c.name.lower() in own) for c in layer.attributes]
+    names = [f"{c.name}_attr" if c.name.lower() in own else c.name for c in layer.attributes]
     return unique_names(names, taken=own)
 
 
 def _outputs(layer: FeatureTable) -> list[arrow.Output]:
-    """The last four are the corners of the box."""
+    """Returns the outputs: the attributes, the geometry, and the four corners of its box."""
     shape = fragment("ST_CurveToLine({})", layer.geometry)
     return [
         *map(_output, layer.attributes, attribute_names(layer)),
@@ -55,7 +55,8 @@ def write_geoparquet(extract: Extract, path: Path, row_groups: RowGroups | None 
     # Imported here, as every run that never writes Parquet would pay for it in memory.
     from pyarrow import parquet
 
-    outputs, written = _outputs(extract.layer), Written()
+    outputs = _outputs(extract.layer)
+    written = Written()
     schema = arrow.schema_of(outputs[:-4]).append(pa.field("bbox", _BBOX))
     schema = schema.with_metadata({"geo": json.dumps(_metadata(extract))})
 

@@ -18,7 +18,7 @@ from dsp_pipeline.runtime.progress import Progress
 
 @dataclass(frozen=True)
 class ChangeCounts:
-    """A row that is there both then and now may be reshaped, edited and moved at once."""
+    """A table's changes by kind. One row may count as reshaped, edited and moved at once."""
 
     table: str
     added: int
@@ -36,21 +36,26 @@ def count_changes(
     territory: str | None,
     level: int | None,
 ) -> list[ChangeCounts]:
-    """A row counts for a territory if it was in it then, or is in it now."""
+    """Counts each table's changes.
+
+    A row counts for a territory if it was in it then, or is in it now.
+    """
     names = stored_tables(settings, geo)
     with snapshot(geo, map(dsp_table, names)):
         require_history(geo, "--since", since, [*LEVELS, PROPERTIES])
         then = now = None
         if territory is not None:
             named = find_territory(geo, territory, level, since)
-            then, now = level_3_ids(geo, named, since), level_3_ids(geo, named, None)
+            then = level_3_ids(geo, named, since)
+            now = level_3_ids(geo, named, None)
         former = PastTable(geo, PROPERTIES, since).texts("id", "territory_level_3_id")
         counts = []
         for name in names:
             if why := why_no_history(geo, since, [name]):
                 progress.warn(f"{name} is left out: {why}")
                 continue
-            past, link = PastTable(geo, name, since), link_of(name)
+            past = PastTable(geo, name, since)
+            link = link_of(name)
             query = statement(
                 "history/count_changes",
                 table=dsp_table(name),

@@ -34,7 +34,8 @@ class Edit:
     table: str
     id: str
     kind: str
-    #: By changed column, `old` and `new` as text. Empty for a change whose version is not kept.
+    #: It has `old` and `new`, as text, for each changed column. It is empty for a change whose
+    #: version is not kept.
     values: dict[str, dict[str, str | None]]
     is_reshaped: bool
     area_before: Decimal | None
@@ -42,13 +43,13 @@ class Edit:
 
 
 def stored_tables(settings: Settings, geo: Connection) -> list[str]:
-    """The properties' and the layers'."""
+    """Returns the names of the properties' and the layers' tables that exist on geo-target."""
     names = dict.fromkeys([PROPERTIES, *(layer.table for layer in settings.batch.layers)])
     return [name for name in names if table_exists(geo, dsp_table(name))]
 
 
 def changes_of(geo: Connection, id: str, unit: str) -> list[dict[str, Any]]:
-    """The property's own journal entries, which need no versions."""
+    """Returns the property's own journal entries, which need no versions."""
     if not table_exists(geo, dsp_table(PROPERTIES)):
         return []
     query = statement("history/select_changes", id=id, unit=square_metres(unit))
@@ -67,8 +68,9 @@ def _versions(geo: Connection, name: str, ids: list[str]) -> Composable:
 
 
 def edits_of(settings: Settings, geo: Connection, id: str) -> list[Edit]:
-    """Oldest first."""
-    found, unit = [], square_metres(settings.kpis.area_unit_of_measurement)
+    """Returns the edits of the property and of its features, oldest first."""
+    found = []
+    unit = square_metres(settings.kpis.area_unit_of_measurement)
     for name in stored_tables(settings, geo):
         own = "row_id = {}" if name == PROPERTIES else "{} IN (parent_before, parent_after)"
         condition = fragment(own, id)
@@ -82,25 +84,37 @@ def edits_of(settings: Settings, geo: Connection, id: str) -> list[Edit]:
 
 
 def _edit(table: str, row: Any) -> Edit:
-    old, new, changed = row.old or {}, row.new or {}, row.changed_columns
-    names = [name for name in (*(changed or ()), *(() if changed else old | new)) if name != "geom"]
+    old = row.old or {}
+    new = row.new or {}
+    changed = row.changed_columns or []
+    names = [name for name in changed or old | new if name != "geom"]
     if row.kind == "update":
         # A version may be from before versions were kept, or a column may have been withdrawn.
         names = [name for name in names if name in old and name in new]
     pairs = {name: {"old": old.get(name), "new": new.get(name)} for name in names}
-    areas = row.area_before, row.area_after
     return Edit(
-        row.changed_at, table, row.row_id, row.kind, pairs, "geom" in (changed or ()), *areas
+        when=row.changed_at,
+        table=table,
+        id=row.row_id,
+        kind=row.kind,
+        values=pairs,
+        is_reshaped="geom" in changed,
+        area_before=row.area_before,
+        area_after=row.area_after,
     )
 
 
 def write_versions(settings: Settings, id: str, path: Path) -> OutputFiles:
-    """With every column that any version has. An unknown beginning or end is NULL."""
+    """Writes the property's versions to a file, with every column that any of them has.
+
+    An unknown beginning or end is NULL.
+    """
     check_output(path)
     table = dsp_table(PROPERTIES)
     with open_snapshot(Databases(settings).server("geo-target"), [table]) as snapshot:
         geo = snapshot.connection
-        kept, present = _versions(geo, PROPERTIES, [id]), table_columns(geo, table)
+        kept = _versions(geo, PROPERTIES, [id])
+        present = table_columns(geo, table)
         srids = fragment("SELECT ST_SRID(geom) FROM ({}) AS v ORDER BY ended_by DESC", kept)
         if (srid := value(geo, srids)) is None:
             raise PipelineError(f"No version of property {id!r} is kept, so no file was written.")
@@ -121,7 +135,7 @@ def write_versions(settings: Settings, id: str, path: Path) -> OutputFiles:
 
 def _with_validity(columns: list[Column], kept: Composable, crs: Crs) -> FeatureTable:
     own = ("version", *_VALIDITY)
-    names = [*own, *(column.name + "_attr" * (column.name in own) for column in columns)]
+    names = [*own, *(f"{c.name}_attr" if c.name in own else c.name for c in columns)]
     expressions = [
         SQL("row_number() OVER (ORDER BY ended_by NULLS LAST)"),
         # As text, since a GeoPackage would otherwise lose the fractions of a second.
@@ -130,6 +144,7 @@ def _with_validity(columns: list[Column], kept: Composable, crs: Crs) -> Feature
     ]
     rows = "(SELECT * FROM (SELECT {} FROM ({}) AS v) AS named ({}))"
     table = fragment(rows, listed(expressions), kept, listed(map(Identifier, names)))
-    types = [("bigint", "int8"), *[("text", "text")] * 2, *((c.type, c.base) for c in columns)]
+    types = [("bigint", "int8"), ("text", "text"), ("text", "text")]
+    types += [(column.type, column.base) for column in columns]
     described = tuple(Column(name, *type) for name, type in zip(names, types, strict=True))
     return FeatureTable("versions", "version", table, described, ("version",), crs)

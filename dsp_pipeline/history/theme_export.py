@@ -55,7 +55,8 @@ def export_theme(
                 ids, past.texts("id", "territory_level_3_id") if past else None
             )
         extract = Extract(snapshot, table.layer, condition)
-        total, done = value(geo, extract.aggregate([SQL("count(*)")])), 0
+        total = value(geo, extract.aggregate([SQL("count(*)")]))
+        done = 0
         if not total:
             raise PipelineError(f"Theme {code} has no rows there, so no file was written.")
 
@@ -68,7 +69,10 @@ def export_theme(
 
 
 def _warn_of_withdrawn(progress: Progress, geo: Connection) -> None:
-    """Their versions are erased, so nothing tells where they were at the time."""
+    """Warns that the past lacks the withdrawn properties of the whole country.
+
+    Their versions are erased, so nothing tells where they were at the time.
+    """
     if withdrawn := withdrawals.names_out(withdrawals.read(geo), withdrawals.PROPERTY):
         progress.warn(
             f"The past is shown without what has been withdrawn, which is "

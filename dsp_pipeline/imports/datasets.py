@@ -1,4 +1,4 @@
-"""Sorts files into those that hold layers, their companions, and the rest, which are named."""
+"""Sorts files into those that hold layers, their companions, and those that are skipped."""
 
 import codecs
 import re
@@ -19,13 +19,30 @@ from dsp_pipeline.imports.folders_and_zips import (
 )
 from dsp_pipeline.runtime.progress import Progress
 
-#: Of one layer in several formats, the first is imported.
+#: If one layer comes in several formats, the first of these is imported.
 SUFFIXES = (
-    *(".gpkg", ".shp", ".geojson", ".json", ".gdb", ".fgb", ".parquet", ".geoparquet", ".gml"),
-    *(".tab", ".mif", ".kml", ".csv"),
+    ".gpkg",
+    ".shp",
+    ".geojson",
+    ".json",
+    ".gdb",
+    ".fgb",
+    ".parquet",
+    ".geoparquet",
+    ".gml",
+    ".tab",
+    ".mif",
+    ".kml",
+    ".csv",
 )
-PARTS = {".shp": (".shx", ".dbf", ".prj", ".cpg"), ".gpkg": (".gpkg-wal",), ".gml": (".xsd",)}
-PARTS |= {".tab": (".dat", ".map", ".id", ".dbf"), ".mif": (".mid",), ".csv": (".prj",)}
+PARTS = {
+    ".shp": (".shx", ".dbf", ".prj", ".cpg"),
+    ".gpkg": (".gpkg-wal",),
+    ".gml": (".xsd",),
+    ".tab": (".dat", ".map", ".id", ".dbf"),
+    ".mif": (".mid",),
+    ".csv": (".prj",),
+}
 _KINDS = (
     "a shapefile, GeoPackage, GeoJSON, geodatabase, FlatGeobuf, GeoParquet, GML, MapInfo, KML or "
     "CSV file"
@@ -34,10 +51,23 @@ _KINDS = (
 _DOUBTFUL = (".json", ".csv", ".parquet", ".tab", ".kml")
 #: These are not read from within a zip.
 _NEED_THE_DISK = (".parquet", ".geoparquet", ".tab", ".mif")
-#: Indexes, styles and metadata that GIS programs leave beside a file. They hold no rows.
+#: GIS programs leave these indexes, styles and metadata beside a file. They hold no rows.
 _SIDECARS = (
-    *(".sbn", ".sbx", ".qix", ".fix", ".qmd", ".qpj", ".qml", ".sld", ".cst", ".idm", ".ind"),
-    *(".gpkg-shm", ".xml", ".gfs", ".csvt"),
+    ".sbn",
+    ".sbx",
+    ".qix",
+    ".fix",
+    ".qmd",
+    ".qpj",
+    ".qml",
+    ".sld",
+    ".cst",
+    ".idm",
+    ".ind",
+    ".gpkg-shm",
+    ".xml",
+    ".gfs",
+    ".csvt",
 )
 #: A hidden folder is named once, not file by file.
 _HIDDEN_FOLDER = re.compile(r"((?:^|/)\.[^/]+)/.*")
@@ -50,9 +80,9 @@ class Dataset:
     """A file that holds layers, or the folder of a geodatabase."""
 
     file: File
-    #: A shapefile's other parts, or a GeoPackage's latest edits, by suffix.
+    #: It holds a shapefile's other parts, or a GeoPackage's latest edits, by suffix.
     parts: dict[str, File] = field(default_factory=dict)
-    #: Whether it is passed over, with a warning, if it turns out to hold no layer.
+    #: If it is true, a file that turns out to hold no layer is skipped with a warning.
     is_doubtful: bool = False
 
     @property
@@ -61,13 +91,16 @@ class Dataset:
 
     @property
     def stem(self) -> str:
-        """The file in a KMZ is always called doc.kml."""
+        """Returns the name without its suffix.
+
+        A KMZ gives its own, as its file is always doc.kml.
+        """
         path = PurePosixPath(self.file.origin)
         return next((it for it in path.parents if it.suffix.lower() == ".kmz"), path).stem
 
     @property
     def declared_encoding(self) -> str | None:
-        """What a shapefile's .cpg says."""
+        """Returns the encoding that a shapefile's .cpg names, if Python knows it."""
         if cpg := self.parts.get(".cpg"):
             with suppress(LookupError, ValueError):
                 name = cpg.start(40).decode("utf-8-sig").strip()
@@ -76,52 +109,98 @@ class Dataset:
 
 
 def find_datasets(path: Path, origin: str, scratch: Path, progress: Progress) -> list[Dataset]:
-    """`origin` is where the user has it: the full path, or the address that it came from."""
+    """Returns the datasets in a file, a zip or a folder, and warns of the files that it skips.
+
+    `origin` is where the user has it: the full path, or the address that it came from.
+    """
     if not path.exists():
         raise ConfigError(f"{path} does not exist. Name a GIS file, a zip, a folder or an address.")
-    shown = path if origin == str(path.resolve()) else origin
     if not path.is_dir() and path.suffix.lower() not in ARCHIVES:
-        origin += "" if origin.endswith(path.resolve().suffix) else f"/{path.name}"
-        if path.suffix.lower() not in SUFFIXES:
-            raise ConfigError(f"{origin} is not {_KINDS}, nor a zip. Name one.")
-        beside = [p for p in path.resolve().parent.iterdir() if p.stem == path.resolve().stem]
-        stem = origin.removesuffix(path.resolve().suffix)
-        files = [on_disk(file, stem + file.suffix) for file in beside if file.is_file()]
-        return [_dataset(on_disk(path, origin), files, scratch, is_doubtful=False)]
+        return [_single_file(path, origin, scratch)]
+
     skipped: list[str] = []
     files = list(files_in(path, origin, scratch, skipped.append))
-    shown_files = [file for file in files if not is_hidden(file.origin.removeprefix(origin))]
-    by_stem = defaultdict(list)
-    for file in files:
-        by_stem[file.without_suffix].append(file)
-    is_kmz = path.suffix.lower() == ".kmz"
-    datasets = [
-        _dataset(
-            file, by_stem[file.without_suffix], scratch, file.suffix in _DOUBTFUL and not is_kmz
-        )
-        for file in shown_files
-        if file.suffix in SUFFIXES
-    ]
-    folders = [
-        it.origin[: -len(_GEODATABASE)] for it in shown_files if it.origin.endswith(_GEODATABASE)
-    ]
-    datasets += [_geodatabase(folder, files, scratch) for folder in folders]
-    used = {file.origin for it in datasets for file in (it.file, *it.parts.values())}
-    described = {name for it in datasets for name in (it.file.origin, it.file.without_suffix)}
-    for file in files:
-        is_sidecar = file.suffix in _SIDECARS and file.without_suffix in described
-        if not (file.origin in used or is_sidecar or file.origin.rpartition("/")[0] in folders):
-            skipped.append(_HIDDEN_FOLDER.sub(r"\1", file.origin.removeprefix(f"{origin}/")))
-    names = ", ".join(dict.fromkeys(skipped))
+    visible = [file for file in files if not is_hidden(file.origin.removeprefix(origin))]
+    geodatabases = _geodatabase_folders(visible)
+
+    datasets = _file_datasets(visible, files, scratch, is_kmz=path.suffix.lower() == ".kmz")
+    for folder in geodatabases:
+        datasets.append(_geodatabase(folder, files, scratch))
+
+    for file in _unused_files(files, datasets, geodatabases):
+        inside = file.origin.removeprefix(f"{origin}/")
+        skipped.append(_HIDDEN_FOLDER.sub(r"\1", inside))
+    skipped_names = ", ".join(dict.fromkeys(skipped))
+
+    shown = path if origin == str(path.resolve()) else origin
     if not datasets:
-        others = f", only {names[:400]}" if names else ""
+        others = f", only {skipped_names[:400]}" if skipped_names else ""
         raise ConfigError(f"{shown} holds no GIS file{others}. Name {_KINDS}.")
-    if names:
+    if skipped_names:
         progress.warn(
-            f"Skipped in {shown}: {names}. Only GIS files are imported, and nothing that is hidden "
-            "or in a linked folder."
+            f"Skipped in {shown}: {skipped_names}. Only GIS files are imported, and nothing that "
+            "is hidden or in a linked folder."
         )
     return datasets
+
+
+def _single_file(path: Path, origin: str, scratch: Path) -> Dataset:
+    """Returns the dataset of a file that the user has named, with the parts that lie beside it."""
+    resolved = path.resolve()
+    if not origin.endswith(resolved.suffix):
+        origin = f"{origin}/{path.name}"
+    if path.suffix.lower() not in SUFFIXES:
+        raise ConfigError(f"{origin} is not {_KINDS}, nor a zip. Name one.")
+    without_suffix = origin.removesuffix(resolved.suffix)
+    namesakes = [
+        on_disk(other, without_suffix + other.suffix)
+        for other in resolved.parent.iterdir()
+        if other.stem == resolved.stem and other.is_file()
+    ]
+    return _dataset(on_disk(path, origin), namesakes, scratch, is_doubtful=False)
+
+
+def _file_datasets(
+    visible: list[File], files: list[File], scratch: Path, is_kmz: bool
+) -> list[Dataset]:
+    """Returns a dataset for each visible file of a known format, with its parts among `files`."""
+    namesakes = defaultdict(list)
+    for file in files:
+        namesakes[file.without_suffix].append(file)
+    datasets = []
+    for file in visible:
+        if file.suffix in SUFFIXES:
+            is_doubtful = file.suffix in _DOUBTFUL and not is_kmz
+            datasets.append(_dataset(file, namesakes[file.without_suffix], scratch, is_doubtful))
+    return datasets
+
+
+def _geodatabase_folders(files: list[File]) -> list[str]:
+    return [
+        file.origin.removesuffix(_GEODATABASE)
+        for file in files
+        if file.origin.endswith(_GEODATABASE)
+    ]
+
+
+def _unused_files(
+    files: list[File], datasets: list[Dataset], geodatabases: list[str]
+) -> list[File]:
+    """Returns the files that are neither a part of a dataset nor a sidecar of one."""
+    used: set[str] = set()
+    # A sidecar is named either roads.shp.xml or roads.qix.
+    sidecar_names: set[str] = set()
+    for dataset in datasets:
+        used.add(dataset.file.origin)
+        used.update(part.origin for part in dataset.parts.values())
+        sidecar_names.update([dataset.file.origin, dataset.file.without_suffix])
+    unused = []
+    for file in files:
+        is_sidecar = file.suffix in _SIDECARS and file.without_suffix in sidecar_names
+        is_in_geodatabase = file.origin.rpartition("/")[0] in geodatabases
+        if not (file.origin in used or is_sidecar or is_in_geodatabase):
+            unused.append(file)
+    return unused
 
 
 def _dataset(file: File, namesakes: list[File], scratch: Path, is_doubtful: bool) -> Dataset:
@@ -130,12 +209,16 @@ def _dataset(file: File, namesakes: list[File], scratch: Path, is_doubtful: bool
     needs_disk = file.is_zipped and (".gpkg-wal" in parts or file.suffix in _NEED_THE_DISK)
     if needs_disk or not all(it.address for it in (file, *parts.values())):
         folder = Path(tempfile.mkdtemp(dir=scratch))
-        file, parts = take_out(file, folder), {s: take_out(it, folder) for s, it in parts.items()}
+        file = take_out(file, folder)
+        parts = {s: take_out(it, folder) for s, it in parts.items()}
     return Dataset(file, parts, is_doubtful)
 
 
 def _geodatabase(origin: str, files: list[File], scratch: Path) -> Dataset:
-    """GDAL knows one by its folder's suffix, which it need not have in a zip."""
+    """Gathers a geodatabase's files in a folder whose name ends in .gdb.
+
+    GDAL knows one by that suffix, which it need not have in a zip.
+    """
     folder = Path(tempfile.mkdtemp(".gdb", dir=scratch))
     for file in (it for it in files if it.origin.rpartition("/")[0] == origin):
         if file.address and not file.is_zipped:

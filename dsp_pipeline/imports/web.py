@@ -31,14 +31,16 @@ class RefusedError(ServiceError):
 
 
 class BadAnswerError(Exception):
-    """Raised by a reader of an answer, such as an error that came with status 200."""
+    """An answer cannot be used, such as an error that came with status 200."""
 
 
 class Web:
     def __init__(self, address: Address, folder: Path, timeout: int, progress: Progress) -> None:
-        self.address, self._timeout, self._progress = address, timeout, progress
+        self.address = address
+        self._timeout = timeout
+        self._progress = progress
         self._path = folder / "answer"
-        #: What goes with every request.
+        #: These go with every request.
         self.parameters = dict(address.query) if address.is_service else {}
         self.session = requests.Session()
         self.session.headers["User-Agent"] = "dsp-pipeline"
@@ -50,7 +52,7 @@ class Web:
             self.parameters["token"] = address.token
         elif address.token:
             self.session.headers["Authorization"] = f"Bearer {address.token}"
-        #: Of the last answer.
+        #: This is the size of the last answer.
         self.bytes_received = 0
 
     def ask(
@@ -63,12 +65,16 @@ class Web:
         may_post: bool = False,
         expected: tuple[int, ...] = (),
     ) -> T:
-        """`read` is given the body as a file. `expected` are statuses that it takes besides 200."""
+        """Sends a request until it is answered, and returns what `read` makes of the answer.
+
+        `read` is given the body as a file. `expected` are statuses that it takes besides 200.
+        """
         sent = {name: str(it) for name, it in (self.parameters | dict(parameters or {})).items()}
         is_long = may_post and (len(urlencode(sent)) > 1500 or "token" in sent)
         options = {"data" if is_long else "params": sent, "headers": headers}
         for attempt in range(1, _ATTEMPTS + 1):
-            wait, is_refused = http.RETRY.backoff_factor * 2 ** (attempt - 1), False
+            wait = http.RETRY.backoff_factor * 2 ** (attempt - 1)
+            is_refused = False
             try:
                 answer = self._receive("POST" if is_long else "GET", url, options)
                 if answer.status_code in (200, *expected):
@@ -76,14 +82,17 @@ class Web:
                 fault = f"status {answer.status_code}{self._said(answer)}"
                 if answer.status_code not in _PASSING:
                     raise self._failure(RefusedError, fault, answer.status_code)
-                wait, is_refused = max(wait, _retry_after(answer)), answer.status_code == 500
+                wait = max(wait, _retry_after(answer))
+                is_refused = answer.status_code == 500
             except BadAnswerError as error:
-                fault, is_refused = self.address.scrubbed(error), True
+                fault = self.address.scrubbed(error)
+                is_refused = True
             except requests.RequestException as error:
                 fault = _cause(error, self._timeout)
             if wait > _MAX_WAIT_SECONDS:
                 fault += f", and asks for a pause of {wait:,.0f} s"
-            if wait > _MAX_WAIT_SECONDS or attempt >= (_ATTEMPTS, _ATTEMPTS_IF_REFUSED)[is_refused]:
+            attempts = _ATTEMPTS_IF_REFUSED if is_refused else _ATTEMPTS
+            if wait > _MAX_WAIT_SECONDS or attempt >= attempts:
                 break
             self._progress.info(
                 f"{self.address.origin} gave {fault}. Trying again in {wait:.0f} s."
@@ -92,7 +101,8 @@ class Web:
         raise self._failure(RefusedError if is_refused else ServiceError, fault)
 
     def _receive(self, method: str, url: str, options: Mapping[str, Any]) -> requests.Response:
-        started, self.bytes_received = time.monotonic(), 0
+        started = time.monotonic()
+        self.bytes_received = 0
         with (
             self.session.request(
                 method, url, timeout=self._timeout, stream=True, **options
@@ -133,7 +143,7 @@ def _retry_after(answer: requests.Response) -> float:
 
 
 def _cause(error: requests.RequestException, timeout: int) -> str:
-    """The library's own message would repeat the address."""
+    """Describes a failed request without the address, which the library's message would repeat."""
     if isinstance(error, requests.Timeout) or "timed out" in str(error):
         return f"no answer in time (pipeline.network-timeout-seconds is {timeout})"
     if isinstance(error, requests.exceptions.SSLError):

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import partial
+from itertools import takewhile
 from pkgutil import resolve_name
 
 from psycopg.sql import SQL
@@ -40,10 +41,11 @@ from dsp_pipeline.runtime.progress import Progress
 
 @dataclass(frozen=True)
 class RunOptions:
-    #: A level 2 id: make that state right, whatever the dates say. None: the whole country.
+    #: The run makes the state with this level 2 id right, whatever the dates say. If it is None,
+    #: the run is for the whole country.
     state: str | None = None
     confirm_deletes: bool = False
-    #: Sensors and schedules set it: scan a table only if there is a reason to.
+    #: If it is true, a table is scanned only if there is a reason to. Sensors and schedules set it.
     only_pending: bool = False
     confirm_changes: bool = False
 
@@ -62,13 +64,14 @@ class Loaded:
     rejects: int
     suspects: int
     watermark: datetime | None
-    #: How long the oldest of the copied changes had waited, by its date. None if none has one.
+    #: The oldest of the copied changes had waited this long, by its date. It is None if no change
+    #: has a date.
     lag_seconds: float | None
 
 
 @dataclass(frozen=True)
 class Reconciled:
-    """Rows by table, leaving out tables with none."""
+    """What a reconciliation has mended. Rows are counted by table, leaving out tables with none."""
 
     repaired: dict[str, int]
     deleted: dict[str, int]
@@ -81,15 +84,28 @@ StepResult = Skipped | Loaded | Swept | Reconciled | ReaderResult
 @dataclass(frozen=True)
 class Step:
     name: str
-    #: The steps that make the tables which it needs.
+    #: These steps make the tables that it needs.
     after: list[str]
     run: Callable[[Cycle, RunOptions], StepResult]
-    #: The switches of `RunOptions` that it takes.
+    #: It takes these switches of `RunOptions`.
     switches: tuple[str, ...] = ()
-    #: Such a step is in both jobs.
+    #: A step that reads the journal is in both jobs.
     reads_journal: bool = False
     #: It goes over tables that other steps make, and has none of its own. It precedes the readers.
     is_procedure: bool = False
+
+    @property
+    def copies_table(self) -> bool:
+        return not (self.is_procedure or self.reads_journal)
+
+    @property
+    def priority(self) -> int:
+        """Returns the step's rank where `after` leaves the order open. The highest goes first."""
+        if self.copies_table:
+            return 2
+        if self.is_procedure:
+            return 1
+        return 0
 
 
 def migration(layers: list[str]) -> list[Step]:
@@ -113,17 +129,29 @@ def reconciliation(layers: list[str]) -> list[Step]:
     ]
 
 
+def all_steps(layers: list[str]) -> list[Step]:
+    """Returns the steps of both jobs, with the readers that they share listed once."""
+    own = [step for step in reconciliation(layers) if not step.reads_journal]
+    return [*migration(layers), *own]
+
+
 def _parents(name: str) -> list[str]:
     return [link.parent] if (link := link_of(name)) else []
 
 
 def reader_steps(layers: list[str]) -> list[Step]:
     """Returns a step for each reader of the journal but dsp-db, which follows every write."""
-    found, after = [], [PROPERTIES, *layers]
+    found = []
+    after = [PROPERTIES, *layers]
     for reader in READERS:
         found.append(Step(reader.step, after, resolve_name(reader.function), reads_journal=True))
         after = [reader.step]
     return found
+
+
+def readers_before(step: Step) -> list[Step]:
+    """Returns the readers that take the journal's entries before this reader does."""
+    return list(takewhile(lambda reader: reader.name != step.name, reader_steps([])))
 
 
 def run_steps(
@@ -139,12 +167,20 @@ def copy_table(name: str, cycle: Cycle, options: RunOptions) -> Loaded | Skipped
     _begin(cycle, options)
     copied = _repair(cycle, table, options.state) if options.state else _load(cycle, table)
     _warn_of_gaps(cycle, table)
-    found, watermark = rejects.counts(cycle.geo, name), checkpoints.read(cycle.dsp, table)[1]
+    found = rejects.counts(cycle.geo, name)
+    watermark = checkpoints.read(cycle.dsp, table)[1]
     lag = None if copied.changed else 0.0
     if copied.oldest_date:
         lag = round(max(0.0, (datetime.now(UTC) - copied.oldest_date).total_seconds()), 1)
-    counts = copied.read, copied.inserted, copied.updated, found.rejects, found.suspects
-    return Loaded(*counts, watermark, lag)
+    return Loaded(
+        rows_read=copied.read,
+        rows_inserted=copied.inserted,
+        rows_updated=copied.updated,
+        rejects=found.rejects,
+        suspects=found.suspects,
+        watermark=watermark,
+        lag_seconds=lag,
+    )
 
 
 def sweep(cycle: Cycle, options: RunOptions) -> Swept | Skipped:
@@ -155,7 +191,8 @@ def sweep(cycle: Cycle, options: RunOptions) -> Swept | Skipped:
     is_thorough = options.state or is_restored or cycle.settings.sweeps_in_every_cycle
     if not (is_scanning or is_thorough):
         return Skipped("left to the reconciliation job")
-    swept, began = Swept(), value(cycle.geo, SQL("SELECT now()"))
+    swept = Swept()
+    began = value(cycle.geo, SQL("SELECT now()"))
     if is_scanning:
         swept = scan_tables(cycle, options.only_pending, options.confirm_deletes)
         _update_dsp_db(cycle)
@@ -172,7 +209,8 @@ def sweep(cycle: Cycle, options: RunOptions) -> Swept | Skipped:
 def reconcile(cycle: Cycle, options: RunOptions) -> Reconciled:
     """Finds and repairs deletes, edits with no new date, and damage to either target."""
     _begin(cycle, options)
-    repaired, began = {}, value(cycle.geo, SQL("SELECT now()"))
+    repaired = {}
+    began = value(cycle.geo, SQL("SELECT now()"))
     for done, table in enumerate(cycle.tables.values()):
         cycle.progress.advance("reconciliation", done, len(cycle.tables) + 2)
         if options.state is None and is_unfinished(cycle.geo, cycle.dsp, table):
@@ -217,7 +255,7 @@ def withdraw(cycle: Cycle) -> None:
 
 
 def was_read_whole(cycle: Cycle) -> bool:
-    """Whether a first load or a reconciliation has gone over every row with these settings."""
+    """Tells whether a first load or a reconciliation has read every row with these settings."""
     tables = cycle.tables.values()
     return all(signatures.is_saved(cycle.dsp, f"whole {t.name}", t.signature) for t in tables)
 
@@ -227,13 +265,16 @@ def _record_whole_read(cycle: Cycle, table: Table) -> None:
 
 
 def _begin(cycle: Cycle, options: RunOptions) -> None:
-    """Any step that reads the source may be the first of its run."""
+    """Sets the guard and finishes withdrawals, since any step may be the first of its run."""
     cycle.change_guard.is_confirmed = options.confirm_changes
     withdraw(cycle)
 
 
 def _update_dsp_db(cycle: Cycle) -> None:
-    """Meanwhile, geo-target builds the indexes that a first load has put off."""
+    """Brings dsp-db up to the journal.
+
+    Meanwhile, geo-target builds the indexes that a first load has put off.
+    """
     loading = values(cycle.geo, SQL("SELECT table_name FROM dsp_pipeline.load WHERE NOT copied"))
     deferred = indexes.deferred_tables(cycle.geo).difference(loading)
     ready = deferred and deferred.intersection(cycle.stored_tables())
@@ -244,7 +285,8 @@ def _update_dsp_db(cycle: Cycle) -> None:
 
 
 def _load(cycle: Cycle, table: Table) -> Copied:
-    load, total = Load(cycle, table), Copied()
+    load = Load(cycle, table)
+    total = Copied()
     for plan in load.plans():
         copied = load.copy(plan)
         _update_dsp_db(cycle)
@@ -294,7 +336,7 @@ def _repair_measures(cycle: Cycle, state: str | None) -> int:
 
 
 def _warn_of_new_rejects(cycle: Cycle, since: datetime) -> None:
-    """A load has them in its counts, but a procedure's result does not show them."""
+    """Warns of new rejects. A load's result counts them, but a procedure's does not."""
     for name, rows in rejects.count_since(cycle.geo, since).items():
         cycle.progress.warn(
             f"{name}: {counted(rows, 'more row')} set aside. The table now has "

@@ -25,9 +25,20 @@ from dsp_pipeline.publishing.keys import slug
 
 THEMES_FILE = "downloadThemesConfig.json"
 _TAKEN = (
-    *("id", "created_at", "updated_at", "area", "label", "geom", "area_of_interest_id"),
-    *("territory_level_3_id", "boundary_box", "centroid_coordinates"),
-    *(names.KEY, names.FILE, names.CREATED, names.UPDATED),
+    "id",
+    "created_at",
+    "updated_at",
+    "area",
+    "label",
+    "geom",
+    "area_of_interest_id",
+    "territory_level_3_id",
+    "boundary_box",
+    "centroid_coordinates",
+    names.KEY,
+    names.FILE,
+    names.CREATED,
+    names.UPDATED,
 )
 _PARENT, _CREATED = "dsp_parent", "dsp_created"
 
@@ -53,11 +64,11 @@ _IMPORT_DEFAULTS = {
 @dataclass
 class Draft:
     roles: Roles
-    #: The source's own time zone.
+    #: This is the source's own time zone.
     zone: str
     imports: list[dict[str, Any]]
     is_unicode: bool
-    #: Columns that the settings add to a table through a subquery.
+    #: The settings add these columns to a table through a subquery.
     _added: dict[Candidate, dict[str, Composable]] = field(default_factory=dict)
 
     @property
@@ -154,9 +165,14 @@ class Draft:
         return guess(public, note)
 
     def _territories(self) -> dict[str, Any]:
-        """Levels with no table are made from the columns of the table below them."""
-        chain, levels = [self.roles.properties, *self.roles.territories], {}
-        top, missing = chain[-1], range(1, 5 - len(chain))
+        """Drafts the three levels.
+
+        Levels with no table are made from the columns of the table below them.
+        """
+        chain = [self.roles.properties, *self.roles.territories]
+        levels = {}
+        top = chain[-1]
+        missing = range(1, 5 - len(chain))
         if missing:
             self._added.setdefault(top, {})[_PARENT] = territory_id(
                 top, missing[-1], self.is_unicode
@@ -170,7 +186,8 @@ class Draft:
             if table is not top:
                 parent = chain[depth + 1]
                 link = self._link(table, parent, self._key(parent, [table]).value)
-                mapping |= {link.value: "parent_id"} if link else {}
+                if link:
+                    mapping[link.value] = "parent_id"
             elif missing:
                 mapping[_PARENT] = "parent_id"
             levels[4 - depth] = self._block(table, f"level {4 - depth}", key) | {
@@ -201,7 +218,7 @@ class Draft:
             "geometry-column": "geom",
             "creation-date-column": "created_at",
             "srid": self._srid,
-            "persist-columns": ["id", "name", *["parent_id"] * (level > 1)],
+            "persist-columns": ["id", "name", "parent_id"] if level > 1 else ["id", "name"],
         }
 
     def _properties(self) -> dict[str, Any]:
@@ -215,7 +232,7 @@ class Draft:
 
     @property
     def layers(self) -> dict[str, Candidate]:
-        """By layer name."""
+        """Returns the layers' tables by the name that each layer gets."""
         named: dict[str, Candidate] = {}
         for number, table in enumerate(self.roles.layers, 1):
             name = slug(table.name)[:50]
@@ -279,7 +296,8 @@ class Draft:
         heading = "Drafted by `dsp init`. Read each GUESS, and then run `dsp check`."
         if unused := ", ".join(table.written for table in self.roles.unused):
             heading += f" Not used, as no link to the properties was found: {unused}."
-        writer, text = YAML(), io.StringIO()
+        writer = YAML()
+        text = io.StringIO()
         writer.indent(mapping=2, sequence=4, offset=2)
         writer.width = 1_000_000
         writer.dump(_commented(tree, 0), text)
@@ -303,7 +321,7 @@ class Draft:
 
 
 def _name_rank(key: str, level: int, column: str) -> bool:
-    """A table also has the names of the territories above its own."""
+    """Ranks a column of names last if it names a territory above the table's own."""
     if (own := names.admin_level(key)) is not None:
         return names.admin_level(column) != own
     return any(suggests(column, f"level {other}") for other in range(1, level))

@@ -44,7 +44,10 @@ def build_definitions(
     exporter: ExporterSettings | None = None,
     results: dict[str, object] | None = None,
 ) -> dg.Definitions:
-    """With no settings, or broken ones, it still loads, with an asset that says what to do."""
+    """Builds the definitions.
+
+    With no settings, or broken ones, they hold an asset that says what to do.
+    """
     installation = read_installation(settings, exporter)
     shared: dict[str, Any] = {
         "resources": {
@@ -54,14 +57,16 @@ def build_definitions(
         # One process, so that one lock covers a whole cycle.
         "executor": dg.in_process_executor,
     }
-    by_job, off = _assets_by_job(installation), installation.jobs_off
+    by_job = _assets_by_job(installation)
+    off = installation.jobs_off
     sources = (
         external_assets(installation.settings, installation.tables)
         if installation.is_migrating
         else []
     )
     by_name = {job.name: job for job in jobs.ASSET_JOBS}
-    by_name |= {jobs.imports.name: jobs.imports} if by_job["imports"] else {}
+    if by_job["imports"]:
+        by_name[jobs.imports.name] = jobs.imports
     if off:
         # A job that is not in use can still be launched, though its assets are not shown as due.
         everything = dg.Definitions(
@@ -86,7 +91,7 @@ def build_definitions(
 
 
 def _assets_by_job(installation: Installation) -> dict[str, list[dg.AssetsDefinition]]:
-    """The reconciliation's assets are among the migration's."""
+    """Returns each job's assets. The reconciliation's assets are among the migration's."""
     settings = installation.settings
     is_daily = bool(settings and settings.dsp.migration.repeats and _reconciles_daily(settings))
     return {
@@ -118,7 +123,10 @@ def _guidance(installation: Installation) -> list[dg.AssetSpec]:
 def _unused_assets(
     installation: Installation, by_job: dict[str, list[dg.AssetsDefinition]]
 ) -> list[dg.AssetSpec]:
-    """They keep their names, but Dagster has nothing to run for them, and gives them no colour."""
+    """Returns the assets that are off.
+
+    They keep their names, but Dagster has nothing to run for them, and gives them no colour.
+    """
     remedies = {
         dg.AssetKey(name): "Turn its job on in execution-jobs" for name in installation.steps_off
     }
@@ -139,7 +147,9 @@ def _unused_assets(
 
 def _sensors(installation: Installation, by_name: dict[str, Any]) -> list[dg.SensorDefinition]:
     shared = installation.settings or installation.exporter
-    options, times, is_set = shared.pipeline, shared.dsp, installation.settings is not None
+    options = shared.pipeline
+    times = shared.dsp
+    is_set = installation.settings is not None
     interval, is_exporting = (
         options.sensor_interval_seconds,
         installation.exporter.converter.sensor.enabled,

@@ -55,8 +55,11 @@ class _Run:
         self, context: dg.InitResourceContext, terminal: Progress | None, stack: ExitStack
     ) -> None:
         assert context.instance and context.log and context.run
-        self._instance, self._run, self._log = context.instance, context.run, context.log
-        self._is_in_terminal, self._stack = terminal is not None, stack
+        self._instance = context.instance
+        self._run = context.run
+        self._log = context.log
+        self._is_in_terminal = terminal is not None
+        self._stack = stack
         self.progress: Progress = _RunLog(context.log, terminal)
         self._failure: BaseException | None = None
 
@@ -68,7 +71,10 @@ class _Run:
 
     @contextmanager
     def step(self, op: str = "") -> Iterator[None]:
-        """`op` is the step's name, if it has switches that confirm what a guard has stopped."""
+        """Wraps a step's work, so that its failure is shown as a message and remembered.
+
+        `op` is the step's name, if it has switches that confirm what a guard has stopped.
+        """
         job = "the same assets" if self._run.job_name.startswith("__") else self._run.job_name
         try:
             with reported(self.progress, job, op):
@@ -78,7 +84,7 @@ class _Run:
             raise
 
     def stop_after_failure(self) -> None:
-        """For a step that must not follow a failed one, although it is not downstream of it."""
+        """Fails this step if an earlier one has failed, even one that is not upstream of it."""
         if self._failure:
             raise dg.Failure(self._cause())
 
@@ -92,7 +98,8 @@ class _Run:
 
     def end(self) -> str | None:
         """Gives the cause of the run's failure, and logs it after the steps that it has stopped."""
-        cause, latest = self._cause(), self._instance.get_run_by_id(self._run.run_id)
+        cause = self._cause()
+        latest = self._instance.get_run_by_id(self._run.run_id)
         if latest and latest.status in (
             dg.DagsterRunStatus.CANCELING,
             dg.DagsterRunStatus.CANCELED,
@@ -117,7 +124,7 @@ class RunContext(_Run):
     ) -> None:
         super().__init__(context, terminal, stack)
         self._given, job = settings, self._run.job_name
-        #: What each step has returned, for the command that launched the run.
+        #: It holds what each step has returned, for the command that launched the run.
         self.results = results
         key = self._run.tags.get(TAG, ALL)
         self.record = RunRecord(self._run.run_id, "assets" if job.startswith("__") else job, key)
@@ -133,11 +140,9 @@ class RunContext(_Run):
 
     @cached_property
     def state(self) -> str | None:
-        """The run's partition, or None for `all`. Assets with no partitions follow it too."""
-        names, state = (
-            sync_partitions(self._instance, self.settings),
-            state_of(self.record.partition),
-        )
+        """Returns the run's state, or None for `all`. Assets with no partitions follow it too."""
+        names = sync_partitions(self._instance, self.settings)
+        state = state_of(self.record.partition)
         if state is None:
             return None
         if state not in names:
@@ -160,7 +165,8 @@ class ExportRun(_Run):
         settings: ExporterSettings | None,
     ) -> None:
         super().__init__(context, terminal, stack)
-        self._given, self._id = settings, self._run.tags.get(TAG, "")
+        self._given = settings
+        self._id = self._run.tags.get(TAG, "")
         with reported(self.progress):
             add_inference(self._instance, self._id)
 

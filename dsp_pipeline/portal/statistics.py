@@ -12,10 +12,16 @@ _METHOD_VERSION = 1
 
 
 def settings_signature(settings: Settings) -> str:
-    limits, kpis, block = settings.pipeline, settings.kpis, settings.batch.area_of_interest
+    limits = settings.pipeline
+    kpis = settings.kpis
+    block = settings.batch.area_of_interest
     return signature(
-        *(_METHOD_VERSION, limits.statistics_filter, limits.min_overlap_square_metres),
-        *(kpis.area_unit_of_measurement, kpis.units, bool(block and block.total_area_column)),
+        _METHOD_VERSION,
+        limits.statistics_filter,
+        limits.min_overlap_square_metres,
+        kpis.area_unit_of_measurement,
+        kpis.units,
+        bool(block and block.total_area_column),
     )
 
 
@@ -25,5 +31,5 @@ def is_set_up(settings: Settings, geo: Connection) -> bool:
 
 
 def theme_column(theme: str, figure: str) -> str:
-    """PostgreSQL would cut a longer name at 63 bytes."""
+    """Returns the column of a theme's figure, shortened to fit PostgreSQL's 63 bytes."""
     return f"{layer_table(theme).encode()[:51].decode(errors='ignore')}_{figure}"

@@ -39,10 +39,8 @@ def wrong_rows(
         return found
 
     databases.progress.advance(f"statistics: check {name}", 0, 1)
-    chunks, threads = (
-        each_batch(stream_ids(geo, ids), MAX_CHUNK_ROWS),
-        databases.settings.pipeline.workers,
-    )
+    chunks = each_batch(stream_ids(geo, ids), MAX_CHUNK_ROWS)
+    threads = databases.settings.pipeline.workers
     for found in share_out(chunks, check, geo, lambda: closing(databases.geo()), threads):
         yield from found
 
@@ -60,7 +58,7 @@ def _comparison(queries: Queries, ids: Sequence[str]) -> Composable:
 
 
 def wrong_totals(geo: Connection) -> list[str]:
-    """Level 3 ids."""
+    """Returns the ids of the level 3 territories whose stored totals are wrong."""
     fresh = statement("statistics/select_totals", condition=TRUE)
     differing = "({0} EXCEPT {1}) UNION ({1} EXCEPT {0})"
     rows = fragment(differing, fresh, fragment("TABLE dsp_pipeline.level_3_total"))
@@ -68,6 +66,6 @@ def wrong_totals(geo: Connection) -> list[str]:
 
 
 def failed_rows(geo: Connection) -> dict[str, list[str]]:
-    """By table, those on which an overlay has failed."""
+    """Returns the ids of each table's rows on which an overlay has failed."""
     query = "SELECT table_name, array_agg(row_id) FROM dsp_pipeline.finding WHERE {} GROUP BY 1"
     return dict(run(geo, fragment(query, SQL("step = 'statistics'"))).fetchall())

@@ -41,14 +41,17 @@ def make_due(geo: Connection, stage: str, table_name: str, ids: Sequence[str]) -
 
 class Stages:
     def __init__(self, databases: Databases, geo: Connection) -> None:
-        self._databases, self._settings, self._geo = databases, databases.settings, geo
+        self._databases = databases
+        self._settings = databases.settings
+        self._geo = geo
         self._names = table_names(databases.settings)
-        #: The level 3 territories whose totals were summed again.
+        #: The totals of these level 3 territories were summed again.
         self.summed: set[str] = set()
 
     def work_off(self) -> int:
-        """Counts the properties whose figures were computed."""
-        geo, computed = self._geo, 0
+        """Does all that is due, and counts the properties whose figures were computed."""
+        geo = self._geo
+        computed = 0
         run(geo, statement("statistics/forget_other_tables", tables=self._names))
         for name in self._names:
             self._list_every_row(name)
@@ -69,12 +72,13 @@ class Stages:
             rows = self._each(
                 "figures", name, partial(_compute, queries), partial(_compute_bare, queries)
             )
-            computed += rows * (name == PROPERTIES)
+            if name == PROPERTIES:
+                computed += rows
         self._each("total", "", self._sum)
         return computed
 
     def _list_every_row(self, name: str) -> None:
-        """A first load has one entry for all its rows, which waits until they are all there."""
+        """Lists each row as due in place of a first load's one entry, once all are there."""
         if value(self._geo, statement("statistics/is_whole_table_due", table_name=name)):
             with self._geo.transaction():
                 parts = {"table": dsp_table(name), "table_name": name}
@@ -88,12 +92,13 @@ class Stages:
         instead: _Work | None = None,
         is_parallel: bool = True,
     ) -> int:
-        """`instead` is done for the rows on which `work` fails. Counts the rows."""
+        """Does `work` on a stage's due rows, and counts them. Where it fails, `instead` is done."""
         due = fragment("stage = {} AND table_name = {}", stage, name)
         distinct = "SELECT count(DISTINCT row_id) FROM dsp_pipeline.statistics_due WHERE {}"
         if not (total := int(value(self._geo, fragment(distinct, due)))):
             return 0
-        limits, finished = self._settings.pipeline, count(1)
+        limits = self._settings.pipeline
+        finished = count(1)
         size = min(limits.chunk_rows, MAX_CHUNK_ROWS)
         done = "DELETE FROM dsp_pipeline.statistics_due WHERE {} AND row_id = ANY ({}::text[])"
 
@@ -140,12 +145,16 @@ class Stages:
             make_due(geo, "figures", PROPERTIES, values(geo, fragment(within, PROPERTIES, changed)))
         if queries.name in LEVELS:
             make_due(geo, "total", "", changed if queries.name == LEVELS[2] else [""])
-        for layer in self._names[len(LEVELS) + 1 :] if queries.name == PROPERTIES else ():
-            parts = {"table": dsp_table(layer), "table_name": layer, "ids": changed}
-            run(geo, statement("statistics/list_features", **parts))
+        if queries.name == PROPERTIES:
+            for layer in self._names[len(LEVELS) + 1 :]:
+                parts = {"table": dsp_table(layer), "table_name": layer, "ids": changed}
+                run(geo, statement("statistics/list_features", **parts))
 
     def _read_bare(self, queries: Queries, geo: Connection, ids: Sequence[str]) -> None:
-        """An outline that cannot be repaired has no area, but its row still counts."""
+        """Reads rows without their outlines.
+
+        One that cannot be repaired has no area, but its row still counts.
+        """
         for id in ids:
             try:
                 run(geo, queries.changed([id]))

@@ -23,23 +23,24 @@ _GEOMETRY = re.compile(
     r"|GEOMETRYCOLLECTION|CURVEPOLYGON|COMPOUNDCURVE|CIRCULARSTRING)\s*Z?M?\s*(?:\(|EMPTY).*)"
 )
 _SAMPLE_ROWS = 100
-#: As spreadsheets spell one, with a decimal comma or with its thousands set apart.
+#: This matches a number as spreadsheets spell it, with a decimal comma or grouped thousands.
 _LOCAL_NUMBER = re.compile(r"-?[0-9]+(?:[.,\s][0-9]{3})*(?:[.,][0-9]+)?")
 _POINTED_THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
 _FIRST_LINE = "The first line must name the columns: remove any title or other line above them."
 
 
 def split_wkt(text: str) -> tuple[int | None, str] | None:
-    """The SRID, if it has one, and the rest. None for any other text."""
+    """Splits a geometry into its SRID, if it has one, and its WKT. Other text gives None."""
     match = _GEOMETRY.fullmatch(text)
     return match and (int(match[1] or 0) or None, match[2])
 
 
 @contextmanager
 def _rows(dataset: Dataset, encoding: str | None) -> Iterator[tuple[Iterator[list[str]], str]]:
-    """Those that are not blank, and the separator."""
+    """Opens the file, and yields its rows that are not blank together with its separator."""
     csv.field_size_limit(1 << 30)
-    origin, codec = dataset.file.origin, "utf-8-sig" if encoding in (None, "utf-8") else encoding
+    origin = dataset.file.origin
+    codec = "utf-8-sig" if encoding in (None, "utf-8") else encoding
     with dataset.file.open() as content, io.TextIOWrapper(content, codec, newline="") as text:
         reader = None
         try:
@@ -71,7 +72,8 @@ def find_layers(
     with _rows(dataset, encoding) as (rows, _):
         header = next(rows, [])
         cells = [cell for row in islice(rows, _SAMPLE_ROWS) for cell in enumerate(row) if cell[1]]
-    found, filled = {i for i, it in cells if split_wkt(it)}, {i for i, _ in cells}
+    found = {i for i, it in cells if split_wkt(it)}
+    filled = {i for i, _ in cells}
     named = [i for i, name in enumerate(header) if suggests(name, "geometry")]
     if not (
         places := [i for i in named if i in found]
@@ -90,7 +92,8 @@ def find_layers(
 def _read(
     dataset: Dataset, encoding: str | None, place: int, folder: Path, progress: Progress
 ) -> ImportLayer:
-    origin, srids = dataset.file.origin, set[int | None]()
+    origin = dataset.file.origin
+    srids = set[int | None]()
     with _rows(dataset, encoding) as (rows, separator):
         header = [name.strip() for name in next(rows)]
         names = unique_names(header)
@@ -109,7 +112,8 @@ def _read(
                 raise ConfigError(
                     f"{origin}, row {number}: {names[place]} is not WKT. Mend or empty it.{hint}"
                 )
-            srids.update(geometry[:1] if geometry else ())
+            if geometry:
+                srids.add(geometry[0])
             values = {names[i]: (as_typed(row[i]) if is_ours else row[i]) or None for i in kept}
             spool.add(Feature(values, geometry and geometry[1]))
     # Spreadsheets save the empty columns to the right of a table, if these were ever formatted.

@@ -33,7 +33,8 @@ _IDS_AT_ONCE = 100
 
 class ArcGis(Service):
     def __init__(self, web: Web, options: ImportOptions) -> None:
-        self._web, self._url = web, re.sub(r"(?i)(/query)?/?$", "", web.address.location)
+        self._web = web
+        self._url = re.sub(r"(?i)(/query)?/?$", "", web.address.location)
         given = {name.lower(): value for name, value in web.parameters.items()}
         # A pasted query's other parts would change what the answers look like.
         kept = (*web.address.secret_parameters, "token", "gdbVersion")
@@ -54,7 +55,8 @@ class ArcGis(Service):
         )
         if not self._oid:
             raise ConfigError(f"{web.address.origin} has no object ids. Name a layer of features.")
-        self.name, self._has_z = layer.get("name") or "layer", bool(layer.get("hasZ"))
+        self.name = layer.get("name") or "layer"
+        self._has_z = bool(layer.get("hasZ"))
         self.full_name = self._url.rpartition("/")[2]
         self.declared = {
             name: _TYPES.get(type, "text") for name, type in fields.items() if type != "Geometry"
@@ -78,7 +80,8 @@ class ArcGis(Service):
     def _page(self, tests: list[str], only: list[str] | None, **parameters: object) -> Page:
         parameters["outFields"] = ",".join(dict.fromkeys([self._oid, *only])) if only else "*"
         parameters["returnGeometry"] = str(not only).lower()
-        parameters |= {"returnZ": "true"} if self._has_z else {}
+        if self._has_z:
+            parameters["returnZ"] = "true"
         answer = self._query("features", tests, **parameters)
         if reference := answer.get("spatialReference"):
             code = reference.get("latestWkid") or reference.get("wkid")
@@ -108,11 +111,12 @@ class ArcGis(Service):
         return [self._after_id, self._by_listed_ids]
 
     def sample(self) -> Page:
-        """Object ids keep the pages apart, so no key is needed to read them."""
+        """Returns no rows. Object ids keep the pages apart, so no key has to be guessed."""
         return []
 
     def _after_id(self, only: list[str] | None) -> Iterator[Page]:
-        size, after = FIRST_PAGE_ROWS, list[str]()
+        size = FIRST_PAGE_ROWS
+        after = list[str]()
         order = {"orderByFields": f"{self._oid} ASC"}
         while page := self._page(after, only, resultRecordCount=min(size, self._max_rows), **order):
             size = next_page_size(len(page), self._web.bytes_received)
@@ -120,7 +124,7 @@ class ArcGis(Service):
             yield page
 
     def _by_listed_ids(self, only: list[str] | None) -> Iterator[Page]:
-        """For a server that cannot sort or page."""
+        """Lists the object ids and asks for them in batches, if a server cannot sort or page."""
         ids = sorted(self._query("objectIds", [], returnIdsOnly="true")["objectIds"] or [])
         for start in range(0, len(ids), _IDS_AT_ONCE):
             wanted = set(ids[start : start + _IDS_AT_ONCE])
@@ -164,9 +168,10 @@ def _geometry(given: dict[str, Any], dimensions: int) -> Any:
 
 
 def polygon_of(rings: list[Any]) -> Any:
-    """Esri lists rings in any order: a clockwise one is an outer border, and any other a hole.
+    """Builds a polygon or a multipolygon from Esri's rings.
 
-    A hole belongs to the smallest border around it. With none around it, it is a border itself.
+    They come in any order: a clockwise one is an outer border, and any other a hole. A hole belongs
+    to the smallest border around it. With none around it, it is a border itself.
     """
     borders = [shapely.Polygon(ring) for ring in rings if not ring.is_ccw]
     holes: list[list[Any]] = [[] for _ in borders]

@@ -39,7 +39,10 @@ def _literal(node: sql.Expr) -> str | None:
 
 
 def equalities(where: str) -> Iterator[tuple[str, str]]:
-    """Each column and text that every selected row must have. A number has many spellings."""
+    """Yields each column and the text that every selected row must have in it.
+
+    Numbers are left out, since one number has many spellings.
+    """
     node = _parsed(where).unnest()
     for part in node.flatten() if isinstance(node, sql.And) else [node]:
         is_equality = isinstance(part, sql.EQ) and isinstance(part.this, sql.Column)
@@ -71,8 +74,9 @@ class FilterEncoding:
         return _element("Filter", joined("And", tests), xmlns=self._namespace)
 
     def compare(self, column: str, how: str, value: str, **attributes: str) -> Element:
-        parts = _element(self._reference, text=column), _element("Literal", text=value)
-        return _element(f"PropertyIs{how}", *parts, **attributes)
+        reference = _element(self._reference, text=column)
+        literal = _element("Literal", text=value)
+        return _element(f"PropertyIs{how}", reference, literal, **attributes)
 
     def is_null(self, column: str) -> Element:
         return _element("PropertyIsNull", _element(self._reference, text=column))

@@ -20,7 +20,7 @@ from dsp_pipeline.imports.readers.csv import split_wkt
 from dsp_pipeline.imports.services.service import Page, Paging, Service, choose_layer
 from dsp_pipeline.imports.spool import Feature
 
-#: For a URL that names no driver: the one that an extra of this package installs, and that extra.
+#: If a URL names no driver, this gives one, and the extra of this package that installs it.
 _DRIVERS = {
     "mariadb": ("pymysql", "mariadb"),
     "mysql": ("pymysql", "mariadb"),
@@ -37,7 +37,8 @@ _BATCH_ROWS = 500
 class _Single(sa.TypeDecorator[float]):
     """A float of four bytes, in its shortest spelling: 0.1 and not 0.10000000149."""
 
-    impl, cache_ok = sa.Double, True
+    impl = sa.Double
+    cache_ok = True
 
     def process_result_value(self, value: float | None, dialect: sa.Dialect) -> float | None:
         return None if value is None else float(str(numpy.float32(value)))
@@ -47,7 +48,8 @@ class SqlTable(Service):
     may_repeat = False
 
     def __init__(self, address: Address, options: ImportOptions) -> None:
-        self._address, self._stack = address, ExitStack()
+        self._address = address
+        self._stack = ExitStack()
         with self._explained(), ExitStack() as stack:
             self._connection = stack.enter_context(_connected(address, options))
             self._describe(options.layers)
@@ -68,7 +70,8 @@ class SqlTable(Service):
             ) from None
 
     def _describe(self, layers: Sequence[str]) -> None:
-        inspector, origin = sa.inspect(self._connection), self._address.origin
+        inspector = sa.inspect(self._connection)
+        origin = self._address.origin
         schema = (layers[0].rpartition(".")[0] if layers else "") or None
         offered = [*inspector.get_table_names(schema), *inspector.get_view_names(schema)]
         with suppress(NotImplementedError):
@@ -87,7 +90,8 @@ class SqlTable(Service):
                 f"{origin}: {self.name} has no geometry that can be read. Make a view that gives "
                 "it as WKB or WKT, in a column named geom, and import that with --crs."
             )
-        self._geometry, self._is_spatial = [*spatial, *spelled][0], bool(spatial)
+        self._geometry = spatial[0] if spatial else spelled[0]
+        self._is_spatial = bool(spatial)
         self._table = sa.table(self.name, *map(sa.column, types), schema=schema)
         self.declared = {
             name: _TYPES.get(it) for name, it in known.items() if name != self._geometry
@@ -120,14 +124,16 @@ class SqlTable(Service):
         return sa.func.ST_AsText(column) if name in self._as_text else column
 
     def _shape_columns(self) -> list[Any]:
-        """The geometry and its SRID."""
-        column, dialect = self._table.c[self._geometry], self._connection.dialect
+        """Returns the expressions that select the geometry and its SRID."""
+        column = self._table.c[self._geometry]
+        dialect = self._connection.dialect
         if not self._is_spatial:
             return [column, sa.null()]
         # MySQL would give latitude first. MariaDB has no such option, and no need of it.
         is_mysql = dialect.name == "mysql" and not getattr(dialect, "is_mariadb", False)
-        order = ["axis-order=long-lat"] * is_mysql
-        return [sa.func.ST_AsBinary(column, *order), sa.func.ST_SRID(column)]
+        if is_mysql:
+            return [sa.func.ST_AsBinary(column, "axis-order=long-lat"), sa.func.ST_SRID(column)]
+        return [sa.func.ST_AsBinary(column), sa.func.ST_SRID(column)]
 
     def _select(self, only: list[str] | None, *tests: Any) -> Iterator[Page]:
         names = only or list(self.declared)
@@ -160,7 +166,7 @@ class SqlTable(Service):
         return drawn if isinstance(drawn, str) else bytes(drawn).hex()
 
     def pagings(self, key: str | None) -> list[Paging]:
-        """One query, which needs no order."""
+        """Offers a single query, which needs no order."""
         return [self._select]
 
     def sample(self) -> Page:
@@ -183,7 +189,7 @@ class SqlTable(Service):
 
 @contextmanager
 def _connected(address: Address, options: ImportOptions) -> Iterator[sa.Connection]:
-    """In one transaction, so that the rows and their count are of one moment."""
+    """Connects in one transaction, so that the rows and their count are of one moment."""
     url = sa.make_url(address.location).set(
         username=address.username, password=address.password, query=dict(address.query)
     )
@@ -224,6 +230,6 @@ def _plain(value: Any) -> Any:
         return bytes(value)
     if isinstance(value, timedelta):
         minutes, seconds = divmod(abs(value), timedelta(minutes=1))
-        sign = "-" * (value < timedelta())
+        sign = "-" if value < timedelta() else ""
         return f"{sign}{minutes // 60:02}:{minutes % 60:02}{str(seconds)[4:]}"
     return value if value is None or isinstance(value, _PLAIN_VALUES) else str(value)

@@ -51,17 +51,23 @@ class ServiceImport:
         folder: Path,
         progress: Progress,
     ) -> None:
-        self._source, self._options, self._progress = source, options, progress
+        self._source = source
+        self._options = options
+        self._progress = progress
         self._folder = folder
         self._service = _open(address, options, folder, progress)
         self._origin = address.origin + LAYER + self._service.full_name
         self._name = plain_name(options.table or self._service.name)
         self.stamps = {self._origin: dict(self._service.declared)}
-        #: All keys and dates, and those two columns, if only the changed rows were read.
+        #: If only the changed rows were read, it holds all keys and dates, and those columns'
+        #: names.
         self._listing: tuple[Spool, list[str]] | None = None
 
     def read(self, earlier: EarlierImport | None) -> None:
-        """`earlier` is the last run of the same import, if the table is as that left it."""
+        """Reads the changed rows if that will do, and else all of them.
+
+        `earlier` is the last run of the same import, if the table is as that left it.
+        """
         options, service = self._options, self._service
         # A column comes or goes without any row getting a new date.
         since = earlier.started_at if earlier and earlier.stamps == self.stamps else None
@@ -98,11 +104,12 @@ class ServiceImport:
         return spool.layer(progress=self._progress, **described)
 
     def _read_changed(self, key: str, dated: str, since: datetime) -> Spool | None:
-        """None if only a whole read will do.
+        """Reads only the rows whose date has changed, or returns None if all must be read.
 
         Each row's date is compared with the stored one, so no clock or late commit hides an edit.
         """
-        source, table = self._source, Identifier(SCHEMA, self._name)
+        source = self._source
+        table = Identifier(SCHEMA, self._name)
         columns = {"key": Identifier(plain_name(key)), "date": Identifier(plain_name(dated))}
         if plain_name(dated) not in (stored := introspection.table_columns(source, table)):
             return None
@@ -140,7 +147,10 @@ class ServiceImport:
         service, options = self._service, self._options
         first, last = ([*map(plain_name, its)] for its in service.own_keys)
         merge = TableMerge(
-            *(self._source, self._name, options, self._progress),
+            self._source,
+            self._name,
+            options,
+            self._progress,
             own_keys=(first, last),
             listed_keys=_LISTED if self._listing else None,
             is_filtered=service.filters or not self._spool.count,
@@ -155,7 +165,10 @@ class ServiceImport:
         return [done] if done else []
 
     def _confirm_absent(self, key: str, values: Iterator[str]) -> None:
-        """By asking for each key. Failing that, a second read must give the same rows."""
+        """Raises unless the rows with these keys are gone from the source.
+
+        It asks for each key. If it cannot, a second read must give the same rows as the first.
+        """
         column = next((it for it in self._service.declared if plain_name(it) == key), None)
         is_filtered_here = self._options.where and not self._service.filters
         if column and not is_filtered_here and self._reader.confirm_absent(column, values):

@@ -45,17 +45,20 @@ class OgcApi(Service):
             else choose_layer(options.layers, self._collections(root), web.address.origin)
         )
         self._url = f"{root}/collections/{quote(self.name, safe=':')}"
-        self.full_name, queryables = self.name, self._queryables()
+        self.full_name = self.name
+        queryables = self._queryables()
         self._queryable = {name for name, it in queryables.items() if "type" in it}
         roles = (name for name, it in queryables.items() if it.get("x-ogc-role") == "id")
-        #: The column for the features' ids, which some servers take out of the properties.
-        self._id, self.declared = next(roles, "id"), {}
-        self._where = {
-            column: value
-            for written, value in (equalities(options.where) if options.where else ())
-            for column in self._queryable
-            if plain_name(column) == plain_name(written) and queryables[column]["type"] == "string"
-        }
+        #: This column takes the features' ids, which some servers take out of the properties.
+        self._id = next(roles, "id")
+        self.declared = {}
+        self._where: dict[str, str] = {}
+        if options.where:
+            for written, value in equalities(options.where):
+                for column in self._queryable:
+                    is_named = plain_name(column) == plain_name(written)
+                    if is_named and queryables[column]["type"] == "string":
+                        self._where[column] = value
         self._sample = self._items({"limit": FIRST_PAGE_ROWS}, with_ids=False)[0]
         names = dict.fromkeys(name for it in self._sample for name in it.values)
         ids = [it.id for it in self._sample]
@@ -63,8 +66,9 @@ class OgcApi(Service):
             None in ids
             or any(ids == [str(it.values.get(name)) for it in self._sample] for name in names)
         )
-        self.declared = dict.fromkeys([*[self._id] * self._has_id_column, *names])
+        self.declared = dict.fromkeys(names)
         if self._has_id_column:
+            self.declared = dict.fromkeys([self._id, *names])
             self._sample = [
                 it._replace(values=it.values | {self._id: it.id}) for it in self._sample
             ]
@@ -82,7 +86,7 @@ class OgcApi(Service):
             url = following and self._own(url, following)
 
     def _queryables(self) -> dict[str, Any]:
-        """A server need not have them."""
+        """Returns the properties that can be queried, or {} if the server does not list them."""
 
         def read(path: Path, answer: requests.Response) -> dict[str, Any]:
             return read_json(path, "properties")["properties"] if answer.ok else {}
@@ -96,13 +100,14 @@ class OgcApi(Service):
             return {}
 
     def _own(self, url: str, link: str) -> str:
-        """A link's query on our own address. Behind a proxy, a server may name any other host."""
+        """Puts a link's query on our own address. Behind a proxy, a server may name any host."""
         given = urlsplit(urljoin(url, link))
         query = [(k, v) for k, v in parse_qsl(given.query) if k not in self._web.parameters]
         return urlsplit(url)._replace(query=urlencode(query)).geturl()
 
     def _feature(self, given: dict[str, Any], with_ids: bool) -> Feature:
-        id, values = given.get("id"), given.get("properties") or {}
+        id = given.get("id")
+        values = given.get("properties") or {}
         try:
             drawn = shape(given["geometry"]).wkb_hex if given.get("geometry") else None
         except (
@@ -131,7 +136,11 @@ class OgcApi(Service):
         return self._sample
 
     def pagings(self, key: str | None) -> list[Paging]:
-        """Sorting, leaving out columns and `offset` are no part of the standard's core."""
+        """Returns the ways to read all rows, the safest first.
+
+        Sorting, leaving out columns and `offset` are no part of the standard's core, so any of them
+        may fail.
+        """
         ordered: list[dict[str, object]] = [{"sortby": key}] if key in self._queryable else []
         return [
             partial(way, order)
@@ -158,7 +167,8 @@ class OgcApi(Service):
             page, answer = self._items({}, self._own(f"{self._url}/items", link))
 
     def _by_offset(self, order: dict[str, object], only: list[str] | None) -> Iterator[Page]:
-        done, asked = 0, self._asked(order, only) | {"limit": FIRST_PAGE_ROWS}
+        done = 0
+        asked = self._asked(order, only) | {"limit": FIRST_PAGE_ROWS}
         while page := self._items(asked | {"offset": done})[0]:
             done += len(page)
             yield page

@@ -7,13 +7,13 @@ from dsp_pipeline.db.sql import statement
 from dsp_pipeline.migration.derive.flags import Flagged
 
 _SIZE = 480
-#: With more, only their states are shaded, so that the picture stays small.
+#: If more have changed, only their states are shaded, so that the picture stays small.
 _MAX_MUNICIPALITIES = 300
 _FILLS = {"state": "#e9ecef", "changed state": "#ffd8a8", "municipality": "#d9480f"}
 
 
 def draw_changes(geo: Connection, flagged: Flagged) -> str | None:
-    """SVG, with the name and id of each changed state."""
+    """Returns a map of the changes as SVG, with the name and id of each changed state."""
     if not flagged.states:
         return None
     # Imported here, as it takes half a second and an idle run draws nothing.
@@ -26,7 +26,9 @@ def draw_changes(geo: Connection, flagged: Flagged) -> str | None:
     west, south, east, north = outlines.total_bounds
     if not (side := max(east - west, north - south)) > 0:
         return None
-    scale, shapes, captions = _SIZE / side, [], []
+    scale = _SIZE / side
+    shapes = []
+    captions = []
     placed = outlines.affine_transform([scale, 0, 0, -scale, -west * scale, north * scale])
     coarse = placed.simplify(0.7, preserve_topology=False).set_precision(0.5, "pointwise")
     for row, outline, drawn in zip(rows, placed, coarse, strict=True):
@@ -36,7 +38,8 @@ def draw_changes(geo: Connection, flagged: Flagged) -> str | None:
             captions.append(
                 _caption(f"{row.name} ({row.id})", outline.centroid.x, outline.centroid.y)
             )
-    width, height = (east - west) * scale + 8, (north - south) * scale + 8
+    width = (east - west) * scale + 8
+    height = (north - south) * scale + 8
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width:.0f}" height="{height:.0f}" '
         f'viewBox="-4 -4 {width:.0f} {height:.0f}">{"".join(shapes + captions)}</svg>'
@@ -44,7 +47,7 @@ def draw_changes(geo: Connection, flagged: Flagged) -> str | None:
 
 
 def _caption(text: str, x: float, y: float) -> str:
-    """One near an edge runs inwards."""
+    """Returns a caption as SVG. One that is near an edge runs inwards."""
     anchor = "start" if x < _SIZE / 6 else "end" if x > _SIZE * 5 / 6 else "middle"
     printable = "".join(character for character in text[:60] if character.isprintable())
     return (

@@ -32,7 +32,7 @@ from dsp_pipeline.portal.tables import PROPERTIES, dsp_table
 from dsp_pipeline.runtime.workers import share_out
 
 T = TypeVar("T")
-#: From a column of property ids, the condition that picks some of them.
+#: It takes a column of property ids, and returns the condition that picks some of them.
 _Chunk = Callable[[Composable], Composable]
 #: A chunk's measures wait in memory for their turn on dsp-db.
 _MAX_CHUNK_ROWS = 20_000
@@ -63,7 +63,7 @@ def settings_changed(dsp: Connection, settings: Settings) -> bool:
 
 
 def measures(kpis: Kpis, among: Composable, careful: bool) -> Composable:
-    """A query for id, KPI name and unrounded value: the areas, then each theme.
+    """Returns a query for id, KPI name and unrounded value: the areas, then each theme.
 
     `among` is a condition on the property's `id`. `careful` gives NULL where PostGIS would fail.
     """
@@ -94,7 +94,10 @@ def carefully(attempt: Callable[[bool], T]) -> T:
 
 def update_kpis(cycle: Cycle) -> Measured:
     """Measures the properties that the journal names, or all if the settings have changed."""
-    geo, dsp, settings, result = cycle.geo, cycle.dsp, cycle.settings, Measured()
+    geo = cycle.geo
+    dsp = cycle.dsp
+    settings = cycle.settings
+    result = Measured()
     if cycle.measuring:
         layers = list(map(layer_table, settings.kpis.units))
         due = fragment(
@@ -112,7 +115,7 @@ def update_kpis(cycle: Cycle) -> Measured:
 
 
 def _chunks(geo: Connection, ids: Composable | None, size: int) -> Iterator[_Chunk]:
-    """Conditions that together take in the ids of a query, or every id."""
+    """Yields conditions that together take in the ids of a query, or every id."""
     if ids:
         for batch in each_batch(stream_ids(geo, ids), size):
             yield partial(fragment, "{} = ANY ({ids}::text[])", ids=batch)
@@ -125,8 +128,12 @@ def _chunks(geo: Connection, ids: Composable | None, size: int) -> Iterator[_Chu
 
 
 def _measure(cycle: Cycle, ids: Composable | None, careful: bool) -> Measured:
-    """While one chunk is saved on dsp-db, geo-target measures the next ones."""
-    kpis, saving = cycle.settings.kpis, threading.Lock()
+    """Measures and saves the KPIs.
+
+    While one chunk is saved on dsp-db, geo-target measures the next ones.
+    """
+    kpis = cycle.settings.kpis
+    saving = threading.Lock()
 
     def measure(worker: Cycle, chunk: _Chunk) -> tuple[int, ...]:
         with worker.geo.transaction():

@@ -21,13 +21,13 @@ _DIFFERS = "CASE WHEN s.{0}::{1} IS DISTINCT FROM t.{0}::{1} THEN {2} END"
 class Changed:
     inserted: int
     updated: int
-    #: The level 3 territories that have a new outline.
+    #: These level 3 territories have a new outline.
     new_borders: list[str] | None
     oldest_date: datetime | None
 
 
 def differences(columns: Sequence[str]) -> Composable:
-    """For each column, its name if it differs between the rows `s` and `t`."""
+    """Returns SQL that gives each column's name if it differs between the rows `s` and `t`."""
     return listed(
         fragment(_DIFFERS, Identifier(name), SQL("bytea" if name == "geom" else "text"), name)
         for name in columns
@@ -50,7 +50,8 @@ def change_rows(
     `last_parent`, which serves where geo-target has already lost the row. With `dated_after`, a
     later `dsp_pipeline_date` is journalled as the time of the change at the source.
     """
-    link, null = link_of(table_name), SQL("NULL")
+    link = link_of(table_name)
+    null = SQL("NULL")
     parent = Identifier("t", link.column) if link else SQL("NULL::text")
     new_parent = Identifier("s", link.column) if link and link.column in columns else parent
     outline = Identifier("s" if "geom" in columns else "t", "geom")

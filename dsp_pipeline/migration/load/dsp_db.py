@@ -26,7 +26,10 @@ SHAPES = ("boundary_box", "centroid_coordinates")
 
 
 def catch_up(cycle: Cycle) -> None:
-    """Parents are written before their children and deleted after them, for the foreign keys."""
+    """Writes the journal's due changes to dsp-db.
+
+    Parents are written before their children and deleted after them, for the foreign keys.
+    """
     due = values(cycle.geo, statement("migration/load/select_tables_due"))
     # A table that dsp-db lacks has its job off, and is filled whole when that is turned on.
     names = [n for n in ON_BOTH_TARGETS if n in due and table_exists(cycle.dsp, dsp_table(n))]
@@ -44,11 +47,15 @@ class LightCopy:
     """One table on dsp-db."""
 
     def __init__(self, cycle: Cycle, name: str) -> None:
-        self.name, self._table, self._geo, self._dsp = name, dsp_table(name), cycle.geo, cycle.dsp
-        self._locks, self._chunk_rows = cycle.databases.locks(cycle.dsp), cycle.limits.chunk_rows
+        self.name = name
+        self._table = dsp_table(name)
+        self._geo = cycle.geo
+        self._dsp = cycle.dsp
+        self._locks = cycle.databases.locks(cycle.dsp)
+        self._chunk_rows = cycle.limits.chunk_rows
         on_geo, on_dsp = (table_columns(side, self._table) for side in (cycle.geo, cycle.dsp))
         # While the KPI step runs, `area` on dsp-db is its to write.
-        not_ours = ["area"] * (cycle.measuring and name == PROPERTIES)
+        not_ours = ["area"] if cycle.measuring and name == PROPERTIES else []
         if table := cycle.tables.get(name):
             self.compared_columns = names = [c for c in table.columns if c not in not_ours]
             self._in_degrees = table.in_degrees
@@ -61,7 +68,7 @@ class LightCopy:
         self._columns = [*names, *SHAPES]
 
     def select(self, condition: Composable) -> Composable:
-        """A query on geo-target for its rows as dsp-db holds them."""
+        """Returns a query on geo-target for the table's rows as dsp-db holds them."""
         casts = (fragment("{}::{}", Identifier(f.name), SQL(f.staged_type)) for f in self._fields)
         return statement(
             "migration/load/select_light_rows",
@@ -133,7 +140,8 @@ class LightCopy:
         run(self._dsp, upsert)
 
     def _delete(self, ids: list[str]) -> None:
-        delete, measures = "DELETE FROM {} WHERE {} = ANY ({}::text[])", dsp_table("kpi_measure")
+        delete = "DELETE FROM {} WHERE {} = ANY ({}::text[])"
+        measures = dsp_table("kpi_measure")
         if self.name == PROPERTIES and table_exists(self._dsp, measures):
             run(self._dsp, fragment(delete, measures, Identifier("area_of_interest_id"), ids))
         run(self._dsp, fragment(delete, self._table, Identifier("id"), ids))

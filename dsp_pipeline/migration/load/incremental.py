@@ -33,13 +33,13 @@ from dsp_pipeline.runtime.workers import share_out
 
 
 class Plan(BaseModel, frozen=True, validate_by_name=True, serialize_by_alias=True):
-    """Stored as JSON while the load runs.
+    """What one load is to read. It is stored as JSON while the load runs.
 
     A resumed load ends with the checkpoint of its first attempt, because the chunks that were
     finished then may have been edited since.
     """
 
-    #: The watermark that the plan was made for. If an operator changes it, the plan is void.
+    #: The plan was made for this watermark. If an operator changes it, the plan is void.
     watermark: datetime | None
     since: datetime | None
     #: Rows dated from `since` up to this were read before. They are compared, not read again.
@@ -62,21 +62,24 @@ def incomplete_loads(geo: Connection) -> list[str]:
 
 
 def is_unfinished(geo: Connection, dsp: Connection, table: Table) -> bool:
-    """Whether the table has never been loaded with its present settings, or only in part."""
+    """Tells whether the table has yet to be loaded whole with its present settings."""
     stored = checkpoints.read(dsp, table)[0]
     return not stored or stored.signature != table.signature or table.name in incomplete_loads(geo)
 
 
 class Load:
-    """For each of `plans`: `copy`, then let dsp-db follow, then `finish`."""
+    """One table's load. For each of `plans`, call `copy`, let dsp-db follow, and call `finish`."""
 
     def __init__(self, cycle: Cycle, table: Table) -> None:
-        self._cycle, self._table, self._geo, self._dsp = cycle, table, cycle.geo, cycle.dsp
+        self._cycle = cycle
+        self._table = table
+        self._geo = cycle.geo
+        self._dsp = cycle.dsp
         self._this = fragment("table_name = {}", table.name)
         self._was_incomplete = table.name in incomplete_loads(cycle.geo)
 
     def plans(self) -> Iterator[Plan]:
-        """That of an interrupted load, if it still holds, and then a new one."""
+        """Yields the plan of an interrupted load, if it still holds, and then a new one."""
         start = statement("migration/load/start_load", table_name=self._table.name)
         earlier = value(self._geo, start)
         if earlier and self._still_holds(plan := Plan.model_validate_json(earlier)):
@@ -96,7 +99,9 @@ class Load:
         )
 
     def _new_plan(self) -> Plan:
-        cycle, table, origin = self._cycle, self._table, self._table.origin
+        cycle = self._cycle
+        table = self._table
+        origin = self._table.origin
         seen = checkpoints.source_status(cycle.source, self._dsp, table, cycle.lookback)
         empty = not has_rows(self._geo, table.target)
         if empty:
@@ -119,7 +124,8 @@ class Load:
                 )
         first_keys: list[str | None] = []
         if seen.reason or empty:
-            key, size = Identifier(origin.key.name), cycle.limits.chunk_rows
+            key = Identifier(origin.key.name)
+            size = cycle.limits.chunk_rows
             with cycle.source.reading() as source:
                 bounds = chunk_bounds(
                     source, source_rows.filtered(origin), key, size, plan.unread(origin)
@@ -142,7 +148,8 @@ class Load:
     def copy(self, plan: Plan) -> Copied:
         copier = Copier(self._cycle, self._table)
         try:
-            copied, late = self._copy_chunks(plan), self._copy_late_rows(copier, plan)
+            copied = self._copy_chunks(plan)
+            late = self._copy_late_rows(copier, plan)
         except ChangeGuardError:
             if not self._was_incomplete:
                 # A load that has written nothing need not hold up a withdrawal or another state.
@@ -161,11 +168,14 @@ class Load:
         return copied
 
     def _copy_chunks(self, plan: Plan) -> Copied:
-        cycle, table, origin = self._cycle, self._table, self._table.origin
+        cycle = self._cycle
+        table = self._table
+        origin = self._table.origin
         query = fragment(
             "SELECT * FROM dsp_pipeline.load_chunk WHERE {} ORDER BY number", self._this
         )
-        chunks, finished = run(self._geo, query).fetchall(), count(1)
+        chunks = run(self._geo, query).fetchall()
+        finished = count(1)
         if len(chunks) > 1 and not plan.into_empty:
             Copier(cycle, table).guard_rows(source_rows.changed_since(origin, plan.since))
         # A day with no time does not tell how long a change has waited.
@@ -196,21 +206,25 @@ class Load:
             return copied
 
         # Territories go one chunk at a time, since each may move the properties under it.
-        threads, total = 1 if table.is_territory else cycle.limits.workers, Copied()
+        threads = 1 if table.is_territory else cycle.limits.workers
+        total = Copied()
         for copied in share_out(chunks, copy, cycle, cycle.worker, threads):
             total.add(copied)
         return total
 
     def _copy_late_rows(self, copier: Copier, plan: Plan) -> Copied:
-        """Rows that tie with the last load's date or predate it, and that it did not see."""
+        """Copies the rows that the last load did not see, though they are dated no later."""
         if plan.read_until is None:
             return Copied()
         source, table = self._cycle.source, self._table
         stored = checkpoints.read(self._dsp, table)[0]
-        window = plan.since, plan.read_until, stored.oldest_xid if stored else None
+        oldest_xid = stored.oldest_xid if stored else None
         earlier_entry = entries.latest(self._geo)
         try:
-            copied = copier.copy_many(changed_rows.late(source, self._geo, table, *window))
+            late = changed_rows.late(
+                source, self._geo, table, plan.since, plan.read_until, oldest_xid
+            )
+            copied = copier.copy_many(late)
         except ROW_ERRORS:
             # The source cannot even digest some row. Reading them all sets that one aside.
             copied = copier.copy_isolating(source_rows.changed_since(table.origin, plan.since))
@@ -223,7 +237,8 @@ class Load:
         """Moves the watermark, unless too many rows were set aside."""
         geo, table = self._geo, self._table
         in_all_attempts = fragment("SELECT rows_read FROM dsp_pipeline.load WHERE {}", self._this)
-        read, own = value(geo, in_all_attempts), reject_guard.of_this_load(table)
+        read = value(geo, in_all_attempts)
+        own = reject_guard.of_this_load(table)
         try:
             reject_guard.guard_rejects(self._cycle, table, read, own, plan.into_empty)
         except ChangeGuardError:

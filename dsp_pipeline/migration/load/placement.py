@@ -18,7 +18,8 @@ class Placement:
         self._geo, self._tables = geo, tables
 
     def _located(self, outline: Identifier, leaving: Sequence[str] = ()) -> Composable:
-        properties, level_3 = self._tables[PROPERTIES], self._tables.get(LEVELS[2])
+        properties = self._tables[PROPERTIES]
+        level_3 = self._tables.get(LEVELS[2])
         srid = level_3.srid if level_3 else first_srid(self._geo, dsp_table(LEVELS[2]))
         return statement(
             "migration/load/locate_property",
@@ -39,7 +40,7 @@ class Placement:
         run(self._geo, fragment(place, self._located(Identifier("staged", "geom"))))
 
     def misplaced(self, among: Composable, leaving: Sequence[str] = ()) -> Composable:
-        """A query for the id and the right level 3 of stored properties that have a wrong one."""
+        """Returns a query for the id and the right level 3 of properties that have a wrong one."""
         by_shape = rejects.located_by_shape(self._tables[PROPERTIES])
         return statement(
             "migration/load/select_misplaced_properties",
@@ -48,7 +49,7 @@ class Placement:
         )
 
     def place_again(self, among: Composable, leaving: Sequence[str] = ()) -> int:
-        """Counts the properties that moved."""
+        """Moves misplaced properties to their right level 3, and returns how many moved."""
         with self._geo.transaction():
             run(
                 self._geo, fragment("CREATE TEMP TABLE moved AS {}", self.misplaced(among, leaving))
@@ -59,7 +60,10 @@ class Placement:
         return changed.updated
 
     def follow_borders(self, territory_ids: Sequence[str], leaving: bool = False) -> None:
-        """Call in the transaction that reshapes, adds or is about to delete level 3 territories."""
+        """Places the properties near these level 3 territories again.
+
+        Call it in the transaction that reshapes, adds or is about to delete the territories.
+        """
         table = self._tables.get(PROPERTIES)
         if not table or not territory_ids:
             return

@@ -30,14 +30,14 @@ T = TypeVar("T")
 @dataclass(frozen=True)
 class Swept:
     rows_deleted: int = 0
-    #: Inserted or edited at the source with no new date.
+    #: These rows were inserted or edited at the source with no new date.
     undated_rows: int = 0
     tables_scanned: int = 0
     scan_seconds: float = 0
 
 
 def scan_tables(cycle: Cycle, only_pending: bool, confirm_deletes: bool) -> Swept:
-    """With `only_pending`, the tables that need it. Otherwise all, whatever the counters say."""
+    """Scans every table, whatever the counters say, or with `only_pending` those that need it."""
     statuses = {
         name: scan_status.scan_status(cycle.source, cycle.dsp, table, cycle.limits)
         for name, table in cycle.tables.items()
@@ -47,7 +47,8 @@ def scan_tables(cycle: Cycle, only_pending: bool, confirm_deletes: bool) -> Swep
         return Swept()
     # Held deletes are looked for again, as they go together with any new ones.
     due = {name: s for name, s in statuses.items() if s.reason or s.held or not only_pending}
-    scan, earlier_entry = _Scan(cycle, confirm_deletes), entries.latest(cycle.geo)
+    scan = _Scan(cycle, confirm_deletes)
+    earlier_entry = entries.latest(cycle.geo)
     for name, status in due.items():
         read_before = scan.copied.read
         if status.may_have_edits or status.oldest_xid or not only_pending:
@@ -66,14 +67,18 @@ def scan_tables(cycle: Cycle, only_pending: bool, confirm_deletes: bool) -> Swep
 
 class _Scan:
     def __init__(self, cycle: Cycle, confirm_deletes: bool) -> None:
-        self._cycle, self._sweep = cycle, Sweep(cycle, None, confirm_deletes)
+        self._cycle = cycle
+        self._sweep = Sweep(cycle, None, confirm_deletes)
         self.copied = Copied()
-        #: Spent on searching whole tables. Copying what is found does not count.
+        #: This time was spent on searching whole tables. Copying what is found does not count.
         self.seconds = 0.0
         self._seconds_on_deletes = 0.0
 
     def _timed(self, found: Iterable[T]) -> Iterator[T]:
-        """For `each_batch`, which takes all that is found before any work on it begins."""
+        """Yields what is found, and adds the time that takes to `seconds`.
+
+        It is meant for `each_batch`, which takes everything before any work on it begins.
+        """
         started = time.monotonic()
         try:
             yield from found
@@ -95,7 +100,8 @@ class _Scan:
         return (id for id, kind in changed_rows.by_contents(source, geo, table) if kind != "extra")
 
     def compare_keys(self, table: Table) -> None:
-        cycle, stored = self._cycle, "SELECT id FROM {} WHERE id = ANY ({}::text[])"
+        cycle = self._cycle
+        stored = "SELECT id FROM {} WHERE id = ANY ({}::text[])"
         found = self._timed(changed_rows.by_keys(cycle.source, cycle.geo, table))
         for batch in each_batch(found, cycle.limits.chunk_rows):
             missing = (id for id, kind in batch if kind == "missing")
@@ -107,10 +113,14 @@ class _Scan:
         self._sweep.consider(table, compare.outdated(cycle.geo, table, Scope()))
 
     def finish(self) -> int:
-        """Counts the rows deleted. If the guard stops them, the run goes on without."""
+        """Deletes the rows that are gone, and counts them.
+
+        If the guard stops that, the run goes on.
+        """
         # A row may have been waiting for one of those that were copied.
-        for table in self._cycle.tables.values() if self.copied.changed else ():
-            self.copied.add(Copier(self._cycle, table).retry_rejects())
+        if self.copied.changed:
+            for table in self._cycle.tables.values():
+                self.copied.add(Copier(self._cycle, table).retry_rejects())
         try:
             return sum(self._sweep.delete().values())
         except DeleteGuardError as error:

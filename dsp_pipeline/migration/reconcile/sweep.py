@@ -24,7 +24,7 @@ from dsp_pipeline.portal.tables import LEVELS, ON_BOTH_TARGETS, PROPERTIES, dsp_
 
 
 def possibly_gone(cycle: Cycle, table: Table, state: str | None) -> Iterator[str]:
-    """Every kind of row that a target may hold wrongly, damage to the targets included."""
+    """Yields the id of each row that a target may hold wrongly, even through its own damage."""
     scope = scope_of(cycle, table.name, state)
     compared = [compare.source_ids_against_geo(cycle.source, cycle.geo, table, scope)]
     if table.name in ON_BOTH_TARGETS:
@@ -35,19 +35,23 @@ def possibly_gone(cycle: Cycle, table: Table, state: str | None) -> Iterator[str
 
 
 class Sweep:
-    """Call `consider` for tables, parents first, and then `delete`.
+    """One search for rows to delete. Call `consider` for each table, parents first, then `delete`.
 
     The rows to delete collect in the temporary table `pending_delete`.
     """
 
     def __init__(self, cycle: Cycle, state: str | None, confirmed: bool) -> None:
-        self._cycle, self._geo, self._tables = cycle, cycle.geo, cycle.tables
-        self._state, self._confirmed, self._names = state, confirmed, cycle.stored_tables()
+        self._cycle = cycle
+        self._geo = cycle.geo
+        self._tables = cycle.tables
+        self._state = state
+        self._confirmed = confirmed
+        self._names = cycle.stored_tables()
         require_state(self._geo, cycle.dsp, state)
         run(self._geo, statement("migration/reconcile/create_pending_deletes"))
 
     def delete(self) -> dict[str, int]:
-        """All tables' deletes happen in one transaction, or none does. Counts them by table."""
+        """Deletes the listed rows of all tables in one transaction, and counts them by table."""
         # The older version of a reject is deleted, so no reject may come here past its guard.
         for table in self._tables.values():
             guard_rejects(self._cycle, table, read=0)
@@ -57,8 +61,9 @@ class Sweep:
             delete_guard.record_confirmation(self._geo, dsp, self._names)
         if self._state is None:
             delete_guard.hold(dsp, [], None)
-            for table in self._tables.values() if self._confirmed else ():
-                row_security.accept(self._cycle.source, dsp, table)
+            if self._confirmed:
+                for table in self._tables.values():
+                    row_security.accept(self._cycle.source, dsp, table)
         return counts
 
     def _delete_pending(self) -> dict[str, int]:
@@ -74,15 +79,17 @@ class Sweep:
             for name in reversed(counts):
                 self._delete(name)
         # Orphans learn their fate at the source, and a unique value may have come free.
-        for table in self._tables.values() if counts else ():
-            Copier(self._cycle, table).retry_rejects()
+        if counts:
+            for table in self._tables.values():
+                Copier(self._cycle, table).retry_rejects()
         return counts
 
     def finish(self) -> None:
         """Records a sweep of all that is `possibly_gone`. Call once dsp-db has followed."""
         if self._state is not None:
             return
-        dsp, keys = self._cycle.dsp, [table.sync_key for table in self._tables.values()]
+        dsp = self._cycle.dsp
+        keys = [table.sync_key for table in self._tables.values()]
         for name in self._names:
             forget = statement(
                 "migration/reconcile/forget_suspects", table=dsp_table(name), table_name=name
@@ -159,7 +166,7 @@ class Sweep:
         run(self._geo, fragment(insert, name, children))
 
     def _spare_parents_in_use(self) -> None:
-        """A row that could not move out, as its newer version was refused, keeps its parent."""
+        """Takes a parent off the list if a child's move to another parent was refused."""
         for name in reversed(self._names):
             if spare := self._about_children("migration/reconcile/spare_parents", name):
                 run(self._geo, spare)

@@ -20,7 +20,10 @@ from dsp_pipeline.portal.withdrawals import COLUMN, PROPERTY
 
 
 def delete_withdrawn(geo: Connection, dsp: Connection) -> None:
-    """This is the urgent part, which needs no source."""
+    """Deletes the withdrawn properties, and asks for their files to be taken down.
+
+    This is the urgent part, which needs no source.
+    """
     if ids := withdrawals.names_out(withdrawals.unapplied(geo), PROPERTY):
         _delete(geo, dsp, ids)
         if read_own_filters(dsp):
@@ -32,16 +35,20 @@ def delete_withdrawn(geo: Connection, dsp: Connection) -> None:
 
 
 def apply_decisions(cycle: Cycle) -> None:
-    """Call after `delete_withdrawn`. Without the source, this is left to the next migration."""
+    """Drops withdrawn columns, and copies again the properties whose withdrawal was undone.
+
+    Call it after `delete_withdrawn`. Without the source, this is left to the next migration.
+    """
     due = withdrawals.unapplied(cycle.geo)
     if not (due and cycle.tables):
         return
     back = [d.name for d in due if d.kind == PROPERTY and not d.is_out]
-    locks = cycle.databases.locks(cycle.geo), cycle.databases.locks(cycle.dsp)
+    on_geo = cycle.databases.locks(cycle.geo)
+    on_dsp = cycle.databases.locks(cycle.dsp)
     for table in cycle.tables.values():
         for name in withdrawals.names_out(due, COLUMN):
             if name.startswith(f"{table.name}."):
-                leftover_columns.drop(*locks, table, name.partition(".")[2])
+                leftover_columns.drop(on_geo, on_dsp, table, name.partition(".")[2])
                 versions.erase_column(cycle.geo, table.name, name.partition(".")[2])
         link = table.link_field and table.link_field.source
         column = table.origin.key if table.name == PROPERTIES else link

@@ -28,9 +28,12 @@ def _translate(
     """Maps values of one source column to those of another, unless either column is gone."""
     if not ids:
         return {}
-    names = Identifier(known), Identifier(wanted)
-    pairs = fragment("{}::text AS known, {}::text AS wanted", *names)
-    among = fragment("{0}::text = ANY ({2}::text[]) AND {1} IS NOT NULL", *names, list(ids))
+    known_column = Identifier(known)
+    wanted_column = Identifier(wanted)
+    pairs = fragment("{}::text AS known, {}::text AS wanted", known_column, wanted_column)
+    among = fragment(
+        "{}::text = ANY ({}::text[]) AND {} IS NOT NULL", known_column, list(ids), wanted_column
+    )
     every_row = replace(table.origin, where="true", not_withdrawn=TRUE)
     try:
         with source.reading() as connection:
@@ -78,7 +81,8 @@ def withdraw_new_ids(
     not show under its former key is noted, and is looked for again by each later run.
     """
     key = table.origin.key.name
-    former = [key, *column_history.keys(geo, table.name)][-1]
+    earlier_keys = column_history.keys(geo, table.name)
+    former = earlier_keys[-1] if earlier_keys else key
     if former != key:
         keys = {"former_key": former, "key": key}
         run(geo, statement("migration/source/note_unfollowed_withdrawals", **keys))
@@ -109,7 +113,8 @@ def require_withdrawals_hold(source: Source, geo: Connection, table: Table) -> N
 
     Call it after reading the rows to copy, so that no edit can come between the two.
     """
-    key, out = table.origin.key.name, _withdrawn(geo)
+    key = table.origin.key.name
+    out = _withdrawn(geo)
     if lost := [id for id, withdrawal in out.items() if withdrawal.former_key]:
         raise GuardError(
             f"batch.area-of-interest.primary-key: is now {key}, and the source does not tell "
@@ -140,11 +145,13 @@ def former_ids(source: Source, geo: Connection, table: Table, ids: Sequence[str]
     left alone. Until a load has followed a new key, the portal itself shows the former ids, so
     one of those is answered with the present id.
     """
-    key, former_keys = table.origin.key.name, _former_keys(geo, table)
+    key = table.origin.key.name
+    former_keys = _former_keys(geo, table)
     if not former_keys:
         return []
     absent = set(ids) - _at_source(source, table, ids)
-    former, present = set[str](), set[str]()
+    former = set[str]()
+    present = set[str]()
     for former_key in former_keys:
         former.update(*_translate(source, table, ids, key, former_key).values())
         present.update(*_translate(source, table, absent, former_key, key).values())

@@ -19,9 +19,10 @@ from dsp_pipeline.portal.tables import LEVELS, ON_BOTH_TARGETS, dsp_table
 def describe_tables(
     settings: Settings, source: Connection, geo: Connection, dsp: Connection
 ) -> dict[str, Table]:
-    """The enabled tables by name, parents first. Raises every problem at once."""
+    """Returns the enabled tables by name, parents first. It raises every problem at once."""
     _check_servers(source, geo, dsp)
-    problems, tables = check_selection(settings, geo), {}
+    problems = check_selection(settings, geo)
+    tables = {}
     for entry in selected_tables(settings):
         found = SourceTable(
             source, entry, entry.block.source_timezone or settings.batch.source_timezone
@@ -54,7 +55,9 @@ def _check_servers(source: Connection, geo: Connection, dsp: Connection) -> None
 def _describe(
     entry: Selected, source: SourceTable, geo: Connection, dsp: Connection
 ) -> Table | None:
-    name, block, relation = entry.name, entry.block, source.relation
+    name = entry.name
+    block = entry.block
+    relation = source.relation
     stored = {"geo-target": introspection.table_columns(geo, dsp_table(name))}
     if name in ON_BOTH_TARGETS:
         stored["dsp-db"] = introspection.table_columns(dsp, dsp_table(name))
@@ -77,7 +80,8 @@ def _describe(
     crs = _crs(source, geometry, outline, geo)
     if source.problems or not (relation and key and geometry and crs):
         return None
-    indexes, has_xmin = [], False
+    indexes = []
+    has_xmin = False
     if isinstance(relation, Identifier):
         indexes = introspection.plain_indexes(source.connection, relation)
         has_xmin = introspection.has_xmin(source.connection, relation)
@@ -93,8 +97,12 @@ def _describe(
         indexes=tuple(indexes),
         has_xmin=has_xmin,
     )
-    declared = outline.modifiers if outline else ["MultiPolygon"] * (name in LEVELS)
-    geometry_type = (declared or ["Geometry"])[0].upper()
+    if outline and outline.modifiers:
+        geometry_type = outline.modifiers[0].upper()
+    elif not outline and name in LEVELS:
+        geometry_type = "MULTIPOLYGON"
+    else:
+        geometry_type = "GEOMETRY"
     return Table(name, entry.sync_key, origin, fitted, crs.srid, crs.in_degrees, geometry_type)
 
 

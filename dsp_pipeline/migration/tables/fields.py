@@ -85,7 +85,7 @@ def of_feature(
 
 
 def fit(source: SourceTable, field: Field, stored: dict[str, Columns]) -> Field:
-    """The field as the existing tables hold it. `stored` has each target's columns."""
+    """Returns the field as the existing tables hold it. `stored` has each target's columns."""
     existing = {side: found[field.name] for side, found in stored.items() if field.name in found}
     target = existing.get("geo-target", field.target)
     if field.source is None:
@@ -112,11 +112,15 @@ def fit(source: SourceTable, field: Field, stored: dict[str, Columns]) -> Field:
 def check_targets(
     source: SourceTable, fields: tuple[Field, ...], stored: dict[str, Columns]
 ) -> None:
-    table, filled = source.entry.name, {field.name for field in fields}
+    table = source.entry.name
+    filled = {field.name for field in fields}
     for side, columns in stored.items():
+        if not columns:
+            continue
         needed = {"id", "geom" if side == "geo-target" else "boundary_box"}
-        needed |= filled if table in LEVELS else set()
-        for name in sorted(needed - set(columns)) if columns else ():
+        if table in LEVELS:
+            needed |= filled
+        for name in sorted(needed - set(columns)):
             source.problem(
                 "target-table",
                 f"dsp.{table} on {side} has no column {name!r}. Add it, and check that "

@@ -27,7 +27,7 @@ class InferenceOptions(dg.Config):
 
 
 def _batch_ids(export: Export, given: list[int]) -> list[int]:
-    """Without run config: those that the id stands for, never another inference's."""
+    """Returns the given batch ids, or else those of this inference, and never another's."""
     id, converter = export.folder.name, export.settings.converter
     if given:
         return given
@@ -44,7 +44,7 @@ def _batch_ids(export: Export, given: list[int]) -> list[int]:
 
 
 def unused_steps(settings: ExporterSettings) -> dict[str, str]:
-    """Those of the later steps that these settings leave out, and what turns each on."""
+    """Returns the later steps that these settings leave out, and what turns each on."""
     missing = {
         "upload": None if settings.dsp.object_storage else "Set dsp.object-storage",
         "layer": None if settings.geoserver.enabled else "Set geoserver.enabled",
@@ -70,7 +70,8 @@ def _files_asset(unused: Collection[str]) -> dg.AssetsDefinition:
             for name in unused:
                 # It only notes in the report that it was skipped.
                 LATER_STEPS[name](opened)
-        check, files = report["steps"]["check"], report["steps"]["files"]
+        check = report["steps"]["check"]
+        files = report["steps"]["files"]
         shown = {
             "folder": dg.MetadataValue.path(opened.folder),
             "batch_ids": dg.MetadataValue.json(list(batch_ids)),
@@ -91,7 +92,8 @@ def _files_asset(unused: Collection[str]) -> dg.AssetsDefinition:
 
 
 def _later_asset(name: str, deps: list[str]) -> dg.AssetsDefinition:
-    step, asset = LATER_STEPS[name], f"inference_{name}"
+    step = LATER_STEPS[name]
+    asset = f"inference_{name}"
     checks = [dg.AssetCheckSpec("layer_is_registered", asset=asset)] if name == "layer" else []
 
     @dg.asset(
@@ -110,13 +112,13 @@ def _later_asset(name: str, deps: list[str]) -> dg.AssetsDefinition:
             export.progress.warn(f"GeoServer FAILED; the files are complete. {error}")
         is_done = report["status"] == "done"
         check = dg.AssetCheckResult(passed=is_done, description=error or report.get("reason"))
-        yield dg.MaterializeResult(metadata=report, check_results=[check] * len(checks))
+        yield dg.MaterializeResult(metadata=report, check_results=[check] if checks else [])
 
     return run
 
 
 def inference_assets(unused: Collection[str]) -> list[dg.AssetsDefinition]:
-    """`unused` names the later steps to leave out."""
+    """Returns the exporter's assets. `unused` names the later steps to leave out."""
     later = [name for name in LATER_STEPS if name not in unused]
     before = [list(_FILES), *([f"inference_{name}"] for name in later)]
     return [_files_asset(unused), *map(_later_asset, later, before)]

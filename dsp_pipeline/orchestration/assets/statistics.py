@@ -12,10 +12,8 @@ from dsp_pipeline.orchestration.resources import RunContext
 from dsp_pipeline.portal.partition_keys import state_of
 from dsp_pipeline.statistics.update import update_statistics
 
-PROPERTIES, TERRITORIES = (
-    dg.AssetKey("statistics_properties"),
-    dg.AssetKey("statistics_territories"),
-)
+PROPERTIES = dg.AssetKey("statistics_properties")
+TERRITORIES = dg.AssetKey("statistics_territories")
 _DESCRIPTIONS: dict[dg.AssetKey, tuple[list[dg.AssetKey], str]] = {
     PROPERTIES: (
         [dg.AssetKey("territory_flags")],
@@ -26,7 +24,7 @@ _DESCRIPTIONS: dict[dg.AssetKey, tuple[list[dg.AssetKey], str]] = {
 
 
 def _plotted(totals: dict[str, Any]) -> dict[str, Any]:
-    """Numbers stay numbers, so that they plot over time."""
+    """Turns totals into metadata. Numbers stay numbers, so that they plot over time."""
     figures = {name: it for name, it in totals.items() if name != "level"}
     numbers = {name: float(it) for name, it in figures.items() if isinstance(it, int | Decimal)}
     return {"territory": totals["name"], **numbers}

@@ -19,7 +19,8 @@ from dsp_pipeline.portal.partition_keys import ALL, key_of
 from dsp_pipeline.portal.states import state_names
 from dsp_pipeline.portal.tables import LEVELS
 
-SWEEP, RECONCILED = dg.AssetKey("delete_sweep"), dg.AssetKey("reconciled_rows")
+SWEEP = dg.AssetKey("delete_sweep")
+RECONCILED = dg.AssetKey("reconciled_rows")
 READ_WHOLE = "A load has gone over every row, which leaves nothing to repair."
 
 
@@ -28,7 +29,7 @@ class StepReport:
     context: dg.AssetExecutionContext
     cycle: Cycle
     options: steps.RunOptions
-    #: The name of each table's asset.
+    #: It maps each table to the name of its asset.
     tables: dict[str, str]
 
     @cached_property
@@ -36,7 +37,7 @@ class StepReport:
         return state_names(self.cycle.geo)
 
     def of(self, step: steps.Step, result: steps.StepResult) -> dg.MaterializeResult[None] | None:
-        """None for a procedure that did nothing."""
+        """Returns a step's materialization, or None for a procedure that did nothing."""
         # A backfill would take a partition that is not materialized for a failure.
         is_backfill = "dagster/backfill" in self.context.run.tags
         if step.is_procedure and self._did_nothing(result) and not is_backfill:
@@ -59,8 +60,10 @@ class StepReport:
             partition_status.mark_states(self.context, assets, self._names, changed, self._names)
 
     def _describe(self, name: str, result: steps.StepResult) -> tuple[dict[str, Any], list[str]]:
-        """The metadata, and the states that the step has changed."""
-        geo, shown, changed = self.cycle.geo, asdict(result), list[str]()
+        """Returns the metadata, and the states that the step has changed."""
+        geo = self.cycle.geo
+        shown = asdict(result)
+        changed = list[str]()
         match result:
             case steps.Loaded():
                 shown |= metadata.rejects_by_reason(geo, name) | metadata.table_details(geo, name)
@@ -84,7 +87,8 @@ class StepReport:
                 self._recount_tables()
                 self._mark_missing(SWEEP, "A reconciliation has swept every table.")
             case Flagged():
-                drawn, changed = draw_changes(geo, result), result.states
+                drawn = draw_changes(geo, result)
+                changed = result.states
                 shown = {
                     "level_2_flagged": len(result.level_2),
                     "level_3_flagged": len(result.level_3),
@@ -94,12 +98,13 @@ class StepReport:
         return shown, changed
 
     def _recount_tables(self) -> None:
-        """A procedure may set rows aside, or land them, after their table's own step."""
+        """Reports each table's rejects again if a procedure has changed them since its own step."""
         instance, geo = self.context.instance, self.cycle.geo
         for table, asset in self.tables.items():
             if table not in self.cycle.tables:
                 continue
-            key, counts = dg.AssetKey(asset), metadata.rejects_by_reason(geo, table)
+            key = dg.AssetKey(asset)
+            counts = metadata.rejects_by_reason(geo, table)
             partition = None if table in LEVELS else ALL
             latest = dg.AssetRecordsFilter(key, asset_partitions=[partition] if partition else None)
             last = instance.fetch_materializations(latest, limit=1).records

@@ -59,15 +59,11 @@ def init(
         themes_file.write_text(draft.themes(), encoding="utf-8")
     levels = [table.written for table in roles.territories]
     levels += ["(made from the columns of the table below)"] * (3 - len(levels))
-    print_table(
-        ("role", "table"),
-        [
-            *((f"level {level}", levels[3 - level]) for level in (1, 2, 3)),
-            ("properties", roles.properties.written),
-            *((f"layer {name}", table.written) for name, table in draft.layers.items()),
-            *(("not used", table.written) for table in roles.unused),
-        ],
-    )
+    rows = [(f"level {level}", levels[3 - level]) for level in (1, 2, 3)]
+    rows.append(("properties", roles.properties.written))
+    rows += [(f"layer {name}", table.written) for name, table in draft.layers.items()]
+    rows += [("not used", table.written) for table in roles.unused]
+    print_table(("role", "table"), rows)
     say(
         f"Wrote {settings_file} and {themes_file}. Read each GUESS, above all which columns become "
         "public. Then: `dsp check`, `dsp run`.",

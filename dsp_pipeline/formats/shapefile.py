@@ -59,10 +59,10 @@ def write_zipped_shapefile(extract: Extract, path: Path) -> Written:
         written = write_shapefiles(extract, folder)
         columns = extract.layer.attributes
         with (folder / "fields.csv").open("w", encoding="utf-8", newline="") as file:
-            rows = zip(dbf.field_names(columns), columns, strict=True)
-            csv.writer(file).writerows(
-                [("field", "column", "type"), *((name, c.name, c.type) for name, c in rows)]
-            )
+            writer = csv.writer(file)
+            writer.writerow(("field", "column", "type"))
+            for field, column in zip(dbf.field_names(columns), columns, strict=True):
+                writer.writerow((field, column.name, column.type))
         zip_files({file.name: file for file in folder.iterdir()}, path)
     return written
 

@@ -46,7 +46,7 @@ def note_moment(
 
 @dataclass(frozen=True)
 class Standing:
-    """Which of the three is from an earlier moment than another."""
+    """Says which of the three is from an earlier moment than another."""
 
     geo_is_behind: bool
     dsp_is_behind: bool

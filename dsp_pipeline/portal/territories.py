@@ -13,7 +13,7 @@ from dsp_pipeline.portal.tables import dsp_table
 
 
 class OwnFilter(NamedTuple):
-    """How a theme finds a row's territory, if not by the row's link."""
+    """Says how a theme finds a row's territory, if not by the row's link."""
 
     table_name: str
     column: str

@@ -50,7 +50,7 @@ def _metadata(generated_at: datetime) -> dict[str, str]:
 
 
 class _File(NamedTuple):
-    """An object that has been written to the disk."""
+    """Describes an object that has been written to the disk."""
 
     path: Path
     #: It lacks what the upload adds.
@@ -59,7 +59,7 @@ class _File(NamedTuple):
 
 
 class Publisher:
-    """One run's means of changing the bucket."""
+    """Makes all of one run's changes to the bucket, and records them in the ledger."""
 
     def __init__(self, session: Session, folder: Path, pool: ThreadPoolExecutor) -> None:
         self.session, self.pool = session, pool

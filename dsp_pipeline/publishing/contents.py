@@ -19,7 +19,7 @@ _COLUMNS = column_list(field.name for field in fields(Contents))
 
 
 def members(geo: Connection, among: Sequence[Territory]) -> dict[Territory, list[str]]:
-    """The level 3 ids whose rows go into each territory's files."""
+    """Lists the level 3 ids whose rows go into each territory's files."""
     children = defaultdict(list)
     query = "SELECT parent_id, id FROM dsp.territory_level_3 WHERE parent_id = ANY ({}::text[])"
     for parent, id in run(geo, fragment(query, [t.id for t in among if t.level == 2])):
@@ -58,7 +58,7 @@ class ContentsCache:
         return combined([others, *filter(None, kept.values())])
 
     def latest(self, geo: Connection, table: ThemeTable, id: str) -> Contents:
-        """What has been read, if it has, or else what is kept."""
+        """Returns the digests that this run has read, or else those that an earlier run saved."""
         return self._read.get((id, table.signature)) or self.presume(geo, table, [id])
 
     def keep(self, dsp: Connection, tables: list[ThemeTable], versions: Mapping[str, str]) -> None:

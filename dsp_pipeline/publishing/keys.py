@@ -52,7 +52,7 @@ class Territory(NamedTuple):
 
     @property
     def is_real(self) -> bool:
-        """The one that is not has the rows that are in no state. It has no flag or downloads."""
+        """Is false for the stand-in that holds the rows in no state, and has no downloads."""
         return self.id != NO_STATE
 
     @property
@@ -64,21 +64,19 @@ class Territory(NamedTuple):
 
 
 def name_territories(rows: Iterable[Any]) -> list[Territory]:
-    """One whose slug is empty or shared goes under its id, and leaves the shared key vacant."""
+    """Gives each territory its key. The id stands in for a slug that is empty or shared."""
     rows = list(rows)
     states = {row.id: slug(row.name) for row in rows if row.level == 2}
 
     def by_name(row: Any) -> str | None:
         slugs = [states.get(row.state, ""), slug(row.name)][: row.level - 1]
-        key_prefix = "_".join(slugs)
-        return (
-            f"level-{row.level}/{key_prefix}"
-            if all(slugs) and len(key_prefix) <= _MAX_PREFIX
-            else None
-        )
+        name = "_".join(slugs)
+        if not all(slugs) or len(name) > _MAX_PREFIX:
+            return None
+        return f"level-{row.level}/{name}"
 
     def by_id(row: Any) -> str:
-        # The underscore ends the key_prefix, so one in an id is escaped too.
+        # The underscore ends the prefix, so one in an id is escaped too.
         name = quote(row.id, safe="").replace("_", "%5F")
         if len(name) > _MAX_ID:
             name = f"{name[:100].rpartition('%')[0]}~{signature(row.id)}"

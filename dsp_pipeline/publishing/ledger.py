@@ -57,12 +57,12 @@ class Entry:
 
     @property
     def is_stored(self) -> bool:
-        """Whether the bucket has an object under this key, so that others may link to it."""
+        """Says whether the bucket has an object under this key, so that others may link to it."""
         return bool(self.etag) and self.damage != MISSING
 
     @property
     def is_intact(self) -> bool:
-        """Whether that object is the one that this entry describes."""
+        """Says whether that object is the one that this entry describes."""
         return bool(self.digest) and not self.damage
 
 

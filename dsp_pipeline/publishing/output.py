@@ -41,7 +41,7 @@ class Output:
         return True
 
     def keeps(self, entry: Entry) -> bool:
-        """Whether an object stays although it was not wanted this time."""
+        """Says whether an object stays although it was not wanted this time."""
         return False
 
 
@@ -63,7 +63,7 @@ class RowOutput(Output, ABC):
         return []
 
     def needs_rows(self, territory: Territory, table: ThemeTable, entries: Entries) -> bool:
-        """Whether it will write this theme's rows. They are then read ahead, once for all."""
+        """Says whether it will write this theme's rows, which are then read once for all."""
         return False
 
     def prepare(self, territory: Territory, publisher: Publisher) -> None:

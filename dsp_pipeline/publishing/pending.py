@@ -27,7 +27,7 @@ def export_signature(settings: Settings, themes: Themes, territory: Territory) -
 
 
 def has_other_settings(session: Session, territory: Territory) -> bool:
-    """Whether it was last exported under other keys, outputs, themes, formats or columns."""
+    """Says whether its last export had other keys, outputs, themes, formats or columns."""
     return territory.signature != export_signature(session.settings, session.themes, territory)
 
 

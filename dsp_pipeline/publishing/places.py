@@ -48,7 +48,7 @@ class DayOfChanges(NamedTuple):
 
 
 class Holding(NamedTuple):
-    """What a municipality, or all of a state's, had of a theme when last exported."""
+    """Says what a municipality, or all of a state's, had of a theme when last exported."""
 
     theme: str
     rows: int
@@ -60,7 +60,7 @@ class Holding(NamedTuple):
 
 @dataclass
 class Place:
-    """A territory, or the country."""
+    """Describes a territory, or the country."""
 
     level: int
     id: str

@@ -15,7 +15,7 @@ from dsp_pipeline.publishing.ledger import Entry
 
 
 class Written(NamedTuple):
-    """What is known of an object once its file has been written."""
+    """Holds what is known of an object once its file has been written."""
 
     rows: int = 0
     details: Mapping[str, Any] = {}
@@ -25,7 +25,7 @@ class Written(NamedTuple):
 
 @dataclass(frozen=True)
 class Wanted:
-    """An object that the bucket should have."""
+    """Describes an object that the bucket should have."""
 
     key: str
     owner: Owner

@@ -30,7 +30,7 @@ class Published:
         return [(2, state), *(t.owner for t in within if t.level == 3)]
 
     def turn_to(self, state: str) -> None:
-        """Its municipalities' entries take the place of the last state's."""
+        """Loads the entries of this state's municipalities in place of the last state's."""
         municipalities = ledger.owned_by(self.owners_in(state)[1:])
         self.entries = {key: entry for key, entry in self.entries.items() if entry.level < 3}
         self.entries |= self.session.ledger.read(self._of_outputs, municipalities)

@@ -31,7 +31,7 @@ class StateRows:
             cache.presume(self.geo, table, list(chain(*self.level_3_ids.values())))
 
     def presumed(self, territory: Territory, table: ThemeTable) -> Contents:
-        """May rely on what an earlier run read, so it serves only to show that a file can stay."""
+        """May rely on what an earlier run read, so it can only show that a file may stay."""
         return self.cache.presume(self.geo, table, self.level_3_ids[territory])
 
     def contents(self, territory: Territory, table: ThemeTable) -> Contents:

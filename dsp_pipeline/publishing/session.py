@@ -66,7 +66,7 @@ def _require_ledger(geo: Connection, dsp: Connection) -> None:
 
 @contextmanager
 def open_session(settings: Settings, progress: Progress, writing: bool = True) -> Iterator[Session]:
-    """A session for writing passes the gate, which upgrades the targets and notices a restore."""
+    """Opens a session. One for writing passes the gate, which upgrades and notices a restore."""
     bucket, databases = open_bucket(settings), Databases(settings, progress)
     with databases.targets() as (geo, dsp):
         if not all(table_exists(side, dsp_table("territory_level_3")) for side in (dsp, geo)):

@@ -34,14 +34,14 @@ def known_formats(theme: Theme) -> list[str]:
 
 
 def follows_links(theme: Theme) -> bool:
-    """Whether it finds a row's territory by the links that the journal records."""
+    """Says whether it finds a row's territory by the links that the journal records."""
     link = link_of(theme.table)
     return bool(link and theme.table not in LEVELS and theme.territory_filter.column == link.column)
 
 
 @dataclass(frozen=True)
 class Contents:
-    """What a theme holds in a territory."""
+    """Says what a theme holds in a territory."""
 
     rows: int
     #: Those that have a geometry.
@@ -74,7 +74,7 @@ class ThemeTable:
 
     @cached_property
     def signature(self) -> str:
-        """Of all that decides a file's bytes, besides its rows."""
+        """Returns a digest of all that decides a file's bytes, besides its rows."""
         layer = self.layer
         return signature(
             _LAYOUT_VERSION,
@@ -96,13 +96,13 @@ class ThemeTable:
 
     @property
     def row_digest(self) -> Composable:
-        """Of the row `t`."""
+        """Returns the SQL for the digest of the row `t`."""
         attributes = column_list((column.name for column in self.layer.attributes), "t")
         return row_digest(attributes, Identifier("t", self.layer.geometry_column.name))
 
     @property
     def property_column(self) -> str | None:
-        """The column that has a property's id."""
+        """Names the column that has a property's id."""
         if self.theme.table == PROPERTIES:
             return "id"
         link = "area_of_interest_id" if self.is_direct else self.filter_column
@@ -111,7 +111,10 @@ class ThemeTable:
     def within(
         self, level_3_ids: Sequence[str], properties: Composable | None = None
     ) -> Composable:
-        """`properties` stands in for their table."""
+        """Returns the condition that row `t` is in these level 3 territories.
+
+        `properties` is read in place of the table of the properties.
+        """
         column, ids = Identifier("t", self.filter_column), list(level_3_ids)
         if self.is_direct:
             return fragment("{}::text = ANY ({}::text[])", column, ids)
@@ -121,7 +124,7 @@ class ThemeTable:
 
     @property
     def level_3_of_row(self) -> dict[str, Composable]:
-        """The expression `territory` for the row `t`, and the `join` that it needs."""
+        """Returns the expression `territory` for the row `t`, and the `join` that it needs."""
         column = Identifier("t", self.filter_column)
         if self.is_direct:
             return {"join": SQL(""), "territory": fragment("{}::text", column)}
@@ -183,12 +186,12 @@ class Themes:
 
     @property
     def properties(self) -> ThemeTable | None:
-        """The theme that publishes the properties themselves."""
+        """Returns the theme that publishes the properties themselves."""
         return next((table for table in self.tables if table.theme.table == PROPERTIES), None)
 
     @cached_property
     def files(self) -> set[tuple[str, str]]:
-        """The format and the theme's code of each file that a territory may have."""
+        """Lists the format and the theme's code of each file that a territory may have."""
         return {(name, theme.code) for theme in self.enabled for name in known_formats(theme)}
 
 

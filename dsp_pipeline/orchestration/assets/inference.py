@@ -119,6 +119,10 @@ def _later_asset(name: str, deps: list[str]) -> dg.AssetsDefinition:
 
 def inference_assets(unused: Collection[str]) -> list[dg.AssetsDefinition]:
     """Returns the exporter's assets. `unused` names the later steps to leave out."""
-    later = [name for name in LATER_STEPS if name not in unused]
-    before = [list(_FILES), *([f"inference_{name}"] for name in later)]
-    return [_files_asset(unused), *map(_later_asset, later, before)]
+    assets = [_files_asset(unused)]
+    upstream = list(_FILES)
+    for name in LATER_STEPS:
+        if name not in unused:
+            assets.append(_later_asset(name, upstream))
+            upstream = [f"inference_{name}"]
+    return assets

@@ -64,7 +64,7 @@ def _find_due(settings: Settings, turn: int) -> Due:
 
 
 class _Requests:
-    """The runs that one tick asks for."""
+    """Collects the runs that one tick asks for."""
 
     def __init__(
         self, instance: dg.DagsterInstance, retry_seconds: int, names: dict[str, str]

@@ -17,7 +17,7 @@ _SAME_VERSION = {"dagster/data_version": "INITIAL"}
 
 
 class _Known(BaseModel):
-    """The sensor's cursor."""
+    """Holds the sensor's cursor."""
 
     #: By asset, what its check last said was wrong.
     checks: dict[str, str | None] = {}

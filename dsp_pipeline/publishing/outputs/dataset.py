@@ -31,7 +31,7 @@ _LEVEL_3 = Column("territory_level_3_id", "varchar(64)", "varchar")
 
 
 class NationalDataset(RowOutput):
-    """The national dataset: each theme as GeoParquet, with one file for each state."""
+    """Publishes the national dataset: each theme as GeoParquet, with one file for each state."""
 
     name = "dataset"
     prefixes = ("dataset/",)

@@ -23,7 +23,7 @@ _PORTAL_LIMIT_BYTES = 2**31
 
 
 class Downloads(RowOutput):
-    """The files that the portal offers for each territory, theme and format."""
+    """Publishes the files that the portal offers for each territory, theme and format."""
 
     name = DOWNLOADS
     prefixes = tuple(f"{format}/" for format in FORMATS)

@@ -20,7 +20,7 @@ KEY = "manifest.json"
 
 
 class Manifest(DocumentOutput):
-    """The manifest, which lists every download with its checksum."""
+    """Publishes the manifest, which lists every download with its checksum."""
 
     name = "manifest"
     prefixes = (KEY,)

@@ -1,4 +1,4 @@
-"""The statistics' totals of each level, as CSV."""
+"""Publishes the statistics' totals of each level, as CSV."""
 
 import csv
 from functools import partial
@@ -19,7 +19,7 @@ KEYS = {level: f"statistics/level-{level}.csv" for level in (1, 2, 3)}
 
 
 class StatisticsCsv(DocumentOutput):
-    """The statistics' totals of each level, as CSV files."""
+    """Publishes the statistics' totals of each level, as CSV files."""
 
     name = "statistics"
     prefixes = ("statistics/",)

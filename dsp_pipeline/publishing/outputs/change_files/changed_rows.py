@@ -47,7 +47,7 @@ class ChangedRows:
 
 
 class PublishedRows:
-    """The rows of one theme in one state. `digests` has the sum of each level 3 with rows."""
+    """Tracks one theme's rows in one state. `digests` has the sum of each level 3 with rows."""
 
     def __init__(
         self,

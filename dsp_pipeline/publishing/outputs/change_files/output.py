@@ -18,7 +18,7 @@ from dsp_pipeline.publishing.session import Session
 
 
 class ChangeFiles(RowOutput):
-    """The change files, with which a consumer keeps a copy of a state up to date."""
+    """Publishes the change files, with which a consumer keeps a copy of a state up to date."""
 
     name = indexes.CHANGES
     prefixes = ("changes/",)

@@ -28,7 +28,7 @@ _METRES_PER_DEGREE = 111_000
 
 
 def count_parts(rows: int) -> int:
-    """A power of two."""
+    """Says into how many scripts the properties are split, which is a power of two."""
     return 1 << (max(rows - 1, 0) // _MAX_PART_ROWS).bit_length()
 
 
@@ -45,7 +45,7 @@ def script(name: str, data: str) -> bytes:
 def property_scripts(
     geo: Connection, table: ThemeTable, level_3_id: str, rows: int
 ) -> Iterator[tuple[str, bytes]]:
-    """By the name of each part. The outlines are the last. Needs an open transaction."""
+    """Makes each part's script, and lastly the outlines'. It needs an open transaction."""
     layer, included = table.layer, b""
     shared = {
         "table": layer.table,
@@ -88,7 +88,7 @@ def property_scripts(
 
 
 def overlaps_script(geo: Connection, level_3_id: str, rows: int, number: int) -> bytes:
-    """The statistics of the properties in one part."""
+    """Makes the script with the statistics of the properties in one part."""
     part = fragment("({}) = {}", _part_of_row(rows), number)
     query = statement(
         "publishing/outputs/site/select_overlaps",

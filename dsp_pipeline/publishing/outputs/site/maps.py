@@ -35,7 +35,7 @@ class Border(NamedTuple):
 
 
 class Maps(RowOutput):
-    """The data of the site's maps: each municipality's outlines and attributes."""
+    """Publishes the data of the site's maps: each municipality's outlines and attributes."""
 
     name = "maps"
     prefixes = ("site/",)

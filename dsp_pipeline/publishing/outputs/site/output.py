@@ -24,7 +24,7 @@ from dsp_pipeline.publishing.plan import Wanted, from_bytes
 
 
 class SitePages(CatalogueOutput):
-    """The pages of the static site."""
+    """Publishes the pages of the static site."""
 
     name = "site"
     prefixes = (keys.FRONT_PAGE, "site/")

@@ -31,7 +31,7 @@ class Figure(NamedTuple):
 
 
 class MapFrame(NamedTuple):
-    """How to draw some territories together. Coordinates are those of their paths."""
+    """Says how to draw some territories together. Coordinates are those of their paths."""
 
     #: Degrees of longitude are narrower than those of latitude by this factor.
     narrowing: float
@@ -62,7 +62,7 @@ def _unit(name: str) -> str:
 
 
 def figures(site: Site, place: Place) -> Iterator[Figure]:
-    """The most telling come first."""
+    """Lists a place's figures, with the most telling first."""
     texts, totals = site.texts["figure"], place.statistics
 
     def area(name: str, label: str, unit: str) -> Figure:
@@ -96,7 +96,7 @@ def figures(site: Site, place: Place) -> Iterator[Figure]:
 def overview_page(
     site: Site, place: Place, within: Sequence[Place], links: Mapping[str, str]
 ) -> bytes:
-    """The front page or a state's. `links` has the keys of further files, by their texts' names."""
+    """Renders the front page or a state's. `links` maps a text's name to a further file's key."""
     within = sorted(within, key=lambda it: plain_words(it.name))
     own, theirs = (
         list(figures(site, place)),

@@ -27,7 +27,7 @@ class DescribedColumn(NamedTuple):
 
 
 def static_files() -> dict[str, bytes]:
-    """By key."""
+    """Returns the styles, scripts and icon of the site by their keys."""
     shipped = sorted((_FOLDER / "static").iterdir(), key=lambda file: file.name)
     return {f"site/{file.name}": file.read_bytes() for file in shipped}
 
@@ -88,5 +88,5 @@ class Site:
 
 
 def words(code: str) -> str:
-    """`Legal reserve` for `legal_reserve`."""
+    """Turns a name such as `legal_reserve` into `Legal reserve`."""
     return re.sub(r"[_-]+", " ", code).strip().capitalize() or code

@@ -23,7 +23,7 @@ def _documents() -> ModuleType:
 
 
 class Stac(CatalogueOutput):
-    """The STAC catalogue, by which programs find the downloads and the dataset."""
+    """Publishes the STAC catalogue, by which programs find the downloads and the dataset."""
 
     name = "stac"
     prefixes = (keys.CATALOG, *keys.GUIDES, "stac/")

@@ -64,7 +64,6 @@ def test_history_shows_old_and_new_values_and_writes_each_version(world, edited)
     assert ends == [*starts[1:], None] and starts[0] < edited[0] < starts[1] < edited[1] < starts[2]
 
 
-@pytest.mark.slow
 def test_export_of_any_level_at_any_time_in_any_format(world, edited):
     world.edit("municipality", "A2", state="B")
     world.migrate()

@@ -118,7 +118,6 @@ def test_the_commands_show_them(overlapping):
     assert (row["first_id"], shape.bounds) == ("9", pytest.approx((-47.99, -20.5, -47.98, -20.49)))
 
 
-@pytest.mark.slow
 def test_an_edit_reaches_only_its_old_and_new_neighbours_and_lag_is_said(overlapping):
     world = overlapping
     world.edit("property", "new", owner="no matter")

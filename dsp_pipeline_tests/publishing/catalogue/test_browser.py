@@ -191,6 +191,9 @@ def test_browse_serves_ranges_and_only_the_bucket(world):
         end = requests.get(address + key, headers={"Range": "bytes=-4"})
         assert (end.status_code, end.content) == (206, b"PAR1")
         assert requests.head(address + key).headers["Content-Length"] == str(len(world.read(key)))
+        assert requests.get(address).headers["Cache-Control"] == "no-cache"
+        world.s3.put_object(Bucket=world.bucket, Key="theirs.txt", Body=b"a")
+        assert "Cache-Control" not in requests.get(address + "theirs.txt").headers
         assert requests.get(address + "nothing").status_code == 404
         assert requests.get(address + "site/..%2Findex.html").status_code == 404
         assert requests.get(address, headers={"Host": "example.org"}).status_code == 403

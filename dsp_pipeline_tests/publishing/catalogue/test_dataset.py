@@ -22,21 +22,26 @@ def read_as_the_manual_says(folder, theme):
     with chdir(folder), duckdb.connect(config={"autoinstall_known_extensions": False}) as database:
         rows = database.sql(query).arrow().read_all().to_pylist()
         exec(script, variables := {})
-        frame = variables["country"].to_dict("records")
+        frame = json.loads(variables["country"].to_wkt().to_json(orient="records"))
     return [
         sorted((row["id"], row["territory_level_3_id"], row["level_2"]) for row in each)
         for each in (rows, frame)
     ]
 
 
-def test_manual_reads_every_row_once_with_its_territories(world):
+def test_manual_reads_every_row_once_with_its_territories_if_it_has_any(world):
+    world.add_property("p5", None)
+    world.add_reserve(2, "p5")
     world.migrate()
     world.export()
 
     folder = copy_of_bucket(world)
     properties = [("p1", "A1", "A"), ("p2", "A1", "A"), ("p3", "A2", "A"), ("p4", "B1", "B")]
+    properties.append(("p5", None, "_"))
+    reserves = [("1", "A1", "A"), ("2", None, "_")]
     assert read_as_the_manual_says(folder, "properties") == [properties] * 2
-    assert read_as_the_manual_says(folder, "reserves") == [[("1", "A1", "A")]] * 2
+    assert read_as_the_manual_says(folder, "reserves") == [reserves] * 2
+    assert world.verify(bucket=True) == []
 
 
 def test_manual_keeps_the_leading_zero_of_a_state(tmp_path):

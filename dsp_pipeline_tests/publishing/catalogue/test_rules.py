@@ -20,8 +20,6 @@ from dsp_pipeline_tests.publishing.catalogue.site import (
 )
 from dsp_pipeline_tests.world import square
 
-pytestmark = pytest.mark.slow
-
 
 def publish(world):
     world.migrate()
@@ -54,6 +52,7 @@ def test_it_is_off_unless_set_and_goes_when_turned_off(world):
     assert catalogue_keys(world) == {"site/logo.png"} and world.verify(bucket=True) == []
 
 
+@pytest.mark.slow
 def test_one_edit_rewrites_what_shows_it_and_an_idle_run_nothing(world):
     world.config["pipeline"]["statistics"] = True
     publish(world)
@@ -76,6 +75,7 @@ def test_one_edit_rewrites_what_shows_it_and_an_idle_run_nothing(world):
     assert world.verify(bucket=True) == []
 
 
+@pytest.mark.slow
 def test_no_object_links_to_one_that_is_not_there_yet(world):
     world.config["pipeline"] |= {"statistics": True, "change-files": True}
     early = []
@@ -96,6 +96,7 @@ def test_no_object_links_to_one_that_is_not_there_yet(world):
     )
 
 
+@pytest.mark.slow
 def test_recent_changes_count_a_move_once_for_the_country(world):
     publish(world)
     world.edit("property", "p3", municipality="B1")
@@ -115,6 +116,7 @@ def test_recent_changes_count_a_move_once_for_the_country(world):
     assert counts("index.html") == ["Properties", "1", "2", "1"]
 
 
+@pytest.mark.slow
 def test_pages_follow_the_statistics_also_across_a_border(world):
     world.config["pipeline"]["statistics"] = True
     world.migrate()
@@ -166,6 +168,7 @@ def test_what_is_deleted_or_withdrawn_leaves_every_object(world):
     assert broken_links(world) == set()
 
 
+@pytest.mark.slow
 def test_withdrawal_takes_the_catalogue_down_when_it_cannot_be_rebuilt(world):
     publish(world)
     world.config["execution-jobs"]["geo-file-generation-job"] = False
@@ -179,6 +182,7 @@ def test_withdrawal_takes_the_catalogue_down_when_it_cannot_be_rebuilt(world):
     assert world.verify(bucket=True) == []
 
 
+@pytest.mark.slow
 def test_territories_that_go_move_or_are_renamed(world):
     world.config["execution-jobs"]["reconciliation-jobs"] = True
     publish(world)
@@ -205,6 +209,7 @@ def test_territories_that_go_move_or_are_renamed(world):
     assert broken_links(world) == set() and world.verify(bucket=True) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "key",
     [
@@ -231,6 +236,7 @@ def test_damage_is_reported_noticed_and_mended(world, key):
     assert world.verify(bucket=True) == []
 
 
+@pytest.mark.slow
 def test_verify_finds_stale_and_stray_objects(world):
     publish(world)
     world.s3.put_object(Bucket=world.bucket, Key="site/level-3/Z9.html", Body=b"x")
@@ -254,6 +260,7 @@ class KilledError(BaseException):
     pass
 
 
+@pytest.mark.slow
 def test_run_that_stops_at_any_upload_is_mended_even_if_the_edit_is_taken_back(world):
     publish(world)
     for moment in count():
@@ -276,6 +283,7 @@ def test_run_that_stops_at_any_upload_is_mended_even_if_the_edit_is_taken_back(w
     assert moment > 10
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fate", ["moved", "deleted"])
 def test_withdrawal_reaches_the_state_that_a_municipality_has_left(world, fate):
     world.config["execution-jobs"]["reconciliation-jobs"] = True
@@ -294,6 +302,7 @@ def test_withdrawal_reaches_the_state_that_a_municipality_has_left(world, fate):
     assert holding(world, "Inês") == set()
 
 
+@pytest.mark.slow
 def test_page_keeps_its_figures_while_its_territory_waits_for_an_export(world):
     world.config["geo-file-generation"] = {"orphan-cleanup-enabled": False}
     publish(world)
@@ -306,6 +315,7 @@ def test_page_keeps_its_figures_while_its_territory_waits_for_an_export(world):
     assert "Properties 4 " in text_of(world, "index.html") and broken_links(world) == set()
 
 
+@pytest.mark.slow
 def test_theme_with_a_mistake_keeps_its_objects_and_an_empty_one_has_none(world):
     publish(world)
     before = catalogue_keys(world)
@@ -325,6 +335,7 @@ def test_theme_with_a_mistake_keeps_its_objects_and_an_empty_one_has_none(world)
     assert broken_links(world) == set() and world.verify(bucket=True) == []
 
 
+@pytest.mark.slow
 def test_date_of_the_data_stays_at_a_delete_that_is_no_longer_recent(world):
     world.source.execute("UPDATE src.property SET created = '2021-01-01Z', updated = NULL")
     world.source.execute("UPDATE src.reserve SET created = '2021-01-01Z', updated = NULL")
@@ -342,6 +353,7 @@ def test_date_of_the_data_stays_at_a_delete_that_is_no_longer_recent(world):
         assert "No recent changes" in text_of(world, page) and "2021" not in text_of(world, page)
 
 
+@pytest.mark.slow
 def test_only_the_largest_of_very_many_overlaps_are_listed(world):
     world.config["pipeline"]["statistics"] = True
     world.add_properties(30, "B1")

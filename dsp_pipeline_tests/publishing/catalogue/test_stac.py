@@ -8,8 +8,10 @@ from pystac.validation import validate_dict
 
 from dsp_pipeline.config.publisher import Publisher, language_codes, language_texts
 from dsp_pipeline.publishing.outputs.site.rendering import static_files
+from dsp_pipeline.publishing.outputs.stac import boxes
 from dsp_pipeline_tests.programs import run_tool
 from dsp_pipeline_tests.publishing.catalogue.site import copy_of_bucket, holding, text_of
+from dsp_pipeline_tests.world import square
 
 
 def validate_with_pystac(folder):
@@ -58,6 +60,44 @@ def test_catalogue_is_valid_and_has_every_file_with_its_checksum(world):
         "Ministério da Terra",
     )
     assert "owner" in [column["name"] for column in collection.extra_fields["table:columns"]]
+
+
+@pytest.mark.slow
+def test_boxes_across_180_degrees_are_narrow(world):
+    world.edit("property", "p1", shape=square(179.5))
+    world.edit("property", "p2", shape=square(-179.5))
+    world.edit("property", "p3", shape=square(179))
+    world.edit("property", "p4", shape=square(-178))
+    world.migrate()
+    world.export()
+
+    def item_box(name):
+        return json.loads(world.read(f"stac/properties/A/{name}.json"))["bbox"]
+
+    collection = json.loads(world.read("stac/properties/collection.json"))
+    assert item_box("level-3-A1") == pytest.approx([179.5, -20.5, -179.49, -20.49])
+    assert item_box("level-2-A") == pytest.approx([179, -20.5, -179.49, -20.49])
+    assert collection["extent"]["spatial"]["bbox"][0] == pytest.approx(
+        [179, -20.5, -177.99, -20.49]
+    )
+    validate_with_pystac(copy_of_bucket(world))
+
+
+@pytest.mark.parametrize(
+    ("longitudes", "expected"),
+    [
+        ([(-50, -49), (-48, -47)], (-50, -47)),
+        ([(-10, -5), (5, 10)], (-10, 10)),
+        ([(177, 179), (-179, -178)], (177, -178)),
+        ([(179, 181), (170, 171)], (170, -179)),
+        ([(179, -179), (-175, -170)], (179, -170)),
+        ([(-180, 180), (0, 1)], (-180, 180)),
+    ],
+)
+def test_union_of_boxes_goes_the_shorter_way_round(longitudes, expected):
+    west, _, east, _ = boxes.union([(west, 0, east, 1) for west, east in longitudes])
+
+    assert (west, east) == expected
 
 
 @pytest.mark.slow

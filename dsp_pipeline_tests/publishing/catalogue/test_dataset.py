@@ -12,6 +12,7 @@ from pyarrow import parquet
 from dsp_pipeline_tests.processes import PROJECT
 from dsp_pipeline_tests.programs import run_tool
 from dsp_pipeline_tests.publishing.catalogue.site import copy_of_bucket, received
+from dsp_pipeline_tests.world import square
 
 
 def read_as_the_manual_says(folder, theme):
@@ -22,7 +23,8 @@ def read_as_the_manual_says(folder, theme):
     with chdir(folder), duckdb.connect(config={"autoinstall_known_extensions": False}) as database:
         rows = database.sql(query).arrow().read_all().to_pylist()
         exec(script, variables := {})
-        frame = json.loads(variables["country"].to_wkt().to_json(orient="records"))
+        frame = variables["country"].astype(object)
+        frame = frame.where(frame.notna(), None).to_dict("records")
     return [
         sorted((row["id"], row["territory_level_3_id"], row["level_2"]) for row in each)
         for each in (rows, frame)
@@ -30,7 +32,7 @@ def read_as_the_manual_says(folder, theme):
 
 
 def test_manual_reads_every_row_once_with_its_territories_if_it_has_any(world):
-    world.add_property("p5", None)
+    world.add_property("p5", None, shape=square(-60))
     world.add_reserve(2, "p5")
     world.migrate()
     world.export()

@@ -25,7 +25,7 @@ def language_texts(code: str) -> dict[str, Any]:
     return dict(yaml.safe_load((TEXTS / f"{code}.yaml").read_text("utf-8")))
 
 
-class Publisher(Block):
+class PublisherBlock(Block):
     title: Text | None = None
     name: Text | None = None
     #: It may be an SPDX identifier, a web address, or any other text.

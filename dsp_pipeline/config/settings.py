@@ -19,7 +19,7 @@ from dsp_pipeline.config.base import Block, Text, describe
 from dsp_pipeline.config.connections import Datasources, ObjectStorage
 from dsp_pipeline.config.geoserver import GeoServerSettings
 from dsp_pipeline.config.imports import ImportEntry
-from dsp_pipeline.config.publisher import Publisher
+from dsp_pipeline.config.publisher import PublisherBlock
 from dsp_pipeline.config.settings_files import read_settings
 from dsp_pipeline.config.tables import Batch, Kpis
 from dsp_pipeline.config.timetable import Cron, DownloadTimes, MigrationTimes
@@ -115,7 +115,7 @@ class PipelineSettings(Block):
     change_files: bool = False
     change_sequences_kept: PositiveInt = 1000
     catalogue: bool = False
-    publisher: Publisher = Publisher()
+    publisher: PublisherBlock = PublisherBlock()
     imports: list[ImportEntry] = Field(default_factory=list)
     sensor_interval_seconds: PositiveInt = 10
     min_export_interval_seconds: NonNegativeInt = 300

@@ -155,7 +155,10 @@ class ExportFiles:
         corners = (
             fragment(f"ST_{c}({{}})", layer.geometry) for c in ("XMin", "YMin", "XMax", "YMax")
         )
-        outputs = [*self._outputs, *(arrow.Output("", corner, pa.float64()) for corner in corners)]
+        outputs = [
+            *self._outputs,
+            *(arrow.FileColumn("", corner, pa.float64()) for corner in corners),
+        ]
         outputs.append(arrow.wkb("", fragment("ST_Multi(ST_ForcePolygonCW({}))", layer.geometry)))
 
         def opened(stack: ExitStack, stem: Path) -> Append:

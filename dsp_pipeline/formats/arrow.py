@@ -21,7 +21,7 @@ pa.set_memory_pool(pa.system_memory_pool())
 
 
 @dataclass(frozen=True)
-class Output:
+class FileColumn:
     """One column of a file."""
 
     name: str
@@ -32,11 +32,11 @@ class Output:
     metadata: Mapping[str, str] | None = None
 
 
-def schema_of(outputs: list[Output]) -> pa.Schema:
+def schema_of(outputs: list[FileColumn]) -> pa.Schema:
     return pa.schema([pa.field(out.name, out.type, metadata=out.metadata) for out in outputs])
 
 
-def bounded(column: Column, name: str, usable: str, value: str, type: pa.DataType) -> Output:
+def bounded(column: Column, name: str, usable: str, value: str, type: pa.DataType) -> FileColumn:
     """Returns an output that is `value` where `usable` holds, and else NULL with a note.
 
     Both are SQL in which `{0}` stands for the column.
@@ -45,10 +45,10 @@ def bounded(column: Column, name: str, usable: str, value: str, type: pa.DataTyp
     test = fragment(usable, source)
     expression = fragment("CASE WHEN {} THEN {} END", test, fragment(value, source))
     loss = f"{column.name}: out of the format's range, written as NULL"
-    return Output(name, expression, type, {loss: fragment("NOT ({})", test)})
+    return FileColumn(name, expression, type, {loss: fragment("NOT ({})", test)})
 
 
-def double(column: Column, name: str, usable: str = "true") -> Output:
+def double(column: Column, name: str, usable: str = "true") -> FileColumn:
     if column.base == "numeric":
         usable += " AND ({0} = 0 OR abs({0}) BETWEEN 1e-307 AND 1e308)"
     # Through text, so that the float4 0.1 does not become 0.10000000149.
@@ -58,25 +58,25 @@ def double(column: Column, name: str, usable: str = "true") -> Output:
         return output
     rounded = fragment("({})::text::numeric <> {}", output.expression, Identifier(column.name))
     losses = {**output.losses, f"{column.name}: rounded to the nearest double": rounded}
-    return Output(name, output.expression, output.type, losses)
+    return FileColumn(name, output.expression, output.type, losses)
 
 
-def date(column: Column, name: str) -> Output:
+def date(column: Column, name: str) -> FileColumn:
     return bounded(column, name, "{0} BETWEEN '0001-01-01' AND '9999-12-31'", "{0}", pa.date32())
 
 
-def _losses(outputs: list[Output]) -> dict[str, Composable]:
+def _losses(outputs: list[FileColumn]) -> dict[str, Composable]:
     return {note: test for output in outputs for note, test in output.losses.items()}
 
 
-def expressions(outputs: list[Output]) -> list[Composable]:
+def expressions(outputs: list[FileColumn]) -> list[Composable]:
     """Returns the SQL of the values, followed by that of the tests for losses."""
     tests = (fragment("coalesce({}, false)", test) for test in _losses(outputs).values())
     return [*(output.expression for output in outputs), *tests]
 
 
 def batches(
-    extract: Extract, outputs: list[Output], written: Written, also: Composable | None = None
+    extract: Extract, outputs: list[FileColumn], written: Written, also: Composable | None = None
 ) -> Iterator[pa.RecordBatch]:
     """Yields Arrow batches, and adds their rows and, at the end, the notes to `written`."""
     losses = _losses(outputs)
@@ -110,16 +110,18 @@ def counted(note: str, rows: int) -> str:
     return f"{note} ({rows} {'row' if rows == 1 else 'rows'})"
 
 
-def wkb(name: str, geometry: Composable) -> Output:
-    return Output(name, fragment("ST_AsBinary({}, 'NDR')", geometry), pa.binary())
+def wkb(name: str, geometry: Composable) -> FileColumn:
+    return FileColumn(name, fragment("ST_AsBinary({}, 'NDR')", geometry), pa.binary())
 
 
-def text(column: Column, name: str, whole_seconds: bool = False) -> Output:
-    return Output(name, fragment("({})::text", values.as_text(column, whole_seconds)), pa.string())
+def text(column: Column, name: str, whole_seconds: bool = False) -> FileColumn:
+    return FileColumn(
+        name, fragment("({})::text", values.as_text(column, whole_seconds)), pa.string()
+    )
 
 
-def plain(column: Column, name: str, type: pa.DataType) -> Output:
-    return Output(name, Identifier(column.name), type)
+def plain(column: Column, name: str, type: pa.DataType) -> FileColumn:
+    return FileColumn(name, Identifier(column.name), type)
 
 
 def write_with_gdal(

@@ -49,7 +49,7 @@ def _length(column: Column) -> Composable:
     return fragment("octet_length(convert_to({}, 'UTF8'))", values.as_text(column))
 
 
-def field(column: Column, name: str, text_bytes: int | None) -> arrow.Output:
+def field(column: Column, name: str, text_bytes: int | None) -> arrow.FileColumn:
     """Returns the output for a column.
 
     Its type depends only on the table, but a text is as wide as its longest value.
@@ -88,7 +88,7 @@ class DbfField(NamedTuple):
     decimals: int
 
     @classmethod
-    def of(cls, output: arrow.Output) -> "DbfField":
+    def of(cls, output: arrow.FileColumn) -> "DbfField":
         """Returns the field that GDAL would declare for a text or a number."""
         width = (output.metadata or {}).get(_WIDTH)
         kind = "C" if output.type == pa.string() else "N"

@@ -21,7 +21,7 @@ from dsp_pipeline.formats.names import unique_names
 _OWN_COLUMNS = ("fid", "the_geom")
 
 
-def _outputs(layer: FeatureTable) -> list[arrow.Output]:
+def _outputs(layer: FeatureTable) -> list[arrow.FileColumn]:
     names = [
         f"{c.name}_attr" if c.name.lower() in _OWN_COLUMNS else c.name for c in layer.attributes
     ]
@@ -105,7 +105,7 @@ def _drawn(batches: Iterable[pa.RecordBatch], written: Written) -> Iterator[pa.R
         written.notes.append(arrow.counted("no geometry, left out", skipped))
 
 
-def _output(column: Column, name: str) -> arrow.Output:
+def _output(column: Column, name: str) -> arrow.FileColumn:
     if column.base in values.INTEGERS:
         return arrow.plain(column, name, pa.int64())
     if column.base in values.REALS:

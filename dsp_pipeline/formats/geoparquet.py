@@ -37,13 +37,13 @@ def attribute_names(layer: FeatureTable) -> list[str]:
     return unique_names(names, taken=own)
 
 
-def _outputs(layer: FeatureTable) -> list[arrow.Output]:
+def _outputs(layer: FeatureTable) -> list[arrow.FileColumn]:
     """Returns the outputs: the attributes, the geometry, and the four corners of its box."""
     shape = fragment("ST_CurveToLine({})", layer.geometry)
     return [
         *map(_output, layer.attributes, attribute_names(layer)),
         arrow.wkb("geometry", shape),
-        *(arrow.Output("", fragment(f"ST_{c}({{}})", shape), pa.float64()) for c in _CORNERS),
+        *(arrow.FileColumn("", fragment(f"ST_{c}({{}})", shape), pa.float64()) for c in _CORNERS),
     ]
 
 
@@ -83,7 +83,7 @@ def _small_row_groups(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
         yield pa.Table.from_batches(group)
 
 
-def _output(column: Column, name: str) -> arrow.Output:
+def _output(column: Column, name: str) -> arrow.FileColumn:
     if column.base in _PLAIN:
         return arrow.plain(column, name, _PLAIN[column.base])
     if column.base == "date":

@@ -129,7 +129,10 @@ def write_shapefiles(extract: Extract, folder: Path) -> Written:
 
 
 def _write_parts(
-    batches: Iterable[pa.RecordBatch], outputs: list[arrow.Output], stem: Path, **options: object
+    batches: Iterable[pa.RecordBatch],
+    outputs: list[arrow.FileColumn],
+    stem: Path,
+    **options: object,
 ) -> list[str]:
     """Writes a shapefile's parts, and returns notes on what GDAL could not hold.
 

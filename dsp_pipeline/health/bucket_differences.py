@@ -6,7 +6,7 @@ from dsp_pipeline.portal.differences import Differences
 from dsp_pipeline.publishing import compare, pending
 from dsp_pipeline.publishing.audit import FORGOTTEN
 from dsp_pipeline.publishing.outputs.change_files.index import CHANGES
-from dsp_pipeline.publishing.plan import Kind, Step
+from dsp_pipeline.publishing.plan import Kind, PlanStep
 from dsp_pipeline.publishing.report import DOWNLOADS
 from dsp_pipeline.publishing.session import Session
 
@@ -44,7 +44,7 @@ def verify_bucket(session: Session, found: Differences, deep: bool) -> int:
     return objects
 
 
-def _label(step: Step) -> str:
+def _label(step: PlanStep) -> str:
     """Gives a download's theme, or else the name of its output."""
     if step.output == DOWNLOADS:
         described = step.wanted or step.entry

@@ -25,7 +25,7 @@ _SECRET_VARIABLE = re.compile(r"(?i)token|secret|password|senha|_key$|apikey")
 _MIN_SECRET = 16
 
 
-class Kind(Enum):
+class AddressKind(Enum):
     PATH = "path"
     FILE = "file"
     WFS = "WFS"
@@ -36,7 +36,7 @@ class Kind(Enum):
 
 @dataclass(frozen=True)
 class Address:
-    kind: Kind
+    kind: AddressKind
     #: This form may be shown and stored. A secret in it is written as `${NAME}`.
     origin: str
     #: This form has no user, password or query.
@@ -48,7 +48,7 @@ class Address:
 
     @property
     def is_service(self) -> bool:
-        return self.kind not in (Kind.PATH, Kind.FILE)
+        return self.kind not in (AddressKind.PATH, AddressKind.FILE)
 
     @property
     def query(self) -> list[tuple[str, str]]:
@@ -86,7 +86,7 @@ def parse_address(
                 "The source is no file, and needs a whole address, such as WFS:https://host/wfs, "
                 "OAPIF:https://host/api or mariadb://user@host/database."
             )
-        return Address(Kind.PATH, str(Path(written).resolve()), written)
+        return Address(AddressKind.PATH, str(Path(written).resolve()), written)
     try:
         parts = urlsplit(match[2])
         # An unescaped / ? or # in a password spills the rest of it into parts that are shown.
@@ -108,7 +108,7 @@ def parse_address(
         else urlencode({name: value}, safe="/:")
         for name, value in query
     ]
-    prefix = f"{kind.value}:" if kind in (Kind.WFS, Kind.OGC_API) else ""
+    prefix = f"{kind.value}:" if kind in (AddressKind.WFS, AddressKind.OGC_API) else ""
     shown_url = f"{location}?{'&'.join(shown)}" if shown else location
     return Address(
         kind,
@@ -121,17 +121,21 @@ def parse_address(
     )
 
 
-def _kind(prefix: str, scheme: str, path: str, query: list[tuple[str, str]]) -> Kind:
+def _kind(prefix: str, scheme: str, path: str, query: list[tuple[str, str]]) -> AddressKind:
     if scheme not in ("http", "https"):
         if prefix or scheme in ("ftp", "sftp", "file", "gs", "az"):
             raise ConfigError(f"{scheme}:// is not supported here. Use https://, s3:// or a path.")
-        return Kind.FILE if scheme == "s3" else Kind.DATABASE
+        return AddressKind.FILE if scheme == "s3" else AddressKind.DATABASE
     if prefix in ("WFS", "OAPIF"):
-        return Kind(prefix)
+        return AddressKind(prefix)
     if _ARCGIS.search(path):
-        return Kind.ARCGIS
+        return AddressKind.ARCGIS
     # A service's answer looks like a file, but it is only one page.
     if _OGC_ITEMS.search(path):
-        return Kind.OGC_API
+        return AddressKind.OGC_API
     asked = {(name.lower(), value.lower()) for name, value in query}
-    return Kind.WFS if asked & {("service", "wfs"), ("request", "getfeature")} else Kind.FILE
+    return (
+        AddressKind.WFS
+        if asked & {("service", "wfs"), ("request", "getfeature")}
+        else AddressKind.FILE
+    )

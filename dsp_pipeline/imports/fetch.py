@@ -17,7 +17,7 @@ from pydantic import ValidationError
 from dsp_pipeline.config.base import describe
 from dsp_pipeline.config.connections import ObjectStorage
 from dsp_pipeline.errors import ConfigError, ServiceError
-from dsp_pipeline.imports.address import Address, Kind
+from dsp_pipeline.imports.address import Address, AddressKind
 from dsp_pipeline.imports.datasets import PARTS, SUFFIXES
 from dsp_pipeline.runtime.progress import Progress
 
@@ -60,7 +60,7 @@ def fetch(
     address: Address, before: Stamp | None, folder: Path, timeout: int, progress: Progress
 ) -> LocalCopy | None:
     """Returns a local copy of the source, or None if the source still has the stamp `before`."""
-    if address.kind == Kind.PATH:
+    if address.kind == AddressKind.PATH:
         path = Path(address.location)
         # The time of the last change of status cannot be set back, unlike that of the contents.
         status = {str(file): file.stat() for file in files_of(path)}

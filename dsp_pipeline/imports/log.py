@@ -13,7 +13,7 @@ from dsp_pipeline.db import introspection
 from dsp_pipeline.db.postgres import Connection, one, run, value, values
 from dsp_pipeline.db.sql import fragment, statement
 from dsp_pipeline.imports import names
-from dsp_pipeline.imports.address import Address, Kind
+from dsp_pipeline.imports.address import Address, AddressKind
 from dsp_pipeline.imports.options import SCHEMA, Imported, ImportOptions
 from dsp_pipeline.portal.signatures import signature
 
@@ -84,7 +84,7 @@ def _entries(address: Address, options: ImportOptions, tables: list[Imported]) -
 
     Variables stand in for the secrets.
     """
-    if address.kind == Kind.PATH:
+    if address.kind == AddressKind.PATH:
         return []
     entries = []
     for done in tables:

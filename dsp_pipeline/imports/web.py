@@ -12,7 +12,7 @@ from requests.auth import HTTPBasicAuth
 from urllib3.exceptions import InvalidHeader
 
 from dsp_pipeline.errors import ServiceError
-from dsp_pipeline.imports.address import Address, Kind
+from dsp_pipeline.imports.address import Address, AddressKind
 from dsp_pipeline.runtime import http
 from dsp_pipeline.runtime.progress import Progress
 
@@ -48,7 +48,7 @@ class Web:
             self.session.auth = HTTPBasicAuth(
                 address.username.encode(), (address.password or "").encode()
             )
-        if address.token and address.kind == Kind.ARCGIS:
+        if address.token and address.kind == AddressKind.ARCGIS:
             self.parameters["token"] = address.token
         elif address.token:
             self.session.headers["Authorization"] = f"Bearer {address.token}"
@@ -115,7 +115,7 @@ class Web:
                 allowed = self._timeout + self.bytes_received / _MIN_BYTES_PER_SECOND
                 if time.monotonic() - started > allowed:
                     raise requests.Timeout
-                if self.address.kind == Kind.FILE:
+                if self.address.kind == AddressKind.FILE:
                     self._progress.advance(
                         "download", self.bytes_received, max(size, self.bytes_received)
                     )

@@ -16,7 +16,7 @@ from dsp_pipeline.db.postgres import Connection, first_line
 from dsp_pipeline.errors import PipelineError
 from dsp_pipeline.formats import FORMATS
 from dsp_pipeline.publishing.ledger import Entry
-from dsp_pipeline.publishing.plan import Kind, Step, Wanted
+from dsp_pipeline.publishing.plan import Kind, PlanStep, Wanted
 from dsp_pipeline.publishing.report import DOWNLOADS, Exported
 from dsp_pipeline.publishing.session import Session
 from dsp_pipeline.runtime.scratch import scratch
@@ -76,9 +76,9 @@ class Publisher:
     def new_path(self, key: str) -> Path:
         return self._folder / f"{next(self._numbers)}{PurePosixPath(key).suffix}"
 
-    def apply(self, steps: Iterable[Step], geo: Connection | None = None) -> "Batch":
+    def apply(self, steps: Iterable[PlanStep], geo: Connection | None = None) -> "UploadBatch":
         """Carries out the steps, and waits for them."""
-        batch = Batch(self, geo or self.session.geo)
+        batch = UploadBatch(self, geo or self.session.geo)
         batch.add(steps)
         batch.finish()
         return batch
@@ -124,7 +124,7 @@ def open_publisher(session: Session) -> Iterator[Publisher]:
             session.announce()
 
 
-class Batch:
+class UploadBatch:
     """Steps that are carried out together. Its uploads go on while the caller writes the next.
 
     One object's failure is reported, and the others go on.
@@ -135,7 +135,7 @@ class Batch:
         self._publisher, self._geo = publisher, geo
         self._session, self._report = publisher.session, publisher.report
         self._waiting: list[_File] = []
-        self._uploads: list[tuple[Step | _File, Future[Entry]]] = []
+        self._uploads: list[tuple[PlanStep | _File, Future[Entry]]] = []
         self._extra: list[Entry] = []
         self._failed_outputs: set[str] = set()
         #: The entries that have been made or changed.
@@ -159,7 +159,7 @@ class Batch:
         self._failed_outputs.add(output)
         self._report.failures.append(message)
 
-    def add(self, steps: Iterable[Step]) -> None:
+    def add(self, steps: Iterable[PlanStep]) -> None:
         for step in steps:
             wanted, entry = step.wanted, step.entry
             if wanted and step.kind.needs_upload:
@@ -170,7 +170,7 @@ class Batch:
             elif entry:
                 self._extra.append(entry)
 
-    def _keep(self, step: Step, wanted: Wanted, entry: Entry) -> None:
+    def _keep(self, step: PlanStep, wanted: Wanted, entry: Entry) -> None:
         self._report.counts_for(entry).unchanged += 1
         labelled = replace(entry, details={**entry.details, **wanted.labels})
         if step.kind == Kind.WITHOUT_HEADERS:
@@ -178,7 +178,7 @@ class Batch:
         elif step.kind == Kind.MISLABELLED:
             self.saved.append(labelled)
 
-    def _write(self, step: Step, wanted: Wanted) -> None:
+    def _write(self, step: PlanStep, wanted: Wanted) -> None:
         path = self._publisher.new_path(wanted.key)
         try:
             written = wanted.write(path)

@@ -14,7 +14,7 @@ from dsp_pipeline.publishing.contents import ContentsCache
 from dsp_pipeline.publishing.keys import COUNTRY, NO_STATE, Owner, Territory
 from dsp_pipeline.publishing.ledger import Ledger
 from dsp_pipeline.publishing.output import DocumentOutput, Groups
-from dsp_pipeline.publishing.plan import Kind, Step, removal, step_for
+from dsp_pipeline.publishing.plan import Kind, PlanStep, removal, step_for
 from dsp_pipeline.publishing.published import Published
 from dsp_pipeline.publishing.rows import StateRows
 from dsp_pipeline.publishing.session import Session
@@ -24,7 +24,7 @@ from dsp_pipeline.storage.bucket import sha256_of
 
 
 class PlannedStep(NamedTuple):
-    step: Step
+    step: PlanStep
     #: The territory from whose rows its object is made. It is None for documents and orphans.
     territory: Territory | None = None
 
@@ -60,7 +60,7 @@ def plan_of_rows(session: Session, territories: list[Territory]) -> Iterator[Pla
                         yield PlannedStep(step, territory)
 
 
-def plan_of_documents(session: Session) -> Iterator[Step]:
+def plan_of_documents(session: Session) -> Iterator[PlanStep]:
     published, outputs = documents.open_outputs(session)
     states = [t.id for t in published.territories.values() if t.level == 2]
     with scratch(session.settings.geo_file_generation.staging_dir, session.progress) as folder:
@@ -76,7 +76,7 @@ def plan_of_documents(session: Session) -> Iterator[Step]:
 
 def _compare(
     published: Published, output: DocumentOutput, groups: Groups, owners: list[Owner], path: Path
-) -> Iterator[Step]:
+) -> Iterator[PlanStep]:
     """A document is made again and judged by its bytes, which proves more than its digest."""
     # A document that comes twice is right as it comes last.
     wanted = {document.key: document for group in groups for document in group}
@@ -90,7 +90,7 @@ def _compare(
     yield from map(removal, documents.left_over(published, output, owners, wanted))
 
 
-def plan_of_removals(session: Session, deep: bool = False) -> Iterator[Step]:
+def plan_of_removals(session: Session, deep: bool = False) -> Iterator[PlanStep]:
     """Yields the objects that belong to no output or territory."""
     extra = list(session.ledger.read(documents.unwanted(session)).values())
     if session.settings.geo_file_generation.orphan_cleanup_enabled:

@@ -14,7 +14,7 @@ from dsp_pipeline.publishing.keys import Owner
 from dsp_pipeline.publishing.ledger import Entry
 
 
-class Written(NamedTuple):
+class WrittenObject(NamedTuple):
     """Holds what is known of an object once its file has been written."""
 
     rows: int = 0
@@ -32,18 +32,18 @@ class Wanted:
     #: The digest of all that it is made from. It shows that the stored object can stay.
     digest: str
     #: Writes it to a file. This is called only if the stored object cannot stay.
-    write: Callable[[Path], Written]
+    write: Callable[[Path], WrittenObject]
     theme: str | None = None
     #: Details for its entry that can change while its bytes stay the same.
     labels: Mapping[str, Any] = field(default_factory=dict)
 
 
-def from_bytes(render: Callable[[], bytes], rows: int = 0) -> Callable[[Path], Written]:
+def from_bytes(render: Callable[[], bytes], rows: int = 0) -> Callable[[Path], WrittenObject]:
     """Gives the `write` of an object that is small enough to be made in memory."""
 
-    def write(path: Path) -> Written:
+    def write(path: Path) -> WrittenObject:
         path.write_bytes(render())
-        return Written(rows)
+        return WrittenObject(rows)
 
     return write
 
@@ -51,7 +51,7 @@ def from_bytes(render: Callable[[], bytes], rows: int = 0) -> Callable[[Path], W
 def as_stored(entry: Entry) -> Wanted:
     """Wants an object that is already there, and that is not made again."""
 
-    def write(path: Path) -> Written:
+    def write(path: Path) -> WrittenObject:
         raise ServiceError("it was damaged during this run. Run again")
 
     return Wanted(entry.key, entry.owner, entry.digest, write, entry.theme)
@@ -74,7 +74,7 @@ class Kind(StrEnum):
         return self in (Kind.MISSING, Kind.DIFFERENT, Kind.STALE)
 
 
-class Step(NamedTuple):
+class PlanStep(NamedTuple):
     kind: Kind
     key: str
     output: str
@@ -97,12 +97,12 @@ def judge(wanted: Wanted, entry: Entry | None) -> Kind:
     return Kind.RIGHT
 
 
-def step_for(output: str, wanted: Wanted, entry: Entry | None) -> Step:
-    return Step(judge(wanted, entry), wanted.key, output, wanted, entry)
+def step_for(output: str, wanted: Wanted, entry: Entry | None) -> PlanStep:
+    return PlanStep(judge(wanted, entry), wanted.key, output, wanted, entry)
 
 
-def removal(entry: Entry) -> Step:
-    return Step(Kind.EXTRA, entry.key, entry.output, None, entry)
+def removal(entry: Entry) -> PlanStep:
+    return PlanStep(Kind.EXTRA, entry.key, entry.output, None, entry)
 
 
 def plan(
@@ -110,7 +110,7 @@ def plan(
     wanted: Iterable[Wanted],
     entries: Mapping[str, Entry],
     keeps: Callable[[Entry], bool],
-) -> Iterator[Step]:
+) -> Iterator[PlanStep]:
     """Yields a step for each wanted object, and then one for each entry that is left over."""
     left_over = dict(entries)
     for one in wanted:

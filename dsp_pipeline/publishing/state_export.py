@@ -11,7 +11,7 @@ from dsp_pipeline.db.sql import statement
 from dsp_pipeline.errors import GuardError
 from dsp_pipeline.portal.tables import dsp_table
 from dsp_pipeline.publishing import pending, territories
-from dsp_pipeline.publishing.apply import Batch, Publisher
+from dsp_pipeline.publishing.apply import Publisher, UploadBatch
 from dsp_pipeline.publishing.contents import ContentsCache
 from dsp_pipeline.publishing.keys import Territory
 from dsp_pipeline.publishing.report import DOWNLOADS
@@ -43,7 +43,7 @@ class StateExport:
 
     def run(self) -> None:
         session, snapshot = self._session, self._rows.snapshot
-        underway: deque[tuple[Territory, Batch]] = deque()
+        underway: deque[tuple[Territory, UploadBatch]] = deque()
         with ExitStack() as stack:
             if len(self._due) < _WORTH_READING_AHEAD:
                 ready = self._read(snapshot)
@@ -66,8 +66,8 @@ class StateExport:
             self._rows.read_ahead(reader, territory, self._plan.tables_to_read(territory))
             yield territory
 
-    def _write(self, territory: Territory) -> Batch:
-        batch, outputs = Batch(self._publisher, self._rows.geo), self._plan.outputs(territory)
+    def _write(self, territory: Territory) -> UploadBatch:
+        batch, outputs = UploadBatch(self._publisher, self._rows.geo), self._plan.outputs(territory)
         with batch.failing_alone(DOWNLOADS, territory.name):
             self._refuse_emptied_tables(territory)
             for output in outputs:
@@ -102,7 +102,7 @@ class StateExport:
                     "kept. Run the migration, or `dsp run downloads --confirm-deletes`."
                 )
 
-    def _finish(self, territory: Territory, batch: Batch) -> None:
+    def _finish(self, territory: Territory, batch: UploadBatch) -> None:
         session = self._session
         batch.finish()
         if batch.has_failed or session.themes.problems:

@@ -7,7 +7,7 @@ from dsp_pipeline.publishing import ledger, outputs
 from dsp_pipeline.publishing.keys import Territory
 from dsp_pipeline.publishing.ledger import Entries
 from dsp_pipeline.publishing.output import RowOutput
-from dsp_pipeline.publishing.plan import Step, plan
+from dsp_pipeline.publishing.plan import PlanStep, plan
 from dsp_pipeline.publishing.rows import StateRows
 from dsp_pipeline.publishing.themes import ThemeTable
 
@@ -56,6 +56,6 @@ class StatePlan:
             )
         ]
 
-    def steps(self, territory: Territory, output: RowOutput) -> Iterator[Step]:
+    def steps(self, territory: Territory, output: RowOutput) -> Iterator[PlanStep]:
         entries = self.entries(territory, output)
         return plan(output.name, output.wanted(territory, entries), entries, output.keeps)

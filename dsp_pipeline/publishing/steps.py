@@ -1,4 +1,4 @@
-"""The downloads job, from start to end. `_Run.run` has its steps in their order.
+"""The downloads job, from start to end. `_DownloadsRun.run` has its steps in their order.
 
 Each output says which objects it wants (`output.py`). The ledger says which the bucket has
 (`ledger.py`). Their difference is a plan (`plan.py`), which the publisher applies (`apply.py`).
@@ -47,7 +47,7 @@ def publish_downloads(
     with open_session(settings, progress) as session, open_publisher(session) as publisher:
         for warning in session.themes.warnings:
             progress.warn(warning)
-        _Run(publisher, state, is_forced, municipalities_only, confirm_deletes).run()
+        _DownloadsRun(publisher, state, is_forced, municipalities_only, confirm_deletes).run()
     return _checked(publisher)
 
 
@@ -75,7 +75,7 @@ def take_down_withdrawn(settings: Settings, progress: Progress) -> int:
 
 
 @dataclass
-class _Run:
+class _DownloadsRun:
     publisher: Publisher
     state: str | None
     #: Every territory is compared with its rows, pending or not, and every object is read back.

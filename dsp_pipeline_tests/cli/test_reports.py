@@ -25,8 +25,9 @@ def test_verify_exits_with_1_on_a_difference_and_writes_nothing(world):
     code, output, _ = world.call("verify")
     assert (code, output.splitlines()[-1]) == (
         0,
-        "No differences between the source, geo-target, dsp-db and the bucket's 4 files.",
+        "No differences between the source, geo-target, dsp-db and the bucket's 5 files.",
     )
+    assert len(world.keys(manifest=True)) == 5
 
     area = world.areas()["p1"]
     world.dsp.execute("UPDATE dsp.area_of_interest SET area = 0")

@@ -13,11 +13,12 @@ from dsp_pipeline.withdrawal.withdraw import withdraw
 from dsp_pipeline_tests.migration.installation import Installation, contents, one_of
 
 SECRET = {"w1": "A1", "w2": "B1", "w3": "A2"}
+SIDES = one_of([("geo",), ("dsp",), ("geo", "dsp")])
 
 
 class RestoredInstallation(Installation):
-    @initialize(sweeping=st.booleans(), targets=one_of([("geo",), ("dsp",), ("geo", "dsp")]))
-    def start(self, sweeping, targets):
+    @initialize(sweeping=st.booleans(), sides=SIDES)
+    def start(self, sweeping, sides):
         self.withdrawn = []
         self.world.config["pipeline"]["catalogue"] = True
         for id, municipality in SECRET.items():
@@ -26,18 +27,18 @@ class RestoredInstallation(Installation):
         # A short history may draw none of these by itself.
         self.back_up()
         self.withdraw_property("w1")
-        self.restore(targets)
+        self.restore(sides)
 
     @rule()
     def back_up(self):
         self.step()
         self.backup = self.world.back_up("geo", "dsp")
 
-    @rule(targets=one_of([("geo",), ("dsp",), ("geo", "dsp")]))
-    def restore(self, targets):
+    @rule(sides=SIDES)
+    def restore(self, sides):
         self.step()
-        self.tally[f"restores of {' and '.join(targets)}"] += 1
-        self.world.restore(self.backup, *targets)
+        self.tally[f"restores of {' and '.join(sides)}"] += 1
+        self.world.restore(self.backup, *sides)
         self.damaged = self.was_ever_damaged = self.interrupted = True
 
     @rule(id=one_of(list(SECRET)))

@@ -1,10 +1,12 @@
 """What the sensors ask for, so that a change is published soon and no state hogs a worker."""
 
 import json
+from types import SimpleNamespace
 
 import dagster as dg
 import pytest
 
+from dsp_pipeline.orchestration.sensors import downloads
 from dsp_pipeline_tests.geoserver_double import Answer, serving
 
 
@@ -32,7 +34,7 @@ def test_municipalities_go_at_once_and_a_slow_state_rests_four_times_as_long(wor
     assert asked(tick) == [("A", "whole state")]
 
 
-def test_many_states_share_one_run_and_leave_a_slot_free(world, instance, tick):
+def test_municipalities_of_many_queued_states_share_one_run(world, tick, monkeypatch):
     world.source.execute(
         "INSERT INTO src.state SELECT n, n, created, NULL, shape, region"
         " FROM src.state, unnest('{C,D,E}'::text[]) AS n WHERE code = 'B';"
@@ -50,11 +52,24 @@ def test_many_states_share_one_run_and_leave_a_slot_free(world, instance, tick):
         "UPDATE dsp_pipeline.state_build SET ended_at = ended_at - interval '1 h' WHERE id = 'E'"
     )
 
-    assert asked(tick) == [("E", "whole state"), ("A", "whole state"), ("all", "municipalities")]
+    # Dagster lets only a deployed code location queue a run.
+    active = []
+    monkeypatch.setattr(downloads, "active_runs", lambda instance, jobs: active)
 
-    for request in tick.requests:
+    def launch(request, status):
         tags = request.tags | {"dagster/partition": request.partition_key}
-        instance.add_run(dg.DagsterRun("downloads", tags=tags, status=dg.DagsterRunStatus.STARTED))
+        active.append(SimpleNamespace(tags=tags, status=status))
+
+    assert asked(tick) == [(state, "whole state") for state in "EABCD"]
+    # The queue starts two runs with this tag, and so leaves a slot free.
+    assert all("dsp/long" in request.tags for request in tick.requests)
+    for request in tick.requests[:2]:
+        launch(request, dg.DagsterRunStatus.STARTED)
+    for request in tick.requests[2:]:
+        launch(request, dg.DagsterRunStatus.QUEUED)
+
+    assert asked(tick) == [("all", "municipalities")]
+    launch(tick.requests[0], dg.DagsterRunStatus.STARTED)
     assert asked(tick) == "The pending states are being exported."
 
 

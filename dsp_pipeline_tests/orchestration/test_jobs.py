@@ -25,6 +25,7 @@ def test_definitions_load_with_no_settings_and_no_database(tmp_path):
     )
 
     assert result.stdout.split() == [
+        "confirm_restore",
         "downloads",
         "geoserver_publish",
         "inference_export",

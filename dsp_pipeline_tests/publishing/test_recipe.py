@@ -88,7 +88,7 @@ def test_new_language_is_one_file(tmp_path, monkeypatch):
     monkeypatch.setattr(publisher, "TEXTS", tmp_path)
 
     for written in "es", "es-AR", "Español":
-        assert publisher.Publisher(language=written).language == "es"
+        assert publisher.PublisherBlock(language=written).language == "es"
     assert publisher.language_texts("es")["title"] == "Catastro"
     with pytest.raises(ValidationError, match="Use en or es"):
-        publisher.Publisher(language="fr")
+        publisher.PublisherBlock(language="fr")

@@ -94,8 +94,8 @@ def test_whole_job_needs_only_the_documented_permissions(postgres, minio, tmp_pa
         world.themes = [theme("properties", "area-of-interest", ["csv"])]
         essay = os.urandom(3 << 20).hex()
         world.add_property("p1", owner=essay)
-        world.migrate()
         with patch.object(botocore.session.Session, "create_client", staticmethod(client)):
+            world.migrate()
             code, checked, _ = world.call("check")
             world.export()
             assert world.verify(bucket=True) == []

@@ -12,7 +12,7 @@ from dsp_pipeline.db.postgres import Connection, run, stream_ids, value
 from dsp_pipeline.db.sql import fragment, statement
 from dsp_pipeline.errors import ConfigError
 from dsp_pipeline.imports import keys, names
-from dsp_pipeline.imports.address import Address, Kind
+from dsp_pipeline.imports.address import Address, AddressKind
 from dsp_pipeline.imports.log import EarlierImport
 from dsp_pipeline.imports.merge import TableMerge
 from dsp_pipeline.imports.names import plain_name
@@ -34,12 +34,12 @@ _MAX_FETCHED_SHARE = 0.2
 
 
 def _open(address: Address, options: ImportOptions, folder: Path, progress: Progress) -> Service:
-    if address.kind == Kind.DATABASE:
+    if address.kind == AddressKind.DATABASE:
         return SqlTable(address, options)
     web = Web(address, folder, options.limits.network_timeout_seconds, progress)
-    if address.kind == Kind.WFS:
+    if address.kind == AddressKind.WFS:
         return Wfs(web, options, folder, progress)
-    return OgcApi(web, options) if address.kind == Kind.OGC_API else ArcGis(web, options)
+    return OgcApi(web, options) if address.kind == AddressKind.OGC_API else ArcGis(web, options)
 
 
 class ServiceImport:

@@ -22,7 +22,7 @@ from dsp_pipeline.publishing.keys import Territory
 from dsp_pipeline.publishing.ledger import Entries, Entry
 from dsp_pipeline.publishing.output import RowOutput
 from dsp_pipeline.publishing.outputs import catalogue_keys
-from dsp_pipeline.publishing.plan import Wanted, Written, as_stored
+from dsp_pipeline.publishing.plan import Wanted, WrittenObject, as_stored
 from dsp_pipeline.publishing.themes import Contents, ThemeTable, combined
 
 #: The rows are shared evenly among the groups, so none has twice as many.
@@ -59,10 +59,12 @@ class NationalDataset(RowOutput):
                 write = partial(self._write, table, held)
                 yield Wanted(key, territory.owner, _digest(table, held), write, table.theme.code)
 
-    def _write(self, table: ThemeTable, by_level_3: Mapping[str, Contents], path: Path) -> Written:
+    def _write(
+        self, table: ThemeTable, by_level_3: Mapping[str, Contents], path: Path
+    ) -> WrittenObject:
         # A savepoint, so that a failed query leaves the snapshot usable for the next file.
         with self.rows.geo.transaction():
-            return Written(write_dataset(self.rows.snapshot, table, by_level_3, path))
+            return WrittenObject(write_dataset(self.rows.snapshot, table, by_level_3, path))
 
 
 def _digest(table: ThemeTable, by_level_3: Mapping[str, Contents]) -> str:

@@ -13,7 +13,7 @@ from dsp_pipeline.publishing.keys import Territory
 from dsp_pipeline.publishing.ledger import Entries, Entry
 from dsp_pipeline.publishing.output import RowOutput
 from dsp_pipeline.publishing.outputs.change_files import index as change_index
-from dsp_pipeline.publishing.plan import Wanted, Written
+from dsp_pipeline.publishing.plan import Wanted, WrittenObject
 from dsp_pipeline.publishing.report import DOWNLOADS
 from dsp_pipeline.publishing.session import Session
 from dsp_pipeline.publishing.themes import Contents, ThemeTable, known_formats
@@ -97,7 +97,9 @@ class Downloads(RowOutput):
             return {"sequence": index.sequence, "series": index.series}
         return {"sequence": None, "series": None}
 
-    def _write(self, territory: Territory, table: ThemeTable, format: str, path: Path) -> Written:
+    def _write(
+        self, territory: Territory, table: ThemeTable, format: str, path: Path
+    ) -> WrittenObject:
         contents = self.rows.contents(territory, table)
         # A savepoint, so that a failed query leaves the snapshot usable for the next file.
         with self.rows.geo.transaction():
@@ -113,7 +115,7 @@ class Downloads(RowOutput):
             "data_date": contents.data_date.isoformat() if contents.data_date else None,
             "notes": written.notes,
         }
-        return Written(written.rows, details, tuple(written.notes))
+        return WrittenObject(written.rows, details, tuple(written.notes))
 
     def _crs_and_extent(
         self, table: ThemeTable, format: str, contents: Contents

@@ -11,7 +11,7 @@ from dsp_pipeline.portal.signatures import signature
 from dsp_pipeline.publishing import ledger
 from dsp_pipeline.publishing.keys import COUNTRY
 from dsp_pipeline.publishing.output import DocumentOutput, Groups
-from dsp_pipeline.publishing.plan import Wanted, Written
+from dsp_pipeline.publishing.plan import Wanted, WrittenObject
 from dsp_pipeline.publishing.report import DOWNLOADS
 from dsp_pipeline.publishing.session import Session
 from dsp_pipeline.publishing.themes import ThemeTable, known_formats
@@ -35,7 +35,7 @@ class Manifest(DocumentOutput):
         files = value(self.session.dsp, fragment(total, ledger.TABLE, DOWNLOADS))
         yield [Wanted(KEY, COUNTRY, signature(files, self.depends_on(self.session)), self._write)]
 
-    def _write(self, path: Path) -> Written:
+    def _write(self, path: Path) -> WrittenObject:
         """Writes one line for each file."""
         dsp, separator = self.session.dsp, ""
         themes = json.dumps(self.depends_on(self.session), ensure_ascii=False)
@@ -45,7 +45,7 @@ class Manifest(DocumentOutput):
                 file.write(f"{separator}\n{entry}")
                 separator = ","
             file.write("\n]}\n")
-        return Written()
+        return WrittenObject()
 
 
 def _describe(table: ThemeTable) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from dsp_pipeline.portal.signatures import signature
 from dsp_pipeline.publishing.keys import COUNTRY
 from dsp_pipeline.publishing.ledger import Entry
 from dsp_pipeline.publishing.output import DocumentOutput, Groups
-from dsp_pipeline.publishing.plan import Wanted, Written
+from dsp_pipeline.publishing.plan import Wanted, WrittenObject
 from dsp_pipeline.publishing.session import Session
 from dsp_pipeline.runtime.spreadsheets import inert
 
@@ -44,7 +44,7 @@ class StatisticsCsv(DocumentOutput):
                 for level, key in KEYS.items()
             ]
 
-    def _write(self, level: int, path: Path) -> Written:
+    def _write(self, level: int, path: Path) -> WrittenObject:
         query = 'SELECT * FROM dsp_statistics.territory WHERE level = {} ORDER BY id COLLATE "C"'
         rows = run(self.session.geo, fragment(query, level))
         escaping = self.session.settings.pipeline.escape_csv_formulas
@@ -53,4 +53,4 @@ class StatisticsCsv(DocumentOutput):
             writer.writerow(column.name for column in (rows.description or [])[1:])
             for _, *cells in rows:
                 writer.writerow(map(inert, cells) if escaping else cells)
-        return Written(rows.rowcount)
+        return WrittenObject(rows.rowcount)

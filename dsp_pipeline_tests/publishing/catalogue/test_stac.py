@@ -6,7 +6,7 @@ import pystac
 import pytest
 from pystac.validation import validate_dict
 
-from dsp_pipeline.config.publisher import Publisher, language_codes, language_texts
+from dsp_pipeline.config.publisher import PublisherBlock, language_codes, language_texts
 from dsp_pipeline.publishing.outputs.site.rendering import static_files
 from dsp_pipeline.publishing.outputs.stac import boxes
 from dsp_pipeline_tests.programs import run_tool
@@ -126,7 +126,7 @@ def test_no_licence_or_provider_is_claimed_unless_given(world):
     ],
 )
 def test_licence_is_an_identifier_only_if_it_is_one(given, spdx, address):
-    publisher = Publisher.model_validate(given)
+    publisher = PublisherBlock.model_validate(given)
 
     assert (publisher.spdx_licence, publisher.licence_url) == (spdx, address)
 

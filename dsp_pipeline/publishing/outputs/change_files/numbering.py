@@ -29,7 +29,7 @@ from dsp_pipeline.publishing.outputs.change_files.changed_rows import (
     as_layer,
 )
 from dsp_pipeline.publishing.outputs.change_files.index import CHANGES, ChangeIndex
-from dsp_pipeline.publishing.plan import Wanted, Written, step_for
+from dsp_pipeline.publishing.plan import Wanted, WrittenObject, step_for
 from dsp_pipeline.publishing.themes import ThemeTable, known_formats
 
 _Changes = list[tuple[ThemeTable, ChangedRows]]
@@ -146,10 +146,12 @@ class NextSequence:
                     write = partial(self._write, table, format, kinds)
                     yield Wanted(key, (2, self._state), signature(sequence), write, code)
 
-    def _write(self, table: ThemeTable, format: str, kinds: dict[str, str], path: Path) -> Written:
+    def _write(
+        self, table: ThemeTable, format: str, kinds: dict[str, str], path: Path
+    ) -> WrittenObject:
         extract = Extract(self._snapshot, as_layer(table.layer, kinds), TRUE, keeps_undrawn=True)
         # A savepoint, so that a failed query leaves the snapshot usable.
         with self._snapshot.connection.transaction():
             FORMATS[format].write(extract, path)
         FORMATS[format].check(path, len(kinds))
-        return Written(len(kinds), {"format": format})
+        return WrittenObject(len(kinds), {"format": format})

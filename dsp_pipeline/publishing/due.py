@@ -17,7 +17,7 @@ class Due:
     #: The states that have pending municipalities.
     municipalities: list[str] = field(default_factory=list)
     #: The states that need a whole run, and the seconds until it may start. The longest overdue is
-    #: first. None stands for a state that has never been built, or that has a damaged file.
+    #: first. None stands for a state that has a damaged file.
     states: dict[str, float | None] = field(default_factory=dict)
     #: The states whose own files a run is building now.
     building: list[str] = field(default_factory=list)
@@ -52,7 +52,7 @@ def find_due(session: Session, turn: int) -> Due:
     )
     return Due(
         municipalities=[state for state in ready if state in with_municipalities],
-        states={state: None if state in damaged else waits.get(state) for state in in_turn},
+        states={state: None if state in damaged else waits.get(state, 0) for state in in_turn},
         building=[state for state in states if lock_name(state, 2) in held],
         migrating=[state for state in states if state in with_work & migrating],
         elsewhere=has_stateless_work

@@ -100,7 +100,7 @@ def _ask_for_states(requests: _Requests, due: Due, active: list[dg.DagsterRun]) 
         if any(_covers(run, state) for run in active):
             continue
         if wait is None:
-            # Its files are missing or wrong, so it does not queue behind other states.
+            # One of its files is damaged, so it does not queue behind other states.
             requests.add(key_of(state), _WHOLE_STATE, {})
         elif wait > 0:
             requests.waits[key_of(state)] = wait

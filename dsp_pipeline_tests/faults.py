@@ -12,6 +12,7 @@ from unittest.mock import patch
 
 import pytest
 from botocore import handlers
+from botocore.exceptions import ClientError
 from botocore.httpsession import URLLib3Session
 
 
@@ -180,3 +181,17 @@ def of_properties(*arguments, **_):
     return "area_of_interest" in (
         getattr(o, "name", o if isinstance(o, str) else None) for o in owners
     )
+
+
+def refusing_uploads(prefix=""):
+    """The store answers 403 to each upload whose key begins so."""
+
+    def refuse(operation, parameters):
+        if operation == "PutObject" and parameters["Key"].startswith(prefix):
+            answer = {
+                "Error": {"Code": "AccessDenied"},
+                "ResponseMetadata": {"HTTPStatusCode": 403},
+            }
+            raise ClientError(answer, operation)
+
+    return before_s3_calls(refuse)

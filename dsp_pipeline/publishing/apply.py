@@ -15,6 +15,7 @@ import psycopg
 from dsp_pipeline.db.postgres import Connection, first_line
 from dsp_pipeline.errors import PipelineError
 from dsp_pipeline.formats import FORMATS
+from dsp_pipeline.publishing import ownership
 from dsp_pipeline.publishing.ledger import Entry
 from dsp_pipeline.publishing.plan import Kind, PlanStep, Wanted
 from dsp_pipeline.publishing.report import DOWNLOADS, Exported
@@ -22,8 +23,6 @@ from dsp_pipeline.publishing.session import Session
 from dsp_pipeline.runtime.scratch import scratch
 from dsp_pipeline.storage.bucket import STORAGE_ERRORS, UPLOADS_AT_ONCE, sha256_of
 
-#: Every upload carries this metadata. It tells our objects from others' if the ledger is lost.
-MARK = {"written-by": "dsp-pipeline"}
 _OBJECT_ERRORS = (PipelineError, psycopg.Error, OSError, *STORAGE_ERRORS)
 #: Files are noted in the ledger together, but once they add up to this, they start on their way.
 _MAX_WAITING_BYTES = 8 << 20
@@ -36,17 +35,14 @@ _CONTENT_TYPES = {f".{format.extension}": format.content_type for format in FORM
 }
 
 
-def is_marked(metadata: dict[str, str] | None) -> bool:
-    return metadata is not None and MARK.items() <= metadata.items()
-
-
 def _content_type(key: str) -> str:
     known = _CONTENT_TYPES.get(PurePosixPath(key).suffix)
     return known or mimetypes.guess_type(key)[0] or "application/octet-stream"
 
 
-def _metadata(generated_at: datetime) -> dict[str, str]:
-    return MARK | {"generated-at": f"{generated_at.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"}
+def _metadata(key: str, generated_at: datetime) -> dict[str, str]:
+    moment = f"{generated_at.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
+    return ownership.mark(key) | {"generated-at": moment}
 
 
 class _File(NamedTuple):
@@ -95,12 +91,14 @@ class Publisher:
         session.ledger.mark_missing([entry.key for entry in ordered])
         for entry in ordered:
             try:
-                session.bucket.delete(entry.key)
+                is_ours = not ownership.is_someone_elses(session.bucket, entry.key, entry)
+                if is_ours:
+                    session.bucket.delete(entry.key)
             except STORAGE_ERRORS as error:
                 self.report.failures.append(f"{entry.key} is not deleted: {first_line(error)}")
                 continue
             deleted.append(entry.key)
-            if entry.is_stored:
+            if is_ours and entry.is_stored:
                 self.report.counts_for(entry).removed += 1
         session.ledger.forget(deleted)
         return len(deleted) == len(ordered)
@@ -214,15 +212,17 @@ class UploadBatch:
         The keys of the downloads are the portal's, so whatever has one of them is replaced.
         """
         session, pool = self._session, self._publisher.pool
-        new = [it.entry.key for it in files if not it.before and it.entry.output != DOWNLOADS]
-        known = session.ledger.look_up(new)
-        asked = {key: pool.submit(session.bucket.metadata, key) for key in new if key not in known}
+        keys = [file.entry.key for file in files if file.entry.output != DOWNLOADS]
+        known = session.ledger.look_up(keys)
+        is_taken = {
+            key: pool.submit(ownership.is_someone_elses, session.bucket, key, known.get(key))
+            for key in keys
+        }
         free = []
         for file in files:
             key = file.entry.key
             with self.failing_alone(file.entry.output, key):
-                found = asked[key].result() if key in asked else None
-                if found is not None and not is_marked(found):
+                if key in is_taken and is_taken[key].result():
                     raise PipelineError(
                         "the bucket has an object there that the pipeline did not write, and it "
                         "is left as it is. Move it away, or publish to another bucket"
@@ -240,14 +240,14 @@ class UploadBatch:
                 same = replace(entry, etag=before.etag, generated_at=before.generated_at)
                 return same if before.has_headers else self._set_headers(same)
             now = datetime.now(UTC).replace(microsecond=0)
-            content_type = _content_type(entry.key)
-            stored = self._session.bucket.upload(path, entry.key, content_type, _metadata(now))
+            content_type, metadata = _content_type(entry.key), _metadata(entry.key, now)
+            stored = self._session.bucket.upload(path, entry.key, content_type, metadata)
             return replace(entry, etag=stored.etag, generated_at=now)
         finally:
             path.unlink()
 
     def _set_headers(self, entry: Entry) -> Entry:
-        metadata = _metadata(entry.generated_at)
+        metadata = _metadata(entry.key, entry.generated_at)
         etag = self._session.bucket.set_headers(entry.key, _content_type(entry.key), metadata)
         return replace(entry, etag=etag, has_headers=True)
 

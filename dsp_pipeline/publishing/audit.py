@@ -1,11 +1,10 @@
-"""Compares the ledger with what the bucket really holds. Only `record` writes anything."""
+"""Compares the ledger with what the bucket really holds. Only the `record_` functions write."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import groupby
 
-from dsp_pipeline.publishing import keys, ledger, outputs, territories
-from dsp_pipeline.publishing.apply import is_marked
+from dsp_pipeline.publishing import keys, ledger, outputs, ownership, territories
 from dsp_pipeline.publishing.keys import COUNTRY, Territory
 from dsp_pipeline.publishing.ledger import DIFFERENT, MISSING, Entries, Entry
 from dsp_pipeline.publishing.report import DOWNLOADS
@@ -92,10 +91,13 @@ def damaged(session: Session, among: list[Territory], findings: Entries) -> list
     return list(found.values())
 
 
-def record(session: Session, among: list[Territory], findings: Entries) -> None:
-    """Has what is damaged written again. A damaged document is found by its entry alone."""
+def record_damage(session: Session, findings: Entries) -> None:
     session.ledger.save_findings(list(findings.values()))
-    territories.make_pending(session.dsp, damaged(session, among, findings))
+
+
+def record_as_pending(session: Session, among: list[Territory]) -> None:
+    """Makes pending the territories whose objects the ledger has as damaged or unfinished."""
+    territories.make_pending(session.dsp, damaged(session, among, {}))
 
 
 def forgotten(session: Session) -> list[Entry]:
@@ -108,5 +110,5 @@ def forgotten(session: Session) -> list[Entry]:
     return [
         entry_for(key, FORGOTTEN, listed[key])
         for key in sorted(unknown)
-        if not keys.prefix_of(key) and is_marked(bucket.metadata(key))
+        if not keys.prefix_of(key) and ownership.is_marked(key, bucket.metadata(key))
     ]

@@ -12,7 +12,7 @@ from dsp_pipeline.portal import gate
 from dsp_pipeline.publishing import audit, cleanup, documents, pending
 from dsp_pipeline.publishing.contents import ContentsCache
 from dsp_pipeline.publishing.keys import COUNTRY, NO_STATE, Owner, Territory
-from dsp_pipeline.publishing.ledger import Ledger
+from dsp_pipeline.publishing.ledger import Entries, Ledger
 from dsp_pipeline.publishing.output import DocumentOutput, Groups
 from dsp_pipeline.publishing.plan import Kind, PlanStep, removal, step_for
 from dsp_pipeline.publishing.published import Published
@@ -61,7 +61,9 @@ def plan_of_rows(session: Session, territories: list[Territory]) -> Iterator[Pla
 
 
 def plan_of_documents(session: Session) -> Iterator[PlanStep]:
-    published, outputs = documents.open_outputs(session)
+    # A run mends a damaged object before it makes the documents, so links to that object stay.
+    findings = session.ledger.findings
+    published, outputs = documents.open_outputs(replace(session, ledger=Ledger(session.dsp)))
     states = [t.id for t in published.territories.values() if t.level == 2]
     with scratch(session.settings.geo_file_generation.staging_dir, session.progress) as folder:
         path = folder / "document"
@@ -69,19 +71,26 @@ def plan_of_documents(session: Session) -> Iterator[PlanStep]:
             published.turn_to(state)
             owners = published.owners_in(state)
             for output in outputs:
-                yield from _compare(published, output, output.of_state(state), owners, path)
+                yield from _compare(
+                    published, output, output.of_state(state), owners, findings, path
+                )
         for output in outputs:
-            yield from _compare(published, output, output.of_country(), [COUNTRY], path)
+            yield from _compare(published, output, output.of_country(), [COUNTRY], findings, path)
 
 
 def _compare(
-    published: Published, output: DocumentOutput, groups: Groups, owners: list[Owner], path: Path
+    published: Published,
+    output: DocumentOutput,
+    groups: Groups,
+    owners: list[Owner],
+    findings: Entries,
+    path: Path,
 ) -> Iterator[PlanStep]:
     """A document is made again and judged by its bytes, which proves more than its digest."""
     # A document that comes twice is right as it comes last.
     wanted = {document.key: document for group in groups for document in group}
     for key, document in wanted.items():
-        step = step_for(output.name, document, published.entries.get(key))
+        step = step_for(output.name, document, findings.get(key) or published.entries.get(key))
         if step.entry and step.kind in (Kind.RIGHT, Kind.STALE):
             document.write(path)
             is_same = sha256_of(path) == step.entry.sha256

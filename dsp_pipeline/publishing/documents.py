@@ -17,7 +17,7 @@ from dsp_pipeline.publishing import ledger, outputs, pending, places
 from dsp_pipeline.publishing.apply import Publisher
 from dsp_pipeline.publishing.keys import COUNTRY, NO_STATE, Owner
 from dsp_pipeline.publishing.ledger import Entry
-from dsp_pipeline.publishing.output import DocumentOutput, Groups
+from dsp_pipeline.publishing.output import WITHDRAWALS, DocumentOutput, Groups
 from dsp_pipeline.publishing.plan import Kind, step_for
 from dsp_pipeline.publishing.published import Published
 from dsp_pipeline.publishing.report import DOWNLOADS
@@ -25,6 +25,7 @@ from dsp_pipeline.publishing.session import Session
 
 #: The subject of the signature of all documents. Each state's have one of their own too.
 _SUBJECT = "documents"
+_LOCK = "the manifest and the catalogue"
 #: So many are written to the disk before their uploads are waited for.
 _AT_ONCE = 200
 
@@ -67,7 +68,7 @@ def are_due(session: Session) -> bool:
     return has_any(_in_need_of_repair(session)) or has_any(unwanted(session))
 
 
-def distrust(session: Session) -> None:
+def force_rebuild(session: Session) -> None:
     """Has every document made again. Only those that then differ are uploaded."""
     names = [output.name for output in outputs.of_documents(session.settings)]
     update = "UPDATE {} SET digest = 'distrusted' WHERE digest <> '' AND {}"
@@ -79,8 +80,18 @@ def distrust(session: Session) -> None:
 def update(publisher: Publisher) -> None:
     session = publisher.session
     if are_due(session):
-        with session.lock("the manifest and the catalogue"):
+        with session.lock(_LOCK):
             _Update(publisher).run()
+
+
+def take_down(publisher: Publisher) -> None:
+    """Deletes the documents that name properties, and were made before the latest withdrawal."""
+    session = publisher.session
+    with session.lock(_LOCK):
+        version = places.withdrawals_version(session)
+        outdated = session.ledger.read(fragment("details ->> {} <> {}", WITHDRAWALS, version))
+        if publisher.delete(outdated.values()):
+            publisher.report.taken_down += sum(entry.is_stored for entry in outdated.values())
 
 
 class _Update:

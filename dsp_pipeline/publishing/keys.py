@@ -20,6 +20,7 @@ NO_STATE = NO_MUNICIPALITY = ""
 #: An object belongs to a territory, given as its level and id, or to the country.
 Owner = tuple[int, str]
 COUNTRY: Owner = (0, "")
+MANIFEST = "manifest.json"
 _DOWNLOAD_KEY = re.compile(rf"([a-z]+)/({_PREFIX})_[A-Za-z0-9_-]+\.([a-z]+)")
 
 

@@ -23,7 +23,8 @@ from dsp_pipeline.publishing.themes import ThemeTable
 class Output:
     #: Its name in the ledger and in reports. Its asset in Dagster is `download_NAME`.
     name: ClassVar[str]
-    #: How its keys begin. After a restore, the publisher looks there for forgotten objects.
+    #: Each of its keys begins with one of these. The publisher looks there for old versions after a
+    #: withdrawal, and for objects that the ledger has lost after a restore.
     prefixes: ClassVar[tuple[str, ...]]
 
     @classmethod
@@ -76,6 +77,11 @@ class RowOutput(Output, ABC):
 
 #: The objects of a group may link to those of an earlier group, which are stored by then.
 Groups = Iterable[list[Wanted]]
+
+
+#: A document that names properties has this label, with `places.withdrawals_version`. A later
+#: withdrawal deletes the document if it cannot be made again.
+WITHDRAWALS = "withdrawals"
 
 
 class DocumentOutput(Output):

@@ -3,6 +3,11 @@
 Each output says which objects it wants (`output.py`). The ledger says which the bucket has
 (`ledger.py`). Their difference is a plan (`plan.py`), which the publisher applies (`apply.py`).
 Only the pending territories are planned for (`pending.py`), so the work follows what has changed.
+
+A territory of level 2 is a state, and one of level 3 is a municipality. The *documents* are the
+objects that describe the others, such as the manifest and the site's pages. An *orphan* has a
+download's key, but no territory or theme. A *forgotten* object is ours, but a restore has taken it
+out of the ledger. A withdrawal leaves a *takedown request* for each territory that it concerns.
 """
 
 import time
@@ -40,7 +45,7 @@ def publish_downloads(
 ) -> Exported:
     """Publishes all that is pending. A named state is checked whole, unless `only_pending`.
 
-    `deep` does for every territory what naming a state does for that state's.
+    `deep` reads every object back, and compares every territory with its rows, pending or not.
     `municipalities_only` leaves the states' own files pending, and does not look for damaged files.
     """
     is_forced = deep or (state is not None and not only_pending)
@@ -48,7 +53,7 @@ def publish_downloads(
         for warning in session.themes.warnings:
             progress.warn(warning)
         _DownloadsRun(publisher, state, is_forced, municipalities_only, confirm_deletes).run()
-    return _checked(publisher)
+    return _report_or_raise(publisher)
 
 
 def publish_documents(settings: Settings, progress: Progress) -> Exported:
@@ -57,7 +62,9 @@ def publish_documents(settings: Settings, progress: Progress) -> Exported:
         gate.require_mended(session.geo)
         documents.update(publisher)
     if publisher.report.failures:
-        raise ServiceError(_some("Some documents are not published:", publisher.report.failures))
+        raise ServiceError(
+            _bullet_list("Some documents are not published:", publisher.report.failures)
+        )
     return publisher.report
 
 
@@ -66,11 +73,10 @@ def take_down_withdrawn(settings: Settings, progress: Progress) -> int:
     with open_session(settings, progress) as session, open_publisher(session) as publisher:
         if takedowns.read(session.dsp):
             for territory in pending.all_territories(session):
-                if territory.takedown:
-                    takedown.take_down(publisher, territory)
+                _take_down(publisher, territory)
             takedown.finish(publisher)
     if publisher.report.failures:
-        raise ServiceError(_some("Not all could be taken down:", publisher.report.failures))
+        raise ServiceError(_bullet_list("Not all could be taken down:", publisher.report.failures))
     return publisher.report.taken_down
 
 
@@ -89,15 +95,12 @@ class _DownloadsRun:
 
     def run(self) -> None:
         session, publisher = self.session, self.publisher
-        save_own_filters(
-            session.dsp, session.themes.own_filters, keep=bool(session.themes.problems)
-        )
+        # This tells the migration which territory to flag for a theme with a filter of its own.
+        themes = session.themes
+        save_own_filters(session.dsp, themes.own_filters, keep=bool(themes.problems))
         requested = [territory for territory in self._in_scope() if territory.takedown]
         if gate.awaits_migration(session.geo):
-            # A restored geo-target may have old or withdrawn rows, so nothing is made from it.
-            if requested:
-                self._take_down(requested)
-            gate.require_mended(session.geo)
+            self._stop_after_restore(requested)
 
         self._find_damage()
         # Municipalities come first: their files are small, and most people ask for those.
@@ -108,9 +111,20 @@ class _DownloadsRun:
         for state in states:
             self._export(state, level=2)
         self._remove_orphans()
-        self._take_down(requested)
+        # An export meets its territory's request. Where none has, the objects are deleted.
+        for territory in requested:
+            _take_down(publisher, territory)
+        documents.update(publisher)
         takedown.finish(publisher)
         self._remove_forgotten()
+
+    def _stop_after_restore(self, requested: list[Territory]) -> None:
+        """Raises, since a restored geo-target may have old or withdrawn rows. It only deletes."""
+        for territory in requested:
+            _take_down(self.publisher, territory)
+        if requested:
+            documents.take_down(self.publisher)
+        gate.require_mended(self.session.geo)
 
     def _in_scope(self) -> list[Territory]:
         """Reads the territories of this run. Any run looks after the rows that are in no state."""
@@ -133,8 +147,8 @@ class _DownloadsRun:
         if self.is_forced:
             territories.make_pending(session.dsp, in_scope)
         if self.is_forced and self.state is None:
-            documents.distrust(session)
-        audit.record(session, in_scope, {})
+            documents.force_rebuild(session)
+        audit.record_as_pending(session, in_scope)
         # The sensor's runs for an edit do not wait for a listing of all objects.
         is_for_an_edit = self.municipalities_only and (
             self.state is not None or any(pending.is_pending(session, t) for t in in_scope)
@@ -142,35 +156,42 @@ class _DownloadsRun:
         if is_for_an_edit and not self.is_forced:
             return
         self._is_audited = True
-        audit.record(session, [], audit.survey(session, [], of_country=True, deep=self.is_forced))
+        audit.record_damage(
+            session, audit.survey(session, [], of_country=True, deep=self.is_forced)
+        )
         for state in dict.fromkeys(territory.state for territory in in_scope):
             among = [territory for territory in in_scope if territory.state == state]
-            with self._failing_alone(state):
-                audit.record(session, among, audit.survey(session, among, deep=self.is_forced))
+            with _failing_alone(self.report, state):
+                audit.record_damage(session, audit.survey(session, among, deep=self.is_forced))
+                audit.record_as_pending(session, among)
 
     def _export(self, state: str | None, level: int) -> None:
         """Applies the plan of a state's municipalities, or of its own files."""
         session = self.session
-        with self._failing_alone(state), session.lock(lock_name(state, level)):
+        with _failing_alone(self.report, state), session.lock(lock_name(state, level)):
             started = time.monotonic()
             in_state = [t for t in pending.all_territories(session) if t.state == state]
             due = [t for t in in_state if t.level == level and pending.is_pending(session, t)]
             if not due:
                 return
             if not self._is_audited:
-                audit.record(session, [], audit.survey(session, due))
+                audit.record_damage(session, audit.survey(session, due))
             territories.make_pending(session.dsp, due)
-            # Versions are read before the snapshot, so a later change leaves its territory pending.
+            # That has raised their versions, so they are read again. It comes before the snapshot,
+            # so a later change leaves its territory pending.
             in_state = [t for t in pending.all_territories(session) if t.state == state]
             due = [t for t in in_state if t.level == level and pending.is_pending(session, t)]
-            trusted = {}
+            # A state need not read again the rows of a municipality that is still at this version.
+            level_3_versions = {}
             if level == 2 and not self.is_forced:
-                trusted = {t.id: t.version for t in in_state if t.level == 3}
+                level_3_versions = {t.id: t.version for t in in_state if t.level == 3}
             with session.snapshot() as snapshot:
                 if state in states_being_migrated(snapshot.connection):
                     self._note_skipped(state)
                     return
-                StateExport(self.publisher, snapshot, due, trusted, self.confirm_deletes).run()
+                StateExport(
+                    self.publisher, snapshot, due, level_3_versions, self.confirm_deletes
+                ).run()
             if state and level == 2:
                 territories.save_state_build(session.dsp, state, time.monotonic() - started)
         if state and state not in self.report.states:
@@ -182,17 +203,6 @@ class _DownloadsRun:
             f"{state or 'What is in no state'} is skipped and stays pending: a migration has yet "
             "to finish with it."
         )
-
-    @contextmanager
-    def _failing_alone(self, state: str | None) -> Iterator[None]:
-        """If one state is locked, or the store refuses something of it, the others go on."""
-        try:
-            yield
-        except ClientError as error:
-            self.report.failures.append(f"{state or 'No state'}: {first_line(error)}")
-        except GuardError as error:
-            self.report.failures.append(str(error))
-            self.report.skipped.append(state)
 
     def _remove_orphans(self) -> None:
         session = self.session
@@ -208,13 +218,6 @@ class _DownloadsRun:
         if listed or cleanup.is_due(session):
             cleanup.clean_up(self.publisher, listed, self.confirm_deletes)
 
-    def _take_down(self, requested: list[Territory]) -> None:
-        """Deletes what may hold something withdrawn, and then updates the documents."""
-        for territory in requested:
-            with self._failing_alone(territory.state):
-                takedown.take_down(self.publisher, territory)
-        documents.update(self.publisher)
-
     def _remove_forgotten(self) -> None:
         """After a restore, the bucket may have objects of ours that the ledger does not."""
         session = self.session
@@ -229,20 +232,40 @@ class _DownloadsRun:
             gate.note_no_forgotten_objects(session.dsp)
 
 
-def _checked(publisher: Publisher) -> Exported:
+@contextmanager
+def _failing_alone(report: Exported, state: str | None) -> Iterator[None]:
+    """If one state is locked, or the store refuses something of it, the others go on."""
+    try:
+        yield
+    except ClientError as error:
+        report.failures.append(f"{state or 'No state'}: {first_line(error)}")
+    except GuardError as error:
+        report.failures.append(str(error))
+        report.skipped.append(state)
+
+
+def _take_down(publisher: Publisher, territory: Territory) -> None:
+    if territory.takedown:
+        with _failing_alone(publisher.report, territory.state):
+            takedown.take_down(publisher, territory)
+
+
+def _report_or_raise(publisher: Publisher) -> Exported:
     report, session = publisher.report, publisher.session
     problems = session.themes.problems
     if report.notes:
-        session.progress.warn(_some("Notes on the files (the manifest has all):", report.notes))
+        session.progress.warn(
+            _bullet_list("Notes on the files (the manifest has all):", report.notes)
+        )
     if report.failures:
         lead = "Some downloads failed; their territories stay pending, and the rest were published:"
-        raise ServiceError(_some(lead, problems + report.failures))
+        raise ServiceError(_bullet_list(lead, problems + report.failures))
     if problems:
         raise ConfigError(*problems)
     return report
 
 
-def _some(lead: str, lines: list[str]) -> str:
+def _bullet_list(lead: str, lines: list[str]) -> str:
     distinct = list(dict.fromkeys(lines))
     shown = distinct[:_SHOWN]
     if len(distinct) > _SHOWN:

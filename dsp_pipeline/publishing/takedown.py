@@ -5,16 +5,25 @@ An export meets a territory's request. Here, what could not be rebuilt is delete
 """
 
 from collections.abc import Iterator
+from itertools import filterfalse
 
 from botocore.exceptions import ClientError
 
 from dsp_pipeline.db.postgres import first_line
 from dsp_pipeline.portal import takedowns
-from dsp_pipeline.publishing import audit, cleanup, documents, keys, ledger, outputs, territories
-from dsp_pipeline.publishing.apply import Publisher, is_marked
+from dsp_pipeline.publishing import (
+    audit,
+    cleanup,
+    documents,
+    keys,
+    ledger,
+    outputs,
+    ownership,
+    territories,
+)
+from dsp_pipeline.publishing.apply import Publisher
 from dsp_pipeline.publishing.keys import COUNTRY, Territory
 from dsp_pipeline.publishing.output import RowOutput
-from dsp_pipeline.publishing.outputs import manifest
 from dsp_pipeline.publishing.outputs.change_files import index as change_index
 from dsp_pipeline.publishing.session import Session, lock_name
 
@@ -27,7 +36,7 @@ def take_down(publisher: Publisher, territory: Territory) -> None:
         if request is None or request != territory.takedown:
             return
         territories.make_pending(session.dsp, [territory])
-        session.ledger.save_findings(list(audit.survey(session, [territory]).values()))
+        audit.record_damage(session, audit.survey(session, [territory]))
         of_rows = ledger.of_outputs(it.name for it in outputs.ALL if issubclass(it, RowOutput))
         entries = session.ledger.read(ledger.owned_by([territory.owner]), of_rows).values()
         if territory.level == 2:
@@ -38,12 +47,17 @@ def take_down(publisher: Publisher, territory: Territory) -> None:
 
 
 def finish(publisher: Publisher) -> None:
-    """Meets the country's request, once it is the last: orphans, documents and old versions go."""
+    """Meets the country's request, once it is the last: orphans, documents and old versions go.
+
+    Documents that may name a withdrawn property do not wait for that.
+    """
     session, failures = publisher.session, publisher.report.failures
     requests = takedowns.read(session.dsp)
+    failed_before = len(failures)
+    if requests:
+        documents.take_down(publisher)
     if list(requests) != [COUNTRY]:
         return
-    failed_before = len(failures)
     cleanup.clean_up(publisher, cleanup.list_downloads(session.bucket), confirmed=True)
     publisher.delete(audit.forgotten(session))
     documents.update(publisher)
@@ -64,16 +78,17 @@ def old_versions(session: Session) -> Iterator[tuple[str, str]]:
     bucket = session.bucket
     keeps_versions = bucket.keeps_versions()
     if keeps_versions is None:
-        keeps_versions = bucket.has_version_id(manifest.KEY)
+        keeps_versions = bucket.has_version_id(keys.MANIFEST)
     if not keeps_versions:
         return
-    known = set(session.ledger.keys())
+    # Release 0.1 gave its objects no mark.
+    known = set(filterfalse(ownership.is_common, session.ledger.keys()))
     for prefix in sorted({prefix for output in outputs.ALL for prefix in output.prefixes}):
         # The listing ends first, as a store may lose its place when a version goes.
         for key, version in list(bucket.old_versions(prefix)):
             if (
                 key in known
                 or keys.prefix_of(key)
-                or is_marked(bucket.version_metadata(key, version))
+                or ownership.is_marked(key, bucket.version_metadata(key, version))
             ):
                 yield key, version

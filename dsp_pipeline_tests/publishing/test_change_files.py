@@ -8,10 +8,12 @@ from itertools import count
 
 import pytest
 
-from dsp_pipeline.errors import ConfigError
+from dsp_pipeline.errors import ConfigError, ServiceError
+from dsp_pipeline.portal import withdrawals
 from dsp_pipeline.publishing.outputs.change_files import changed_rows
+from dsp_pipeline.publishing.outputs.downloads import Downloads
 from dsp_pipeline_tests.consumer import Consumer, index_of, rows_of
-from dsp_pipeline_tests.faults import Crash
+from dsp_pipeline_tests.faults import Crash, refusing_uploads
 from dsp_pipeline_tests.migration.fuse import Fuse
 from dsp_pipeline_tests.processes import PROJECT
 from dsp_pipeline_tests.world import square, theme
@@ -238,8 +240,38 @@ def test_the_script_in_the_manual_follows_a_state(published):
     world.call("withdraw", "a4")
     assert follow() == "Fetched the full file, at sequence 4.\n"
     assert json.loads(world.read("changes/A/index.json"))["files"] == []
+    kept = copy.read_bytes()
+    world.add_property("a5")
+    publish(world)
+    with refusing_uploads(FULL):
+        world.call("withdraw", "a5")
+        with pytest.raises(ServiceError):
+            world.export()
+    with pytest.raises(subprocess.CalledProcessError) as refused:
+        run_script()
+    assert "try again later" in refused.value.stderr and copy.read_bytes() == kept
     world.call("withdraw", *world.geo.column("SELECT id FROM dsp.area_of_interest"))
     assert run_script() == "The state has no rows of this theme.\n" and copy.read_text() == ""
+
+
+@pytest.mark.slow
+def test_index_that_leaves_out_a_withdrawn_property_says_to_refetch(published, monkeypatch):
+    world, wanted = published, Downloads.wanted
+    world.edit("property", "a2", municipality="B1")
+    publish(world)
+    world.add_property("a4")
+
+    def withdraw_meanwhile(self, territory, entries):
+        if territory.owner == (2, "A"):
+            withdrawals.decide(self.session.geo, self.session.dsp, "property", ["a2"], True, None)
+        return wanted(self, territory, entries)
+
+    monkeypatch.setattr(Downloads, "wanted", withdraw_meanwhile)
+    publish(world)
+
+    index = json.loads(world.read("changes/A/index.json"))
+    listed = {file["sequence"] for file in index["files"]}
+    assert (index["oldest_sequence"], index["sequence"], listed) == (2, 3, {3})
 
 
 @pytest.mark.slow

@@ -62,7 +62,8 @@ def test_keys_content_types_and_metadata(migrated):
     for head in heads.values():
         metadata = {name.lower(): value for name, value in head["Metadata"].items()}
         value = metadata.pop("generated-at")
-        assert (metadata, head["CacheControl"]) == ({"written-by": "dsp-pipeline"}, "no-cache")
+        assert sorted(metadata) == ["written-by", "written-for"]
+        assert (metadata["written-by"], head["CacheControl"]) == ("dsp-pipeline", "no-cache")
         assert re.fullmatch(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ", value)
     assert migrated.flagged() == set()
     assert (

@@ -3,10 +3,9 @@
 import json
 
 import pytest
-from botocore.exceptions import ClientError
 
 from dsp_pipeline.errors import ServiceError
-from dsp_pipeline_tests.faults import before_s3_calls
+from dsp_pipeline_tests.faults import refusing_uploads
 
 THEIRS = [
     "stac/sentinel-2/collection.json",
@@ -59,6 +58,34 @@ def test_it_stops_at_someone_elses_front_page(everything):
 
 
 @pytest.mark.slow
+def test_a_front_page_that_someone_put_in_place_of_ours_is_theirs(everything):
+    world = everything
+    world.export()
+    world.s3.put_object(Bucket=world.bucket, Key="index.html", Body=b"theirs")
+
+    with pytest.raises(ServiceError, match=r"index\.html: .* the pipeline did not write"):
+        world.export()
+    world.config["pipeline"]["catalogue"] = False
+    world.export()
+
+    assert world.read("index.html") == b"theirs"
+    assert "catalog.json" not in world.keys() and world.verify(bucket=True) == []
+
+
+@pytest.mark.slow
+def test_a_copy_of_our_object_is_not_ours(migrated):
+    world, copies = migrated, {"manifest.json.backup", "csv/archive/manifest.json"}
+    world.export()
+    for key in copies:
+        source = {"Bucket": world.bucket, "Key": "manifest.json"}
+        world.s3.copy_object(Bucket=world.bucket, Key=key, CopySource=source)
+
+    world.export(deep=True)
+
+    assert copies < world.keys()
+
+
+@pytest.mark.slow
 def test_a_refused_change_file_holds_back_no_other_state(everything):
     world = everything
     world.export()
@@ -66,15 +93,7 @@ def test_a_refused_change_file_holds_back_no_other_state(everything):
         world.edit("property", code, owner="second")
     world.migrate()
 
-    def refuse(operation, parameters):
-        if parameters.get("Key", "").startswith("changes/A/0"):
-            answer = {
-                "Error": {"Code": "AccessDenied"},
-                "ResponseMetadata": {"HTTPStatusCode": 403},
-            }
-            raise ClientError(answer, operation)
-
-    with before_s3_calls(refuse), pytest.raises(ServiceError, match="changes/A/000000002"):
+    with refusing_uploads("changes/A/0"), pytest.raises(ServiceError, match="changes/A/000000002"):
         world.export()
 
     assert world.flagged() == {"A"}

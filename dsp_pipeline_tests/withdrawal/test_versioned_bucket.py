@@ -49,6 +49,19 @@ def test_old_versions_go_but_not_those_of_other_people(versioned):
     assert len(versions_holding(versioned, b"theirs")) == 2
 
 
+def test_old_version_of_a_front_page_from_before_ours_stays(versioned):
+    world = versioned
+    world.s3.put_object(Bucket=world.bucket, Key="index.html", Body=b"their front page")
+    world.s3.delete_object(Bucket=world.bucket, Key="index.html")
+    world.config["pipeline"]["catalogue"] = True
+    world.export()
+
+    assert world.call("withdraw", "p-court")[0] == 0
+
+    assert versions_holding(world, b"their front page") == ["index.html"]
+    assert versions_holding(world, b"Secreta") == []
+
+
 def test_it_fails_naming_the_permission_and_the_next_run_finishes(versioned):
     def refuse(operation, parameters):
         if operation == "DeleteObject" and "VersionId" in parameters:

@@ -9,21 +9,19 @@ from dsp_pipeline.db.sql import fragment, statement
 from dsp_pipeline.formats.dbf import field_names
 from dsp_pipeline.portal.signatures import signature
 from dsp_pipeline.publishing import ledger
-from dsp_pipeline.publishing.keys import COUNTRY
+from dsp_pipeline.publishing.keys import COUNTRY, MANIFEST
 from dsp_pipeline.publishing.output import DocumentOutput, Groups
 from dsp_pipeline.publishing.plan import Wanted, WrittenObject
 from dsp_pipeline.publishing.report import DOWNLOADS
 from dsp_pipeline.publishing.session import Session
 from dsp_pipeline.publishing.themes import ThemeTable, known_formats
 
-KEY = "manifest.json"
-
 
 class Manifest(DocumentOutput):
     """Publishes the manifest, which lists every download with its checksum."""
 
     name = "manifest"
-    prefixes = (KEY,)
+    prefixes = (MANIFEST,)
 
     @classmethod
     def depends_on(cls, session: Session) -> dict[str, Any]:
@@ -33,7 +31,9 @@ class Manifest(DocumentOutput):
         # A row gets a new xmin whenever it is written.
         total = "SELECT sum(hashtextextended(key || xmin, 0)) FROM {} WHERE output = {}"
         files = value(self.session.dsp, fragment(total, ledger.TABLE, DOWNLOADS))
-        yield [Wanted(KEY, COUNTRY, signature(files, self.depends_on(self.session)), self._write)]
+        yield [
+            Wanted(MANIFEST, COUNTRY, signature(files, self.depends_on(self.session)), self._write)
+        ]
 
     def _write(self, path: Path) -> WrittenObject:
         """Writes one line for each file."""

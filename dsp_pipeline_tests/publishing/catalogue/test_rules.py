@@ -8,7 +8,9 @@ import pytest
 
 from dsp_pipeline.errors import ConfigError
 from dsp_pipeline.publishing.due import find_due
+from dsp_pipeline.publishing.ownership import mark
 from dsp_pipeline.publishing.session import open_session
+from dsp_pipeline_tests.faults import refusing_uploads
 from dsp_pipeline_tests.publishing.catalogue.site import (
     broken_links,
     catalogue_keys,
@@ -183,6 +185,22 @@ def test_withdrawal_takes_the_catalogue_down_when_it_cannot_be_rebuilt(world):
 
 
 @pytest.mark.slow
+def test_withdrawn_id_leaves_a_neighbours_overlaps_although_nothing_can_be_uploaded(world):
+    world.config["pipeline"]["statistics"] = True
+    world.add_property("p-court", "A2", shape=square(-48.002))
+    world.add_property("neighbour", "B1", shape=square(-48.005))
+    publish(world)
+    assert "site/level-3/B1.overlaps-0.js" in holding(world, "p-court")
+
+    with refusing_uploads("site/"):
+        assert world.call("withdraw", "p-court")[0] == 1
+
+    assert holding(world, "p-court") == set()
+    publish(world)
+    assert "site/level-3/B1.overlaps-0.js" in world.keys() and world.verify(bucket=True) == []
+
+
+@pytest.mark.slow
 def test_territories_that_go_move_or_are_renamed(world):
     world.config["execution-jobs"]["reconciliation-jobs"] = True
     publish(world)
@@ -239,20 +257,21 @@ def test_damage_is_reported_noticed_and_mended(world, key):
 @pytest.mark.slow
 def test_verify_finds_stale_and_stray_objects(world):
     publish(world)
-    world.s3.put_object(Bucket=world.bucket, Key="site/level-3/Z9.html", Body=b"x")
+    stray = "site/level-3/Z9.html"
+    world.s3.put_object(Bucket=world.bucket, Key=stray, Body=b"x", Metadata=mark(stray))
     world.geo.execute("UPDATE dsp.area_of_interest SET owner = 'by hand' WHERE id = 'p4'")
     world.config["pipeline"]["publisher"]["contact"] = "new@example.org"
 
     found = {(kind, key) for where, *_, kind, keys in world.verify(bucket=True) for key in keys}
 
     assert found > {
-        ("extra", "site/level-3/Z9.html"),
+        ("extra", stray),
         ("stale", "site/level-3/B1.outlines.js"),
         ("stale", "dataset/properties/level_2=B/data.parquet"),
         ("stale", "site/level-3/A1.html"),
     }
     world.reconcile()
-    world.export()
+    world.export(deep=True)
     assert world.verify(bucket=True) == []
 
 

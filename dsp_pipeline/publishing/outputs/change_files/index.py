@@ -81,11 +81,12 @@ def withdrawn_until(dsp: Connection) -> dict[str, int]:
     return dict(run(dsp, statement("publishing/outputs/change_files/select_withdrawn")).fetchall())
 
 
-def as_json(index: ChangeIndex, files: Iterable[Entry]) -> bytes:
+def as_json(index: ChangeIndex, rows: dict[str, int], files: Iterable[Entry]) -> bytes:
     """Writes one line for each file."""
     lines = ",".join("\n" + json.dumps(_described(file), separators=(",", ":")) for file in files)
     numbers = f'"sequence":{index.sequence},"oldest_sequence":{index.oldest_sequence}'
-    return f'{{"version":1,"series":"{index.series}",{numbers},\n"files":[{lines}\n]}}\n'.encode()
+    head = f'"version":1,"series":"{index.series}",{numbers},\n"rows":{json.dumps(rows)}'
+    return f'{{{head},\n"files":[{lines}\n]}}\n'.encode()
 
 
 def _described(file: Entry) -> dict[str, object]:

@@ -1,6 +1,7 @@
 """A state's change files and their index."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 from dsp_pipeline.config.settings import Settings
@@ -52,13 +53,19 @@ class ChangeFiles(RowOutput):
     def wanted(self, territory: Territory, entries: Entries) -> Iterator[Wanted]:
         dsp, state = self.session.dsp, territory.id
         index = indexes.read(dsp, state)
+        # A withdrawal may have come since `prepare`.
         oldest = max(index.oldest_sequence, indexes.withdrawn_until(dsp).get(state, 0))
+        index = replace(index, oldest_sequence=oldest)
         files = [
             file
             for file in indexes.change_files(entries.values())
             if oldest < indexes.sequence_of(file) <= index.sequence
         ]
         yield from map(as_stored, files)
-        digest = signature(index, [(file.key, file.sha256) for file in files])
-        write = from_bytes(partial(indexes.as_json, index, files))
+        rows = {
+            table.theme.code: self.rows.contents(territory, table).rows
+            for table in self.session.themes.tables
+        }
+        digest = signature(index, rows, [(file.key, file.sha256) for file in files])
+        write = from_bytes(partial(indexes.as_json, index, rows, files))
         yield Wanted(indexes.index_key(state), territory.owner, digest, write)

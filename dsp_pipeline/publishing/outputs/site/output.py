@@ -9,11 +9,11 @@ from psycopg.sql import SQL
 
 from dsp_pipeline.portal.signatures import signature
 from dsp_pipeline.publishing import ledger, places
-from dsp_pipeline.publishing.keys import COUNTRY, NO_STATE
+from dsp_pipeline.publishing.keys import COUNTRY, MANIFEST, NO_STATE
 from dsp_pipeline.publishing.ledger import Entry
-from dsp_pipeline.publishing.output import Groups
+from dsp_pipeline.publishing.output import WITHDRAWALS, Groups
 from dsp_pipeline.publishing.outputs import catalogue_keys as keys
-from dsp_pipeline.publishing.outputs import manifest, statistics_csv
+from dsp_pipeline.publishing.outputs import statistics_csv
 from dsp_pipeline.publishing.outputs.catalogue import CatalogueOutput
 from dsp_pipeline.publishing.outputs.change_files.index import index_key
 from dsp_pipeline.publishing.outputs.site import map_scripts, pages
@@ -38,7 +38,7 @@ class SitePages(CatalogueOutput):
         ]
         search = self.document(keys.SEARCH_INDEX, COUNTRY, pages.search_index, self._searchable())
         yield [*shared, search]
-        further = {"manifest": manifest.KEY}
+        further = {"manifest": MANIFEST}
         if self.published.statistics:
             further |= {f"statistics_{level}": key for level, key in statistics_csv.KEYS.items()}
         states = [state for state in self.states.values() if state.id != NO_STATE]
@@ -124,6 +124,7 @@ class SitePages(CatalogueOutput):
                 place.owner,
                 signature(self.settings_digest, shown),
                 from_bytes(partial(read, number)),
+                labels={WITHDRAWALS: withdrawals},
             )
             for number in range(map_scripts.count_parts(rows))
         ]

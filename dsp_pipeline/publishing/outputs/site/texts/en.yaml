@@ -1,5 +1,7 @@
+# The names that the setting `language` accepts besides the code.
 language_names: [english]
 title: Land registry
+# The mark between thousands, and then the one before decimals.
 separators: ",."
 date: "{day} {month} {year}"
 months: [January, February, March, April, May, June, July, August, September, October, November, December]
@@ -9,7 +11,9 @@ home: Whole country
 search: Find a state or municipality
 search_hint: Name or code
 search_none: Nothing has that name or code.
+# The heading above the name of the country, a state and a municipality.
 level: [Open data, State, Municipality]
+# The heading of the list on the front page, a text that is not used, and that on a state's page.
 within: [States, "", Municipalities]
 no_state: No state
 code: Code

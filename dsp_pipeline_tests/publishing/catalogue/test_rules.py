@@ -243,7 +243,7 @@ def test_damage_is_reported_noticed_and_mended(world, key):
 
     for kind, harm in (
         ("missing", world.s3.delete_object),
-        ("different", lambda **at: world.s3.put_object(Body=b"x", **at)),
+        ("different", lambda **at: world.s3.put_object(Body=b"x", Metadata=mark(key), **at)),
     ):
         harm(Bucket=world.bucket, Key=key)
 

@@ -259,6 +259,7 @@ def test_rejects_are_counted_by_reason_and_any_can_be_looked_up(world, instance,
 
 
 def test_a_sweep_that_did_nothing_is_no_materialization(world, instance, execute):
+    world.config["pipeline"]["watch-undated-changes"] = False
     execute("migration", partition_key="all")
     world.add_property("p1")
 

@@ -265,7 +265,7 @@ def test_verify_finds_stale_and_stray_objects(world):
     found = {(kind, key) for where, *_, kind, keys in world.verify(bucket=True) for key in keys}
 
     assert found > {
-        ("extra", stray),
+        ("forgotten", stray),
         ("stale", "site/level-3/B1.outlines.js"),
         ("stale", "dataset/properties/level_2=B/data.parquet"),
         ("stale", "site/level-3/A1.html"),

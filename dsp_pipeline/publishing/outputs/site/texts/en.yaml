@@ -11,10 +11,10 @@ home: Whole country
 search: Find a state or municipality
 search_hint: Name or code
 search_none: Nothing has that name or code.
-# The heading above the name of the country, a state and a municipality.
-level: [Open data, State, Municipality]
-# The heading of the list on the front page, a text that is not used, and that on a state's page.
-within: [States, "", Municipalities]
+state: State
+municipality: Municipality
+states: States
+municipalities: Municipalities
 no_state: No state
 code: Code
 look_up: Look up any property on the map.

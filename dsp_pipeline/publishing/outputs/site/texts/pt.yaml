@@ -9,8 +9,10 @@ home: Todo o país
 search: Buscar estado ou município
 search_hint: Nome ou código
 search_none: Nada tem esse nome ou código.
-level: [Dados abertos, Estado, Município]
-within: [Estados, "", Municípios]
+state: Estado
+municipality: Município
+states: Estados
+municipalities: Municípios
 no_state: Sem estado
 code: Código
 look_up: Consulte qualquer imóvel no mapa.

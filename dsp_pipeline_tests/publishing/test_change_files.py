@@ -148,6 +148,7 @@ def test_oldest_sequence_moves_up_when_changes_cannot_be_given(published, cause,
     elif cause == "restore":
         world.restore(backup)
     elif cause == "age":
+        world.config["pipeline"]["journal-retention-days"] = 365
         world.dsp.execute(
             "UPDATE dsp_pipeline.ledger SET generated_at = '2020-01-01Z' WHERE output = 'changes'"
         )

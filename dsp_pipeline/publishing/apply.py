@@ -247,8 +247,20 @@ class UploadBatch:
             path.unlink()
 
     def _set_headers(self, entry: Entry) -> Entry:
-        metadata = _metadata(entry.key, entry.generated_at)
-        etag = self._session.bucket.set_headers(entry.key, _content_type(entry.key), metadata)
+        """Uses a copy in place, or else fetches the object and sends the same bytes again."""
+        bucket, key = self._session.bucket, entry.key
+        headers = _content_type(key), _metadata(key, entry.generated_at)
+        etag = bucket.set_headers(key, *headers)
+        if etag is None:
+            path = self._publisher.new_path(key)
+            with path.open("wb") as copy:
+                bucket.download(key, copy)
+            try:
+                if sha256_of(path) != entry.sha256:
+                    raise PipelineError("it is damaged. Run `dsp run downloads --deep`")
+                etag = bucket.upload(path, key, *headers).etag
+            finally:
+                path.unlink()
         return replace(entry, etag=etag, has_headers=True)
 
     def finish(self) -> None:

@@ -168,16 +168,22 @@ class Bucket:
         answer = self._describe(key)
         return bool(answer) and answer.get("VersionId", "null") != "null"
 
-    def set_headers(self, key: str, content_type: str, metadata: Mapping[str, str]) -> str:
-        """Copies the object onto itself within the store, and gives its new ETag."""
-        answer = self._client.copy_object(
+    def set_headers(self, key: str, content_type: str, metadata: Mapping[str, str]) -> str | None:
+        """Copies the object onto itself within the store, and gives its new ETag.
+
+        It gives None if the copy has not taken the headers, as on SeaweedFS.
+        """
+        self._client.copy_object(
             Bucket=self.name,
             Key=key,
             CopySource={"Bucket": self.name, "Key": key},
             MetadataDirective="REPLACE",
             **_headers(content_type, metadata),
         )
-        return str(answer["CopyObjectResult"]["ETag"]).strip('"')
+        answer = self._describe(key)
+        if answer and answer.get("CacheControl") == _CACHE_CONTROL:
+            return str(answer["ETag"]).strip('"')
+        return None
 
     def read(self, key: str) -> bytes | None:
         """Gives a small object's bytes, or None if there is no such object."""

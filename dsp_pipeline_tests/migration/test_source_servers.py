@@ -84,6 +84,8 @@ def test_replica_that_lags_or_cancels_a_read_loses_nothing(world, replica):
 
 @pytest.mark.slow
 def test_replica_counts_no_writes_so_it_is_scanned_by_the_clock(watched, replica):
+    # The dates alone would show a change among the rows of the lookback.
+    watched.config["pipeline"]["lookback-seconds"] = 0
     await_replay(watched, replica)
     watched.tick()
     watched.source.execute(

@@ -72,9 +72,9 @@ def object_versions(world):
     return versions
 
 
-def cache_headers(world):
-    heads = (world.s3.head_object(Bucket=world.bucket, Key=key) for key in world.keys(True))
-    return {head.get("CacheControl") for head in heads}
+def without_cache_header(world):
+    heads = {key: world.s3.head_object(Bucket=world.bucket, Key=key) for key in world.keys(True)}
+    return [key for key, head in heads.items() if head.get("CacheControl") != "no-cache"]
 
 
 def succeed(world, *arguments):
@@ -117,7 +117,7 @@ def test_next_run_rewrites_nothing_and_every_report_answers(world, run_release):
         succeed(world, *job)
         assert (row_versions(world.geo), row_versions(world.dsp), object_versions(world)) == before
     read_reports()
-    assert cache_headers(world) == {"no-cache"}
+    assert without_cache_header(world) == []
 
     with dg.DagsterInstance.from_config(world.environment["DAGSTER_HOME"]) as instance:
         runs = instance.get_runs(ascending=True)
@@ -204,7 +204,7 @@ def test_versions_withdrawals_change_files_statistics_and_catalogue_go_on(world,
         succeed(world, *job)
         assert listed_downloads(world) == downloads
         assert (row_versions(world.geo), row_versions(world.dsp)) == rows
-    assert keys <= world.keys() and cache_headers(world) == {"no-cache"}
+    assert keys <= world.keys() and without_cache_header(world) == []
     assert world.read("statistics/level-3.csv") == totals
     assert index_of(world, "A")["sequence"] == sequence
     assert "No differences" in succeed(world, "verify", "--deep")

@@ -5,7 +5,7 @@ SELECT s.table_name, s.id, s.parent_id AS property_id, s.level_3, round(s.area_m
        round(CASE WHEN t.geom IS NULL OR s.geom IS NULL THEN NULL
                   WHEN ST_Covers(t.geom, s.geom) THEN 0
                   WHEN NOT ST_Intersects(t.geom, s.geom) THEN s.area_m2
-                  ELSE least(s.area_m2, ST_Area(ST_Difference(s.geom, t.geom)::geography))
+                  ELSE least(s.area_m2, dsp_pipeline.geodesic_m2(ST_Difference(s.geom, t.geom)))
              END::numeric, 4) AS outside_m2,
        ground.listed AS listed_overlaps, s.is_invalid, ground.is_identical, s.declared_area_differs,
        round(ground.shared_m2::numeric, 4) AS shared_m2

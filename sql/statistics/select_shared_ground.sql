@@ -2,7 +2,7 @@
 -- own_rank, other_rank: their ids as they sort.
 SELECT other_id, ranks_before, area_m2, geom
 FROM (
-    SELECT *, CASE WHEN geom IS NULL THEN s.area_m2 ELSE ST_Area(geom::geography) END AS area_m2
+    SELECT *, CASE WHEN geom IS NULL THEN s.area_m2 ELSE dsp_pipeline.geodesic_m2(geom) END AS area_m2
     FROM (
         SELECT o.id AS other_id, ranks_before,
                CASE WHEN s.geom ~= o.geom AND abs(s.area_m2 - o.area_m2) <= 1e-4 * s.area_m2

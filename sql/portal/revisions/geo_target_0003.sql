@@ -47,3 +47,63 @@ CREATE TABLE dsp_pipeline.restore (
     is_rereading boolean NOT NULL DEFAULT false,
     mended_at timestamptz
 );
+
+-- The area of polygons in WGS 84. An overlay can leave a hairline around a hole, which may measure
+-- a little less than nothing on the spheroid. ST_Area fails on that, so rings are measured apart.
+CREATE FUNCTION dsp_pipeline.geodesic_m2(surface geometry) RETURNS float8
+LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE COST 10000 AS $$
+BEGIN
+    IF ST_NRings(surface) <= ST_NumGeometries(surface) THEN
+        RETURN ST_Area(surface::geography);
+    END IF;
+    RETURN (
+        SELECT greatest(0, sum(ST_Area(ring.geom::geography) * CASE ring.path[1] WHEN 0 THEN 1 ELSE -1 END))
+        FROM ST_Dump(ST_CollectionExtract(surface, 3)) AS part, ST_DumpRings(part.geom) AS ring
+    );
+END
+$$;
+
+-- How much of a surface is covered by the first `earlier` of some parts of it, and by all of them.
+-- A NULL part is the whole surface. Each part adds what those before it have left, so a part that
+-- meets no other needs no overlay.
+CREATE OR REPLACE FUNCTION dsp_pipeline.covered_m2(
+    surface geometry, area float8, parts geometry[], areas float8[], earlier integer,
+    OUT by_earlier float8, OUT by_any float8
+) LANGUAGE plpgsql IMMUTABLE COST 50000 AS $$
+DECLARE
+    identical integer := array_position(parts, NULL);
+    -- A new vertex on an edge moves a geodesic area a little, so the planar one tells when all is covered.
+    planar_left float8 := ST_Area(surface) * (1 - 1e-9);
+    rest geometry;
+    rest_m2 float8;
+BEGIN
+    IF identical <= earlier THEN
+        SELECT area, area INTO by_earlier, by_any;
+        RETURN;
+    ELSIF identical IS NOT NULL THEN
+        parts := parts[:earlier];
+    END IF;
+    -- Comparing each part with each would take too long.
+    IF cardinality(parts) > 20 THEN
+        parts := array_remove(ARRAY[ST_Union(parts[:earlier]), ST_Union(parts[earlier + 1:])], NULL);
+        SELECT NULL, least(earlier, 1) INTO areas, earlier;
+    END IF;
+    by_earlier := 0;
+    by_any := 0;
+    FOR i IN 1..coalesce(cardinality(parts), 0) LOOP
+        rest := parts[i];
+        rest_m2 := areas[i];
+        FOR j IN 1..i - 1 LOOP
+            IF rest && parts[j] AND ST_Intersects(rest, parts[j]) THEN
+                rest := ST_Difference(rest, parts[j]);
+                rest_m2 := NULL;
+            END IF;
+        END LOOP;
+        planar_left := planar_left - ST_Area(rest);
+        by_any := CASE WHEN planar_left <= 0 THEN area
+                       ELSE least(area, by_any + coalesce(rest_m2, dsp_pipeline.geodesic_m2(rest))) END;
+        by_earlier := CASE WHEN i <= earlier THEN by_any ELSE by_earlier END;
+    END LOOP;
+    by_any := CASE WHEN identical IS NULL THEN by_any ELSE area END;
+END
+$$;

@@ -254,6 +254,22 @@ def test_far_places_and_other_srids(world, where):
 
 
 @pytest.mark.slow
+def test_hairline_that_is_left_around_a_hole_has_no_area(world):
+    # The inner outline's extra vertex keeps its southern edge from bending as far as the outer's.
+    inner = [(-49.7999999, 60.0000001), (-49.5, 60.0000001), (-49.2000001, 60.0000001)]
+    inner += [(-49.2000001, 60.5999999), (-49.7999999, 60.5999999)]
+    world.add_property("a", shape=f"SRID=4674;{shapely.Polygon(inner).wkt}")
+    world.add_property("b", shape=f"SRID=4674;{shapely.box(-49.8, 60, -49.2, 60.6).wkt}")
+    world.add_property("c", shape=f"SRID=4674;{shapely.box(-49.9, 59.9, -49.1, 60.7).wkt}")
+
+    compute(world)
+
+    figures = in_cells(world, "area", "overlap_area")
+    assert figures["c"][1] == pytest.approx(figures["b"][0], rel=0.005)
+    assert world.verify() == []
+
+
+@pytest.mark.slow
 def test_an_overlay_that_fails_is_listed_and_stops_nothing(overlapping):
     world = overlapping
     world.geo.execute(

@@ -36,11 +36,15 @@ def survey(
     found = dict(_look_up(session.bucket, {*entries, *offered}))
     findings = {}
     for key, entry in entries.items():
-        if key not in found:
+        stored = found.get(key)
+        if stored is None and entry.is_stored:
+            # SeaweedFS can end a listing early, where deletes have left many empty folders.
+            stored = session.bucket.head(key)
+        if stored is None:
             if entry.is_stored:
                 findings[key] = replace(entry, damage=MISSING)
         elif entry.is_intact and (
-            found[key] != entry.stored or (deep and not _is_whole(session, entry))
+            stored != entry.stored or (deep and not _is_whole(session, entry))
         ):
             findings[key] = replace(entry, damage=DIFFERENT)
     # The portal serves whatever has a download's key, such as a file of the Java job.

@@ -73,7 +73,14 @@ def test_expected_failures_are_messages_with_exit_codes(world):
     code, message = failure()
     assert (code, message.count("\n")) == (1, 1)
     assert message.startswith("Error: Bucket absent at http://127.0.0.1:")
-    assert world.flagged() == {"A", "A1", "A2", "B", "B1"}
+    # Only the bucket can tell whether these targets replace others, so a first load waits for it.
+    assert world.geo.value("SELECT to_regnamespace('dsp')") is None
+    world.environment["DSP_OBJECT_STORAGE_BUCKET"] = world.bucket
+    world.migrate()
+    world.environment["DSP_OBJECT_STORAGE_BUCKET"] = "absent"
+    world.add_property("late")
+    assert failure() == (code, message)
+    assert "late" in world.owners() and world.flagged() == {"A", "A1", "A2", "B", "B1"}
 
     assert failure("--partition", "Z") == (
         2,

@@ -18,6 +18,8 @@ def test_launched_jobs_run_and_an_edit_reaches_the_bucket_unaided(world):
         shutil.copy(PROJECT / name, world.folder)
     world.environment["DAGSTER_HOME"] = str(world.folder)
     world.config["pipeline"] |= {"sensor-interval-seconds": 2, "min-export-interval-seconds": 0}
+    # Without scans, only the run for a state finds an edit that has no new date.
+    world.config["pipeline"]["watch-undated-changes"] = False
     world.add_property("p1", "A1", owner="first")
     world.add_property("p2", "B1", owner="first")
 

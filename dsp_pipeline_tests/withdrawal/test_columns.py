@@ -84,7 +84,7 @@ def test_column_with_a_view_is_refused_and_one_with_a_default_goes(published):
     )
     for command in WITHDRAW, ("run",):
         code, _, errors = world.call(*command)
-        assert code == 2 and "by view dsp.owners," in errors
+        assert code == 2 and "by view dsp.owners." in errors
     assert world.call("withdraw", "--list")[1] == "Nothing is withdrawn.\n"
 
     world.geo.execute("DROP VIEW owners")

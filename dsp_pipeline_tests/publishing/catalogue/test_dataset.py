@@ -26,7 +26,7 @@ def read_as_the_manual_says(folder, theme):
         frame = variables["country"].astype(object)
         frame = frame.where(frame.notna(), None).to_dict("records")
     return [
-        sorted((row["id"], row["territory_level_3_id"], row["level_2"]) for row in each)
+        sorted((row["id"], row["territory_level_3_id"], str(row["level_2"])) for row in each)
         for each in (rows, frame)
     ]
 

@@ -118,8 +118,11 @@ class StepReport:
     def _mark_missing(self, asset: dg.AssetKey, why: str) -> None:
         state = self.options.state
         keys = [key_of(state)] if state else [ALL, *map(key_of, self._names)]
-        for key in partition_status.not_green(self.context.instance, asset, keys):
-            self.context.log_event(partition_status.materialization(asset, key, self._names, why))
+        # A step of this run that had nothing to do still counts as in progress.
+        for key, status in partition_status.statuses(self.context.instance, asset, keys).items():
+            if status != "MATERIALIZED":
+                event = partition_status.materialization(asset, key, self._names, why)
+                self.context.log_event(event)
 
     def _mark_first_load(self) -> None:
         instance = self.context.instance

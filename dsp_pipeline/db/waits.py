@@ -55,6 +55,8 @@ def _describe_wait(connection: Connection) -> str | None:
     # If the server cannot be asked, the statement's own error will tell why.
     with suppress(ServiceError, psycopg.Error), closing(server.connect()) as other:
         query = statement("db/select_lock_wait", pid=connection.info.backend_pid)
-        if wait := one(other, query):
+        wait = one(other, query)
+        # A lock that was freed during the query has no holders.
+        if wait and wait.holders:
             return f"a lock on {wait.subject} in {server.key}, held by {wait.holders}"
     return None

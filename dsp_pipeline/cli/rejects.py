@@ -25,7 +25,7 @@ def rejects(
     as_json: Json = False,
     config: Config = None,
 ) -> None:
-    """List the rows that were set aside, and those that landed but look wrong."""
+    """List the rows that were set aside, and those that were copied but look wrong."""
     from dsp_pipeline.config.settings import load_settings
     from dsp_pipeline.migration.journal.rejects import by_reason, listing
     from dsp_pipeline.portal.databases import Databases

@@ -175,7 +175,8 @@ class _LayerPublisher:
         place = backing or Backing(self._store, layer.table)
         server.publish(layer.name, place, f"EPSG:{layer.srid}", _bounds(self._geo, layer))
         (self._refreshed if backing else self._created).add(layer.name)
-        signatures.save(self._dsp, _subject(server.url, layer), layer.version * self.settled)
+        version = layer.version if self.settled else ""
+        signatures.save(self._dsp, _subject(server.url, layer), version)
 
     def outcome(self) -> PublishedLayers:
         done = PublishedLayers([], [], [])

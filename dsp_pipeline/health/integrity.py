@@ -61,7 +61,7 @@ def keys_are_unique(cycle: Cycle) -> Iterator[str]:
 
 
 def no_rows_set_aside(cycle: Cycle) -> Iterator[str]:
-    """Every source row has landed."""
+    """Every source row has been copied."""
     for name in cycle.tables:
         if count := rejects.counts(cycle.geo, name).rejects:
             reasons = rejects.describe(cycle.geo, name)
@@ -72,7 +72,8 @@ def geometries_are_sound(cycle: Cycle) -> Iterator[str]:
     """In a sample, outlines, boxes and centroids are present and in the configured SRID."""
     test = "coalesce(ST_SRID({0}) = {1} AND ({2} OR ST_IsValid({0}, 0)), {3})"
     for table, side, target in _copies(cycle):
-        for column in ("geom",) if side == "geo-target" else SHAPES:
+        columns = ("geom",) if side == "geo-target" else SHAPES
+        for column in columns:
             sound = fragment(
                 test, Identifier(column), table.srid, column == "geom", table.is_territory
             )

@@ -64,7 +64,7 @@ def metrics(observed: Observed) -> str:
     lag = gauge("lag_seconds", "The age of the oldest change that is not yet in the bucket.")
     lag.set(status.waiting_seconds)
     set_aside = gauge("rows_set_aside", "Source rows that could not land.", "table")
-    suspect = gauge("rows_suspect", "Rows that landed but look wrong.", "table")
+    suspect = gauge("rows_suspect", "Rows that were copied but look wrong.", "table")
     watermark = gauge("watermark_timestamp_seconds", "The latest date that was copied.", "table")
     for table in status.tables:
         set_aside.labels(table.table).set(table.rejects)

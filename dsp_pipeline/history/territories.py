@@ -34,9 +34,10 @@ def find_territory(
     geo: Connection, written: str, level: int | None, time: datetime | None = None
 ) -> NamedTerritory:
     """Finds a territory by its id or else its name, among today's and those of that time."""
+    levels = [level] if level else [1, 2, 3]
     known = {
         (each, id): NamedTerritory(each, id, name)
-        for each in ([level] if level else [1, 2, 3])
+        for each in levels
         for at in dict.fromkeys([time, None])
         for id, name in run(
             geo, fragment("SELECT id, name FROM {} AS t", _table(geo, each, at, "id", "name"))

@@ -68,8 +68,11 @@ def _repair(databases: Databases, geo: Connection) -> int:
     """Does the checks that were asked for, and makes due what they find wrong."""
     asked = "SELECT DISTINCT row_id FROM dsp_pipeline.statistics_due WHERE stage = 'check'"
     states = values(geo, SQL(asked))
+    if None in states:
+        # A check of the whole country covers those of its states.
+        states = [None]
     repaired = 0
-    for state in [None] if None in states else states:
+    for state in states:
         for name in table_names(databases.settings):
             for ids in each_batch(check.wrong_rows(databases, geo, name, state), MAX_CHUNK_ROWS):
                 _read_again(geo, name, ids)

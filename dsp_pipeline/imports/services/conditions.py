@@ -44,7 +44,8 @@ def equalities(where: str) -> Iterator[tuple[str, str]]:
     Numbers are left out, since one number has many spellings.
     """
     node = _parsed(where).unnest()
-    for part in node.flatten() if isinstance(node, sql.And) else [node]:
+    parts = node.flatten() if isinstance(node, sql.And) else [node]
+    for part in parts:
         is_equality = isinstance(part, sql.EQ) and isinstance(part.this, sql.Column)
         if is_equality and part.expression.is_string:
             yield part.this.name, part.expression.name

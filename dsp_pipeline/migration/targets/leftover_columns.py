@@ -25,8 +25,10 @@ _ON_DSP_DB = (
 def _on(target: Connection, table: Table, is_dsp_db: bool, with_defaults: bool) -> list[str]:
     if is_dsp_db and table.name not in ON_BOTH_TARGETS:
         return []
-    needed = {*table.columns, "updated_at", *(_ON_DSP_DB if is_dsp_db else ["geom"])}
-    needed |= set(contract.territory_columns(table.name)) if table.is_territory else set()
+    needed = {*table.columns, "updated_at"}
+    needed.update(_ON_DSP_DB if is_dsp_db else ["geom"])
+    if table.is_territory:
+        needed.update(contract.territory_columns(table.name))
     columns = table_columns(target, table.target).values()
     return [
         c.name for c in columns if c.name not in needed and (with_defaults or not c.has_default)

@@ -81,7 +81,8 @@ class PublishedRows:
 
     def save(self, anew: bool) -> None:
         """`anew` says that the state's records have been deleted."""
-        for id in sorted(self._present) if anew else self._differing:
+        to_save = sorted(self._present) if anew else self._differing
+        for id in to_save:
             digest, rows = self._read(id)
             parts = {"state": self._state, "theme": self.table.theme.code, "id": id}
             query = statement(

@@ -212,7 +212,12 @@ def test_large_file_goes_in_parts_and_a_broken_upload_leaves_the_old_object(migr
 
     assert owners(migrated) == [essay, "first"]
     head = migrated.s3.head_object(Bucket=migrated.bucket, Key=STATE)
-    assert (head["ETag"][-3:], len(head["Metadata"])) == ('-3"', 2)
+    assert head["ETag"].endswith('-3"')
+    assert {name.lower() for name in head["Metadata"]} == {
+        "generated-at",
+        "written-by",
+        "written-for",
+    }
     assert "too large for the portal's API" in migrated.messages.warnings[-1]
     assert migrated.verify(bucket=True) == []
 

@@ -26,6 +26,10 @@ class Due:
     #: Whether there is work that belongs to no state, such as orphans and the manifest.
     elsewhere: bool = False
 
+    @property
+    def is_nothing(self) -> bool:
+        return self == Due()
+
 
 def find_due(session: Session, turn: int) -> Due:
     if not pairing.compare(session.geo, session.dsp, session.bucket).is_in_step:

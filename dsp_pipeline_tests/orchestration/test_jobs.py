@@ -129,7 +129,7 @@ def test_state_partition_makes_that_state_right_and_moves_no_watermark(world):
     }
 
 
-def test_sensors_ask_for_a_run_only_when_there_is_work(world, tick):
+def test_sensors_ask_for_a_run_only_when_there_is_work(world, instance, tick):
     world.add_property("p1", "A1")
     assert tick("source_changed") == ["all"]
     assert (
@@ -141,6 +141,9 @@ def test_sensors_ask_for_a_run_only_when_there_is_work(world, tick):
     assert tick("downloads_pending") == ["A", "B"]
 
     world.export()
+    assert tick("downloads_pending") == ["all"]
+    tags = {"dagster/partition": "all"}
+    instance.add_run(dg.DagsterRun("downloads", status=dg.DagsterRunStatus.SUCCESS, tags=tags))
     assert tick("downloads_pending") == "Nothing is pending."
 
     world.edit("property", "p1", owner="Inês")

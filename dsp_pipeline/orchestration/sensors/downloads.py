@@ -38,7 +38,9 @@ def _decide(context: dg.SensorEvaluationContext) -> Outcome:
     requests = _Requests(instance, settings.pipeline.retry_seconds, names)
     _ask_for_states(requests, due, active)
     _ask_for_municipalities(requests, due, active)
-    if due.elsewhere and not (requests.made or active):
+    # Dagster shows the assets as partly missing until partition `all` has had a run.
+    lacks_first_run = due.is_nothing and not last_runs(instance, "downloads", ALL, limit=1)
+    if (due.elsewhere or lacks_first_run) and not (requests.made or active):
         requests.add(ALL, _MUNICIPALITIES, jobs.URGENT)
     if requests.made:
         return list(requests.made.values())

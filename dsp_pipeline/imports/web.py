@@ -4,10 +4,11 @@ import re
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 from urllib.parse import urlencode
 
 import requests
+import tenacity
 from requests.auth import HTTPBasicAuth
 from urllib3.exceptions import InvalidHeader
 
@@ -32,6 +33,16 @@ class RefusedError(ServiceError):
 
 class BadAnswerError(Exception):
     """An answer cannot be used, such as an error that came with status 200."""
+
+
+class _PassingError(Exception):
+    """An attempt has failed in a way that may pass."""
+
+    def __init__(self, fault: str, is_refused: bool = False, asked_pause: float = 0) -> None:
+        super().__init__(fault)
+        self.fault = fault
+        self.is_refused = is_refused
+        self.asked_pause = asked_pause
 
 
 class Web:
@@ -72,33 +83,42 @@ class Web:
         sent = {name: str(it) for name, it in (self.parameters | dict(parameters or {})).items()}
         is_long = may_post and (len(urlencode(sent)) > 1500 or "token" in sent)
         options = {"data" if is_long else "params": sent, "headers": headers}
-        for attempt in range(1, _ATTEMPTS + 1):
-            wait = http.RETRY.backoff_factor * 2 ** (attempt - 1)
-            is_refused = False
+        method = "POST" if is_long else "GET"
+
+        def attempt() -> T:
             try:
-                answer = self._receive("POST" if is_long else "GET", url, options)
+                answer = self._receive(method, url, options)
                 if answer.status_code in (200, *expected):
                     return read(self._path, answer)
-                fault = f"status {answer.status_code}{self._said(answer)}"
-                if answer.status_code not in _PASSING:
-                    raise self._failure(RefusedError, fault, answer.status_code)
-                wait = max(wait, _retry_after(answer))
-                is_refused = answer.status_code == 500
             except BadAnswerError as error:
-                fault = self.address.scrubbed(error)
-                is_refused = True
+                raise _PassingError(self.address.scrubbed(error), is_refused=True) from None
             except requests.RequestException as error:
-                fault = _cause(error, self._timeout)
-            if wait > _MAX_WAIT_SECONDS:
-                fault += f", and asks for a pause of {wait:,.0f} s"
-            attempts = _ATTEMPTS_IF_REFUSED if is_refused else _ATTEMPTS
-            if wait > _MAX_WAIT_SECONDS or attempt >= attempts:
-                break
-            self._progress.info(
-                f"{self.address.origin} gave {fault}. Trying again in {wait:.0f} s."
-            )
-            time.sleep(wait)
-        raise self._failure(RefusedError if is_refused else ServiceError, fault)
+                raise _PassingError(_cause(error, self._timeout)) from None
+            fault = f"status {answer.status_code}{self._said(answer)}"
+            if answer.status_code not in _PASSING:
+                raise self._failure(RefusedError, fault, answer.status_code)
+            raise _PassingError(fault, answer.status_code == 500, _retry_after(answer))
+
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception_type(_PassingError),
+            wait=_pause,
+            stop=_is_hopeless,
+            before_sleep=self._report_retry,
+            reraise=True,
+        )
+        try:
+            return retrying(attempt)
+        except _PassingError as error:
+            fault = error.fault
+            if error.asked_pause > _MAX_WAIT_SECONDS:
+                fault += f", and asks for a pause of {error.asked_pause:,.0f} s"
+            raise self._failure(RefusedError if error.is_refused else ServiceError, fault) from None
+
+    def _report_retry(self, state: tenacity.RetryCallState) -> None:
+        fault = _error_of(state).fault
+        self._progress.info(
+            f"{self.address.origin} gave {fault}. Trying again in {_pause(state):.0f} s."
+        )
 
     def _receive(self, method: str, url: str, options: Mapping[str, Any]) -> requests.Response:
         started = time.monotonic()
@@ -133,6 +153,22 @@ class Web:
         if status in (401, 403):
             remedy = "Check DSP_IMPORT_USERNAME and _PASSWORD or _TOKEN, or those keys of the entry"
         return kind(f"{self.address.origin} gave {fault}. Nothing was changed. {remedy}.")
+
+
+def _error_of(state: tenacity.RetryCallState) -> _PassingError:
+    assert state.outcome
+    return cast(_PassingError, state.outcome.exception())
+
+
+def _pause(state: tenacity.RetryCallState) -> float:
+    doubling = tenacity.wait_exponential(multiplier=http.RETRY.backoff_factor)
+    return max(doubling(state), _error_of(state).asked_pause)
+
+
+def _is_hopeless(state: tenacity.RetryCallState) -> bool:
+    error = _error_of(state)
+    attempts = _ATTEMPTS_IF_REFUSED if error.is_refused else _ATTEMPTS
+    return error.asked_pause > _MAX_WAIT_SECONDS or state.attempt_number >= attempts
 
 
 def _retry_after(answer: requests.Response) -> float:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import cycle
 
 TAX_NUMBERS, EMAILS, PHONES = "tax numbers", "e-mail addresses", "phone numbers"
 
@@ -38,9 +39,13 @@ _POSSIBLE_PHONE = re.compile(
 def _has_check_digits(number: str, highest_weight: int) -> bool:
     """Tells whether the last two digits are those that a CPF or a CNPJ would have."""
     for end in len(number) - 2, len(number) - 1:
-        places = enumerate(reversed(number[:end]))
-        total = sum(int(digit) * (2 + place % (highest_weight - 1)) for place, digit in places)
-        if total * 10 % 11 % 10 != int(number[end]):
+        # From the right, the weights are 2, 3 and so on, and begin again after the highest.
+        weights = cycle(range(2, highest_weight + 1))
+        digits = map(int, reversed(number[:end]))
+        total = sum(digit * weight for digit, weight in zip(digits, weights, strict=False))
+        remainder = total % 11
+        check_digit = 0 if remainder < 2 else 11 - remainder
+        if check_digit != int(number[end]):
             return False
     return True
 

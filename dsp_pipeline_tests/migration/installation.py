@@ -406,11 +406,14 @@ class Installation(RuleBasedStateMachine):
             fresh.config, fresh.themes = world.config, world.themes
             url = "SPRING_DATASOURCE_SOURCE_URL"
             fresh.environment[url] = world.environment[url]
-            fresh.migrate()
+            self.load_afresh(fresh)
             fresh.export()
             fresh.compute_statistics()
             assert contents(world) == contents(fresh)
         assert world.verify(bucket=True) == []
+
+    def load_afresh(self, fresh):
+        fresh.migrate()
 
     def teardown(self):
         with closing(self.world):

@@ -1,7 +1,5 @@
 """The state machine, with every output, withdrawals and restores."""
 
-from contextlib import closing
-
 from hypothesis import strategies as st
 from hypothesis.stateful import initialize, invariant, rule
 
@@ -10,7 +8,7 @@ from dsp_pipeline.portal import gate
 from dsp_pipeline.portal.databases import Databases
 from dsp_pipeline.withdrawal.request import Withdrawal
 from dsp_pipeline.withdrawal.withdraw import withdraw
-from dsp_pipeline_tests.migration.installation import Installation, contents, one_of
+from dsp_pipeline_tests.migration.installation import Installation, one_of
 
 SECRET = {"w1": "A1", "w2": "B1", "w3": "A2"}
 SIDES = one_of([("geo",), ("dsp",), ("geo", "dsp")])
@@ -80,16 +78,10 @@ class RestoredInstallation(Installation):
             body = self.world.read(key)
             assert not any(mark in body for mark in marks), key
 
+    def load_afresh(self, fresh):
+        super().load_afresh(fresh)
+        self._withdraw(fresh, self.withdrawn)
+
     def compare_with_fresh_load(self):
         self.nothing_withdrawn_is_public()
-        world = self.world
-        with closing(self.make_world("fresh")) as fresh:
-            fresh.config, fresh.themes = world.config, world.themes
-            url = "SPRING_DATASOURCE_SOURCE_URL"
-            fresh.environment[url] = world.environment[url]
-            fresh.migrate()
-            self._withdraw(fresh, self.withdrawn)
-            fresh.export()
-            fresh.compute_statistics()
-            assert contents(world) == contents(fresh)
-        assert world.verify(bucket=True) == []
+        super().compare_with_fresh_load()

@@ -16,16 +16,14 @@ from dsp_pipeline.formats import arrow, values
 from dsp_pipeline.formats.completeness import check_geopackage
 from dsp_pipeline.formats.extract import Extract, FeatureTable, Written
 from dsp_pipeline.formats.geopackage_rows import fill
-from dsp_pipeline.formats.names import unique_names
+from dsp_pipeline.formats.names import names_beside
 
 _OWN_COLUMNS = ("fid", "the_geom")
 
 
 def _outputs(layer: FeatureTable) -> list[arrow.FileColumn]:
-    names = [
-        f"{c.name}_attr" if c.name.lower() in _OWN_COLUMNS else c.name for c in layer.attributes
-    ]
-    attributes = map(_output, layer.attributes, unique_names(names, taken=_OWN_COLUMNS))
+    names = names_beside(_OWN_COLUMNS, (column.name for column in layer.attributes))
+    attributes = map(_output, layer.attributes, names)
     return [*attributes, arrow.wkb("the_geom", layer.geometry)]
 
 

@@ -14,7 +14,7 @@ from dsp_pipeline.db.postgres import one
 from dsp_pipeline.db.sql import fragment
 from dsp_pipeline.formats import arrow, values
 from dsp_pipeline.formats.extract import Extract, FeatureTable, Written
-from dsp_pipeline.formats.names import unique_names
+from dsp_pipeline.formats.names import names_beside
 
 RowGroups = Callable[[Iterable[pa.RecordBatch]], Iterator[pa.Table]]
 _ROW_GROUP_BYTES = 8 << 20
@@ -32,9 +32,7 @@ _PLAIN = {
 
 
 def attribute_names(layer: FeatureTable) -> list[str]:
-    own = ("geometry", "bbox")
-    names = [f"{c.name}_attr" if c.name.lower() in own else c.name for c in layer.attributes]
-    return unique_names(names, taken=own)
+    return names_beside(("geometry", "bbox"), (column.name for column in layer.attributes))
 
 
 def _outputs(layer: FeatureTable) -> list[arrow.FileColumn]:

@@ -1,6 +1,6 @@
 """Column names for formats that limit their length or ignore their case."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from itertools import count
 
 
@@ -20,3 +20,9 @@ def unique_names(names: list[str], max_bytes: int = 255, taken: Iterable[str] = 
         given[index] = stem + suffix
         used.add(given[index].lower())
     return [given[index] for index in range(len(names))]
+
+
+def names_beside(own: Collection[str], names: Iterable[str]) -> list[str]:
+    """Makes the names unique. One that is among the format's own gets the suffix `_attr`."""
+    wanted = [f"{name}_attr" if name.lower() in own else name for name in names]
+    return unique_names(wanted, taken=own)

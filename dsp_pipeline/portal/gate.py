@@ -8,9 +8,10 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from datetime import datetime
 
-from psycopg.sql import SQL
+from psycopg.sql import SQL, Identifier
 
 from dsp_pipeline.config.settings import Settings
+from dsp_pipeline.db.introspection import has_rows, table_exists
 from dsp_pipeline.db.postgres import Connection, run, value
 from dsp_pipeline.db.sql import fragment, statement
 from dsp_pipeline.errors import NotLoadedError, RestoreError, ServiceError
@@ -85,8 +86,7 @@ def _which_is_behind(standing: Standing) -> str:
 
 def _record_restore(geo: Connection, dsp: Connection, standing: Standing) -> None:
     if standing.geo_is_behind or standing.dsp_is_behind:
-        has_loaded = value(dsp, SQL("SELECT EXISTS (SELECT FROM dsp_pipeline.mark)"))
-        parts = {"has_loaded": has_loaded, "has_lost_history": standing.geo_is_behind}
+        parts = {"has_loaded": has_loaded(dsp), "has_lost_history": standing.geo_is_behind}
         run(geo, statement("portal/record_restore", **parts))
     with dsp.transaction():
         run(dsp, statement("portal/distrust_bucket"))
@@ -95,6 +95,12 @@ def _record_restore(geo: Connection, dsp: Connection, standing: Standing) -> Non
             run(dsp, statement("portal/begin_new_series", floor=floor))
         if standing.bucket_is_behind and any(it.is_out for it in withdrawals.decisions(geo, dsp)):
             takedowns.request_everywhere(dsp)
+
+
+def has_loaded(dsp: Connection) -> bool:
+    """Says whether dsp-db has the checkpoint of any load."""
+    marks = Identifier("dsp_pipeline", "mark")
+    return table_exists(dsp, marks) and has_rows(dsp, marks)
 
 
 def awaits_migration(geo: Connection) -> bool:

@@ -1,7 +1,7 @@
 """Applies a plan. No other module uploads or deletes an output's objects."""
 
 import mimetypes
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
@@ -102,6 +102,13 @@ class Publisher:
                 self.report.counts_for(entry).removed += 1
         session.ledger.forget(deleted)
         return len(deleted) == len(ordered)
+
+    def take_down(self, entries: Collection[Entry]) -> bool:
+        """Deletes objects that may hold something withdrawn, and says whether all are gone."""
+        if not self.delete(entries):
+            return False
+        self.report.taken_down += sum(entry.is_stored for entry in entries)
+        return True
 
     def delete_versions(self, versions: Iterable[tuple[str, str]]) -> None:
         """Takes pairs of a key and the id of an old version."""
@@ -236,7 +243,7 @@ class UploadBatch:
         path, entry, before = file
         try:
             entry = replace(entry, sha256=sha256_of(path))
-            if before and before.is_intact and before.sha256 == entry.sha256:
+            if before and before.has_bytes_of(entry):
                 same = replace(entry, etag=before.etag, generated_at=before.generated_at)
                 return same if before.has_headers else self._set_headers(same)
             now = datetime.now(UTC).replace(microsecond=0)
@@ -282,7 +289,7 @@ class UploadBatch:
 
     def _count(self, entry: Entry, before: Entry | None) -> None:
         counts = self._report.counts_for(entry)
-        if before and before.is_intact and before.sha256 == entry.sha256:
+        if before and before.has_bytes_of(entry):
             counts.unchanged += 1
         else:
             counts.uploaded += 1

@@ -107,8 +107,7 @@ def record_as_pending(session: Session, among: list[Territory]) -> None:
 def forgotten(session: Session) -> list[Entry]:
     """Finds the objects that carry our mark but have no entry, as after a restore of dsp-db."""
     bucket = session.bucket
-    prefixes = sorted({prefix for output in outputs.ALL for prefix in output.prefixes})
-    listed = {key: stored for prefix in prefixes for key, stored in bucket.list(prefix)}
+    listed = {key: stored for prefix in outputs.prefixes() for key, stored in bucket.list(prefix)}
     # An entry is made before its upload, so the ledger is read after the listing.
     unknown = listed.keys() - set(session.ledger.keys())
     return [

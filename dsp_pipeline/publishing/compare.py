@@ -11,7 +11,7 @@ from typing import NamedTuple
 from dsp_pipeline.portal import gate
 from dsp_pipeline.publishing import audit, cleanup, documents, pending
 from dsp_pipeline.publishing.contents import ContentsCache
-from dsp_pipeline.publishing.keys import COUNTRY, NO_STATE, Owner, Territory
+from dsp_pipeline.publishing.keys import COUNTRY, NO_STATE, Owner, Territory, by_state
 from dsp_pipeline.publishing.ledger import Entries, Ledger
 from dsp_pipeline.publishing.output import DocumentOutput, Groups
 from dsp_pipeline.publishing.plan import Kind, PlanStep, removal, step_for
@@ -32,14 +32,9 @@ class PlannedStep(NamedTuple):
 def audited(session: Session, deep: bool = False) -> Session:
     """Gives a session whose ledger takes in what the bucket really holds."""
     findings = audit.survey(session, [], of_country=True, deep=deep)
-    for among in by_state(pending.all_territories(session)):
+    for among in by_state(pending.all_territories(session)).values():
         findings |= audit.survey(session, among, deep=deep)
     return replace(session, ledger=Ledger(session.dsp, findings))
-
-
-def by_state(among: list[Territory]) -> Iterator[list[Territory]]:
-    for state in dict.fromkeys(territory.state for territory in among):
-        yield [territory for territory in among if territory.state == state]
 
 
 def whole_plan(session: Session, deep: bool) -> Iterator[PlannedStep]:
@@ -51,7 +46,7 @@ def whole_plan(session: Session, deep: bool) -> Iterator[PlannedStep]:
 
 
 def plan_of_rows(session: Session, territories: list[Territory]) -> Iterator[PlannedStep]:
-    for among in by_state(territories):
+    for among in by_state(territories).values():
         with session.snapshot() as snapshot:
             state_plan = StatePlan(StateRows(session, snapshot, among, ContentsCache()))
             for territory in among:

@@ -90,8 +90,7 @@ def take_down(publisher: Publisher) -> None:
     with session.lock(_LOCK):
         version = places.withdrawals_version(session)
         outdated = session.ledger.read(fragment("details ->> {} <> {}", WITHDRAWALS, version))
-        if publisher.delete(outdated.values()):
-            publisher.report.taken_down += sum(entry.is_stored for entry in outdated.values())
+        publisher.take_down(outdated.values())
 
 
 class _Update:

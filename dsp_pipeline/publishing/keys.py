@@ -64,6 +64,13 @@ class Territory(NamedTuple):
         return f"{format}/{self.key_prefix}_{code}.{FORMATS[format].extension}"
 
 
+def by_state(territories: Iterable[Territory]) -> dict[str | None, list[Territory]]:
+    grouped: dict[str | None, list[Territory]] = {}
+    for territory in territories:
+        grouped.setdefault(territory.state, []).append(territory)
+    return grouped
+
+
 def name_territories(rows: Iterable[Any]) -> list[Territory]:
     """Gives each territory its key. The id stands in for a slug that is empty or shared."""
     rows = list(rows)

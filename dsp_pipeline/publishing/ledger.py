@@ -65,6 +65,10 @@ class Entry:
         """Says whether that object is the one that this entry describes."""
         return bool(self.digest) and not self.damage
 
+    def has_bytes_of(self, other: "Entry") -> bool:
+        """Says whether its object can serve for the other entry, with no upload."""
+        return self.is_intact and self.sha256 == other.sha256
+
 
 Entries = dict[str, Entry]
 _COLUMNS = column_list(field.name for field in fields(Entry))

@@ -24,7 +24,7 @@ from dsp_pipeline.portal import gate, takedowns
 from dsp_pipeline.portal.territories import save_own_filters
 from dsp_pipeline.publishing import audit, cleanup, documents, pending, takedown, territories
 from dsp_pipeline.publishing.apply import Publisher, open_publisher
-from dsp_pipeline.publishing.keys import Territory
+from dsp_pipeline.publishing.keys import Territory, by_state
 from dsp_pipeline.publishing.report import Exported
 from dsp_pipeline.publishing.session import lock_name, open_session, states_being_migrated
 from dsp_pipeline.publishing.state_export import StateExport
@@ -159,8 +159,7 @@ class _DownloadsRun:
         audit.record_damage(
             session, audit.survey(session, [], of_country=True, deep=self.is_forced)
         )
-        for state in dict.fromkeys(territory.state for territory in in_scope):
-            among = [territory for territory in in_scope if territory.state == state]
+        for state, among in by_state(in_scope).items():
             with _failing_alone(self.report, state):
                 audit.record_damage(session, audit.survey(session, among, deep=self.is_forced))
                 audit.record_as_pending(session, among)

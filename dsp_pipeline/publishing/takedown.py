@@ -41,8 +41,7 @@ def take_down(publisher: Publisher, territory: Territory) -> None:
         entries = session.ledger.read(ledger.owned_by([territory.owner]), of_rows).values()
         if territory.level == 2:
             change_index.close(session.dsp, territory.id)
-        if publisher.delete(entries):
-            publisher.report.taken_down += sum(entry.is_stored for entry in entries)
+        if publisher.take_down(entries):
             takedowns.fulfil(session.dsp, territory.owner, request)
 
 
@@ -83,7 +82,7 @@ def old_versions(session: Session) -> Iterator[tuple[str, str]]:
         return
     # Release 0.1 gave its objects no mark.
     known = set(filterfalse(ownership.is_common, session.ledger.keys()))
-    for prefix in sorted({prefix for output in outputs.ALL for prefix in output.prefixes}):
+    for prefix in outputs.prefixes():
         # The listing ends first, as a store may lose its place when a version goes.
         for key, version in list(bucket.old_versions(prefix)):
             if (

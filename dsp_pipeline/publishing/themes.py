@@ -184,6 +184,9 @@ class Themes:
         sound = [table.theme for table in self.tables]
         return [theme for theme in self.enabled if theme not in sound]
 
+    def is_broken(self, code: str | None) -> bool:
+        return any(theme.code == code for theme in self.broken)
+
     @property
     def properties(self) -> ThemeTable | None:
         """Returns the theme that publishes the properties themselves."""

@@ -60,6 +60,11 @@ def _headers(content_type: str, metadata: Mapping[str, str]) -> dict[str, Any]:
     return {"ContentType": content_type, "CacheControl": _CACHE_CONTROL, "Metadata": dict(metadata)}
 
 
+def _metadata_in(answer: Any) -> dict[str, str]:
+    """Gives the names in lower case, since stores differ in that."""
+    return {name.lower(): value for name, value in answer["Metadata"].items()}
+
+
 def _revealed(secret: SecretStr | None) -> str | None:
     return secret.get_secret_value() if secret else None
 
@@ -154,14 +159,9 @@ class Bucket:
         return Stored(answer["ContentLength"], answer["ETag"].strip('"')) if answer else None
 
     def metadata(self, key: str) -> dict[str, str] | None:
-        """Returns an object's metadata, or None if there is no such object.
-
-        Stores differ in the case of the names.
-        """
+        """Returns an object's metadata, or None if there is no such object."""
         answer = self._describe(key)
-        if not answer:
-            return None
-        return {name.lower(): value for name, value in answer["Metadata"].items()}
+        return _metadata_in(answer) if answer else None
 
     def has_version_id(self, key: str) -> bool:
         """Tells whether the object was written while the bucket kept versions."""
@@ -211,7 +211,7 @@ class Bucket:
 
     def version_metadata(self, key: str, version: str) -> dict[str, str]:
         answer = self._client.head_object(Bucket=self.name, Key=key, VersionId=version)
-        return {name.lower(): value for name, value in answer["Metadata"].items()}
+        return _metadata_in(answer)
 
     def delete_version(self, key: str, version: str) -> None:
         self._client.delete_object(Bucket=self.name, Key=key, VersionId=version)

@@ -5,8 +5,6 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from datetime import timedelta
 
-from psycopg.sql import Identifier
-
 from dsp_pipeline.config.settings import PipelineSettings, Settings
 from dsp_pipeline.db.introspection import has_rows, table_exists
 from dsp_pipeline.db.postgres import Connection, Source, run
@@ -144,7 +142,7 @@ def _pass_gate(cycle: Cycle, withdrawing: bool) -> None:
     """Withdrawals that a restore has lost can be repeated before it is confirmed."""
     settings = cycle.settings
     bucket = gate.reachable_bucket(settings)
-    if settings.publishes_downloads and not bucket and not _has_loaded(cycle):
+    if settings.publishes_downloads and not bucket and not gate.has_loaded(cycle.dsp):
         # Only the bucket can tell whether new targets replace others that had withdrawals.
         bucket = open_bucket(settings)
     try:
@@ -152,11 +150,6 @@ def _pass_gate(cycle: Cycle, withdrawing: bool) -> None:
     except RestoreError:
         if not withdrawing:
             raise
-
-
-def _has_loaded(cycle: Cycle) -> bool:
-    marks = Identifier("dsp_pipeline", "mark")
-    return table_exists(cycle.dsp, marks) and has_rows(cycle.dsp, marks)
 
 
 def _note_columns(cycle: Cycle) -> Cycle:

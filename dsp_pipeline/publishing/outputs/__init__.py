@@ -24,6 +24,11 @@ ALL: list[type[Output]] = [
 ]
 
 
+def prefixes() -> list[str]:
+    """Gives the beginnings of the keys of every output, whether or not it is on."""
+    return sorted({prefix for output in ALL for prefix in output.prefixes})
+
+
 def turned_on(settings: Settings) -> list[type[Output]]:
     return [output for output in ALL if output.is_on(settings)]
 

@@ -46,7 +46,7 @@ class NationalDataset(RowOutput):
 
     def keeps(self, entry: Entry) -> bool:
         """A theme with a mistake in it keeps the files that it has."""
-        return any(theme.code == entry.theme for theme in self.session.themes.broken)
+        return self.session.themes.is_broken(entry.theme)
 
     def wanted(self, territory: Territory, entries: Entries) -> Iterator[Wanted]:
         for table in self.session.themes.tables:

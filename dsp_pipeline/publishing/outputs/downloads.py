@@ -43,7 +43,7 @@ class Downloads(RowOutput):
 
     def keeps(self, entry: Entry) -> bool:
         """A theme with a mistake in it keeps the files that it has."""
-        return any(theme.code == entry.theme for theme in self.session.themes.broken)
+        return self.session.themes.is_broken(entry.theme)
 
     def needs_rows(self, territory: Territory, table: ThemeTable, entries: Entries) -> bool:
         presumed = self.rows.presumed(territory, table)

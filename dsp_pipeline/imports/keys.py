@@ -2,15 +2,15 @@
 
 from collections.abc import Collection, Mapping
 
-from psycopg.sql import Composable, Identifier
+from psycopg.sql import SQL, Composable, Identifier
 
 from dsp_pipeline.config.base import nearest
 from dsp_pipeline.db import introspection
 from dsp_pipeline.db.checksums import row_digest
-from dsp_pipeline.db.postgres import Connection, one, run, value
+from dsp_pipeline.db.postgres import Connection, one, run, value, values
 from dsp_pipeline.db.sql import column_list, fragment, statement
-from dsp_pipeline.errors import ConfigError
-from dsp_pipeline.imports import names, tables
+from dsp_pipeline.errors import ConfigError, counted, shorten
+from dsp_pipeline.imports import deliveries, names, tables
 from dsp_pipeline.imports.names import suggests
 from dsp_pipeline.imports.options import SCHEMA
 
@@ -40,6 +40,49 @@ def guessed_keys(
     return [key for key in tables.likely_keys(types) if key not in links]
 
 
+def link_to_properties(
+    source: Connection, name: str, types: dict[str, str], key: str
+) -> str | None:
+    """Returns the column by which a layer names its properties, which is their table's key."""
+    for other in deliveries.existing_tables(source):
+        column = stored_key(source, other)
+        is_shared = other != name and column in types and column not in (key, names.KEY)
+        if column and is_shared and suggests(column, "properties"):
+            return column
+    return None
+
+
+def _serves(source: Connection, column: str) -> bool:
+    """Says whether the column can be the staged rows' key, if need be without a few of them."""
+    counts = one(source, statement("imports/count_clashes", key=Identifier(column)))
+    are_few = counts.clashing * 50 <= counts.rows or counts.clashing <= min(10, counts.rows / 5)
+    return not counts.clashing or (are_few and suggests(column, "properties"))
+
+
+def set_aside_clashes(source: Connection, name: str, types: dict[str, str], key: str) -> str | None:
+    """Takes the rows whose key is empty or repeated out of the staged ones, and describes them."""
+    origins = values(source, SQL("SELECT DISTINCT import_file FROM staged"))
+    deliveries.forget_set_aside(source, name, origins)
+    if key == names.KEY or not _clash(source, _STAGED, key):
+        return None
+    parts = {"table_name": name, "key": Identifier(key), "columns": column_list([*types, "geom"])}
+    run(source, statement("imports/set_aside", **parts))
+    query = "SELECT code FROM {} WHERE table_name = {} AND import_file = ANY ({}::text[])"
+    codes = values(source, fragment(query, Identifier("dsp_import", "set_aside"), name, origins))
+    if not codes:
+        return None
+    named = ", ".join(sorted({code or "(empty)" for code in codes}))
+    return (
+        f"{SCHEMA}.{name}: {counted(len(codes), 'row')} set aside, as {key} is empty or repeated: "
+        f"{shorten(named)}. The table dsp_import.set_aside has them. Mend them in the file."
+    )
+
+
+def keep_content_keys(source: Connection, name: str, replaced: list[str], link: str | None) -> None:
+    table, column = Identifier(SCHEMA, name), Identifier(link) if link else None
+    run(source, statement("imports/keep_content_keys", table=table, files=replaced, link=column))
+
+
 def _clash(source: Connection, table: Identifier, column: str) -> str | None:
     """Returns why a column cannot be the key, or None if it can."""
     found = one(source, statement("imports/select_clash", table=table, key=Identifier(column)))
@@ -58,8 +101,9 @@ def choose_key(
         hint = nearest(key, types) or f" Use one of: {', '.join(types)}."
         raise ConfigError(f"--key: {shown} has no column {given!r}.{hint}")
     if not (key := key or stored_key(source, name)):
-        return next((it for it in guesses if not _clash(source, _STAGED, it)), names.KEY)
-    if key != names.KEY and (clash := _clash(source, _STAGED, key)):
+        return next((it for it in guesses if _serves(source, it)), names.KEY)
+    if key != names.KEY and not _serves(source, key):
+        clash = _clash(source, _STAGED, key)
         raise ConfigError(
             f"{key} is the key of {shown}, but {clash}. Mend the source, or change the key: give "
             f"--key another column, or {names.KEY}, which tells rows apart by their contents. "

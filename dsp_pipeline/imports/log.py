@@ -35,7 +35,8 @@ class EarlierImport:
 def request_of(addresses: Sequence[Address], options: ImportOptions) -> str:
     read = options.table, options.layers, options.key, options.srid, options.encoding, options.where
     merged = options.updated_at, options.replace, options.is_entry
-    return signature(_READER_VERSION, [it.origin for it in addresses], read, merged)
+    named = options.delivery, options.as_of, options.renames
+    return signature(_READER_VERSION, [it.origin for it in addresses], read, merged, named)
 
 
 def _version(source: Connection, done: Imported) -> str | None:

@@ -1,27 +1,27 @@
 """Makes a table's rows from some sources equal to theirs, stamping only the new and the changed."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field
+from itertools import chain
 
 import psycopg
-from psycopg.sql import SQL, Composable, Identifier
+from psycopg.sql import SQL, Identifier
 
 from dsp_pipeline.db import introspection
 from dsp_pipeline.db.postgres import Connection, first_line, one, run, stream_ids, value
 from dsp_pipeline.db.sql import column_list, fragment, listed, statement
 from dsp_pipeline.errors import ConfigError
-from dsp_pipeline.imports import keys, names
+from dsp_pipeline.imports import deliveries, keys, names, renames
 from dsp_pipeline.imports.layer import ImportLayer
-from dsp_pipeline.imports.options import SCHEMA, WHERE, Imported, ImportOptions
+from dsp_pipeline.imports.options import SCHEMA, Imported, ImportOptions
+from dsp_pipeline.imports.safeguards import Safeguards
 from dsp_pipeline.imports.staging import common_types, definitions, stage
-from dsp_pipeline.imports.tables import part_number, whole_of
-from dsp_pipeline.portal import guards
+from dsp_pipeline.imports.succession import Succession
+from dsp_pipeline.imports.tables import OWN_COLUMNS, columns_of, part_number, whole_of
 from dsp_pipeline.runtime.progress import Progress
 
 _STAGED = Identifier("staged")
-#: The statements that compare a table with the staged rows share these parts.
-_Parts = dict[str, Composable]
 
 
 @dataclass
@@ -30,6 +30,7 @@ class TableMerge:
     name: str
     options: ImportOptions
     progress: Progress
+    succession: Succession
     #: It holds the columns of each table that is imported with this one.
     others: Mapping[str, Collection[str]] = field(default_factory=dict)
     #: The source calls these columns its key. The first list is tried before the guesses, and the
@@ -54,32 +55,42 @@ class TableMerge:
     def _present(self) -> Identifier:
         return self.listed_keys or _STAGED
 
-    def run(self, layers: list[ImportLayer], vanished: Sequence[str] = ()) -> Imported | None:
-        """Merges the layers into the table. `vanished` are stored origins that have no rows now."""
+    def run(self, layers: list[ImportLayer]) -> Imported | None:
+        """Merges the layers into the table, and deletes what their deliveries no longer have."""
         source, shown = self.source, self._shown
         stored = introspection.table_columns(source, self._table)
         if stored and names.FILE not in stored:
             raise ConfigError(f"{shown} was not made by `dsp import`. Choose another with --table.")
-        types = common_types(layers, stored)
-        if not (origins := [*self._stage(layers, types, bool(stored)), *vanished]):
+        self._renames = renames.of_table(source, self.name)
+        types = common_types(layers, stored, self._renames)
+        origins = self._stage(layers, types, bool(stored))
+        if not (origins or (stored and self._replaced_origins())):
             return None
         key = self._prepare(types, stored)
+        link = keys.link_to_properties(source, self.name, types, key)
+        self.succession.recognise(self.name, key, link, exists=bool(stored))
+        replaced = self._replaced_origins()
+        deliveries.forget_set_aside(source, self.name, set(replaced).difference(origins))
+        if stored:
+            run(source, fragment("ANALYZE staged ({})", Identifier(key)))
+            if key == names.KEY:
+                keys.keep_content_keys(source, self.name, replaced, link)
+            self._check(layers, stored, key, link)
         copied = [*types, "geom"]
         if key == names.KEY:
             copied.insert(0, names.KEY)
-        parts: _Parts = {
-            "table": self._table,
-            "key": Identifier(key),
-            "old": column_list(copied, "t"),
-            "new": column_list(copied, "s"),
-            "present": self._present,
-        }
-        if stored:
-            run(source, fragment("ANALYZE staged ({})", Identifier(key)))
-            origins += self._replaced(key, origins, parts)
-            self._guard_deletes(key, origins, parts)
-        merge = statement("imports/merge_rows", columns=column_list(copied), files=origins, **parts)
+        merge = statement(
+            "imports/merge_rows",
+            table=self._table,
+            key=Identifier(key),
+            columns=column_list(copied),
+            old=column_list(copied, "t"),
+            new=column_list(copied, "s"),
+            files=replaced,
+            present=self._present,
+        )
         counts = one(source, merge)
+        deleted = counts.deleted + self._delete_features_of_moved(link, origins)
         self._index(key, types, stored)
         if counts.new or counts.deleted:
             run(source, fragment("ANALYZE {}", self._table))
@@ -95,7 +106,7 @@ class TableMerge:
             rows=counts.rows,
             new=counts.new,
             edited=counts.edited,
-            deleted=counts.deleted,
+            deleted=deleted,
             origins=origins,
             layers=self._asked_for(layers),
         )
@@ -107,7 +118,7 @@ class TableMerge:
         origins = []
         run(source, statement("imports/create_staged", columns=listed(definitions(types | own))))
         for layer in layers:
-            rows = stage(source, layer, self._shown, types, self.options)
+            rows = stage(source, layer, self._shown, types, self._renames, self.options)
             origin = self.options.stored_origin(layer.origin)
             had_rows = "SELECT true FROM {} WHERE import_file = {} LIMIT 1"
             if rows or (exists and value(source, fragment(had_rows, self._table, origin))):
@@ -134,6 +145,10 @@ class TableMerge:
         first, last = ([key for key in its if key in types] for its in self.own_keys)
         guesses = [*first, *keys.guessed_keys(source, name, types, self.others), *last]
         key = keys.choose_key(source, name, types, self.options.key, guesses)
+        if self.listed_keys is None and (
+            problem := keys.set_aside_clashes(source, name, types, key)
+        ):
+            self.progress.warn(problem)
         if key == names.KEY:
             keys.hash_staged_rows(source, types := {names.KEY: "text"} | types)
         added = definitions(
@@ -170,63 +185,50 @@ class TableMerge:
         for column in (it for it in (names.CREATED, names.UPDATED, *links) if it not in stored):
             run(self.source, fragment("CREATE INDEX ON {} ({})", self._table, Identifier(column)))
 
-    def _replaced(self, key: str, origins: list[str], parts: _Parts) -> list[str]:
-        """Returns the other origins whose place these take, or raises if that needs `--replace`."""
-        query = statement("imports/select_shared_keys", files=origins, **parts)
-        shared = run(self.source, query).fetchall()
-        own = {it.partition(WHERE)[0] for it in origins}
-        strangers = [other for other in shared if other.file.partition(WHERE)[0] not in own]
-        if key == names.KEY and not (self.options.replace or self.options.is_entry):
-            for other in strangers:
-                self._refuse_newer_copy(other.file, other.shared)
-        rivals = [other for other in strangers if other.rows]
-        if rivals and not self.options.replace:
-            raise ConfigError(
-                f"{self._shown} has {rivals[0].rows:,} different rows with the same {key}, from "
-                f"{rivals[0].file}. If this is a newer copy of that file, add --replace. If not, "
-                f"import it with --key {names.KEY}."
-            )
-        return [other.file for other in shared if self.options.replace]
+    def _replaced_origins(self) -> list[str]:
+        succession = self.succession
+        found = (succession.replaced_origins(it, self.name) for it in succession.arrivals)
+        return list(dict.fromkeys(chain.from_iterable(found)))
 
-    def _refuse_newer_copy(self, earlier: str, shared: int) -> None:
-        """Raises if the staged rows look like an edited copy of an earlier file's.
-
-        Where the contents are the key, each edited row would be added beside its old version. A
-        withdrawn property would then be published under its new id.
-        """
-        count = "SELECT count(*) FROM {} WHERE import_file = {}"
-        stored = value(self.source, fragment(count, self._table, earlier))
-        if stored / 2 <= shared < stored:
-            raise ConfigError(
-                f"{self._shown} has {stored:,} rows from {earlier}, and this import repeats "
-                f"{shared:,} of them. No column is a key, so an edited row would be there twice. "
-                "If this is a newer copy of that file, add --replace. If not, name both files in "
-                "one command."
-            )
-
-    def _guard_deletes(self, key: str, origins: list[str], parts: _Parts) -> None:
-        absent = statement("imports/select_absent", files=origins, **parts)
-        source = self.source
-        limits = self.options.limits
-        count = "SELECT count(*) FROM {} AS c"
-        if not (deletes := value(source, fragment(count, fragment("({})", absent)))):
-            return
-        own = fragment(
-            "(SELECT FROM {} WHERE import_file = ANY ({}::text[]))", self._table, origins
-        )
-        before, after = (value(source, fragment(count, rows)) for rows in (own, self._present))
-        # Where the contents are the key, an edit is a delete and an insert.
-        lost = before - after if key == names.KEY else deletes
-        if not self.options.confirm_deletes:
-            named = origins[0] if len(origins) == 1 else f"{origins[0]} and {len(origins) - 1} more"
-            confirmation = "`dsp run imports --confirm-deletes`, or give `dsp import` that option"
-            tally = guards.Tally(lost, before, empties=not after)
-            guards.on_deletes(limits, confirmation).check(
-                tally, "import", f"that {self._shown} has from {named}"
-            )
-        if self.confirm_absent:
-            with closing(stream_ids(source, absent)) as ids:
+    def _check(
+        self, layers: list[ImportLayer], stored: introspection.Columns, key: str, link: str | None
+    ) -> None:
+        """Raises unless the staged rows may replace the stored ones."""
+        succession = self.succession
+        safeguards = Safeguards(self.source, self.name, key, self.options, self._present)
+        replaced = self._replaced_origins()
+        taken = safeguards.taken_from_others(replaced)
+        if not link:
+            succession.moved[key] += taken
+        columns = [column for column in stored if column not in OWN_COLUMNS]
+        for arrival in succession.arrivals:
+            delivery = succession.name_of(arrival)
+            its_origins = succession.replaced_origins(arrival, self.name)
+            own = arrival.origins(self.name)
+            files = [
+                it for it in layers if it.dataset and self.options.stored_origin(it.origin) in own
+            ]
+            given = dict.fromkeys(name for it in files for name in columns_of(it, self._renames))
+            # A file with no rows may declare no columns.
+            if any(layer.count for layer in files):
+                safeguards.check_columns(delivery, its_origins, columns, given)
+            safeguards.check_deletes(delivery, its_origins, own, is_layer=link is not None)
+        if self.confirm_absent and safeguards.count_absent(replaced):
+            with closing(stream_ids(self.source, safeguards.absent(replaced))) as ids:
                 self.confirm_absent(key, ids)
+
+    def _delete_features_of_moved(self, link: str | None, origins: list[str]) -> int:
+        """A property that has come over from another delivery leaves no feature behind there."""
+        if not (link and origins and self.succession.moved[link]):
+            return 0
+        query = statement(
+            "imports/delete_features_of_moved",
+            table=self._table,
+            link=Identifier(link),
+            codes=self.succession.moved[link],
+            files=origins,
+        )
+        return run(self.source, query).rowcount
 
     def _asked_for(self, layers: list[ImportLayer]) -> list[str]:
         """Returns the values of `--layer` that would import these again, with any later parts."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import date
 
 from dsp_pipeline.config.settings import PipelineSettings
 
@@ -17,7 +18,15 @@ class ImportOptions:
     key: str | None = None
     srid: int | None = None
     encoding: str | None = None
-    #: If it is true, the sources take the place of those that they share keys with.
+    #: It names the delivery that the sources are, and says from which day their data is.
+    delivery: str | None = None
+    as_of: date | None = None
+    #: If it is true, a file may take the place of a later one.
+    roll_back: bool = False
+    #: Each pair has a column's name in its table, and its new name in the files.
+    renames: Sequence[tuple[str, str]] = ()
+    dry_run: bool = False
+    #: If it is true, a source is taken for a newer copy of a delivery in each doubtful case.
     replace: bool = False
     where: str | None = None
     #: It names the source's own column for the time of each row's last edit.

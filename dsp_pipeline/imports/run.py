@@ -16,8 +16,9 @@ from dsp_pipeline.db.locks import Locks
 from dsp_pipeline.db.postgres import Connection, Server, run
 from dsp_pipeline.db.sql import statement
 from dsp_pipeline.errors import ConfigError
-from dsp_pipeline.imports import log
+from dsp_pipeline.imports import deliveries, log
 from dsp_pipeline.imports.address import Address, parse_address
+from dsp_pipeline.imports.deliveries import Delivery
 from dsp_pipeline.imports.fetch import fetch, sha256_of_all
 from dsp_pipeline.imports.log import EarlierImport
 from dsp_pipeline.imports.options import SCHEMA, Imported, ImportOptions
@@ -75,6 +76,7 @@ def import_sources(
     with closing(server.session()) as source, scratch(None, progress) as folder:
         if not introspection.has_postgis(source):
             raise ConfigError(f"{server.key}: has no PostGIS. Run CREATE EXTENSION postgis there.")
+        _name_database(source, options.dry_run, progress)
         # An older reading must not be stored after a newer one.
         locks = Locks(source, options.limits.lock_wait_seconds, progress)
         locks.acquire(f"the import of {addresses[0].origin}")
@@ -83,10 +85,37 @@ def import_sources(
         return work(source, addresses, options, earlier, folder, progress)
 
 
+def list_deliveries(server: Server) -> list[tuple[Delivery, dict[str, int]]]:
+    """Returns each delivery, with the number of its rows in each table."""
+    with closing(server.session()) as source, _changing(source, dry_run=True):
+        found = []
+        for delivery in deliveries.read_all(source):
+            tables = dict.fromkeys(layer.table for layer in delivery.layers)
+            rows = {it: deliveries.count_rows(source, it, delivery.origins(it)) for it in tables}
+            found.append((delivery, rows))
+    return found
+
+
+def forget_delivery(server: Server, name: str, dry_run: bool, progress: Progress) -> dict[str, int]:
+    """Deletes a delivery, and counts the rows that go from each table."""
+    with closing(server.session()) as source, _changing(source, dry_run):
+        _name_database(source, dry_run, progress)
+        return deliveries.forget(source, name)
+
+
+def _name_database(source: Connection, dry_run: bool, progress: Progress) -> None:
+    database = f"the database {source.info.dbname} at {source.info.host}:{source.info.port}"
+    if dry_run:
+        progress.info(f"This is a dry run: nothing stays in {database}.")
+    else:
+        progress.info(f"Writing to {database}.")
+
+
 @contextmanager
-def _changing(source: Connection) -> Iterator[None]:
-    with source.transaction():
+def _changing(source: Connection, dry_run: bool) -> Iterator[None]:
+    with source.transaction(force_rollback=dry_run):
         run(source, statement("imports/begin_import", schema=Identifier(SCHEMA)))
+        deliveries.set_up(source)
         yield
 
 
@@ -110,7 +139,7 @@ def _import_files(
         return earlier.tables
     copies = [c for it, got in zip(addresses, changed, strict=True) if (c := got or get(it, None))]
     made = EarlierImport({it.origin: it.stamp for it in copies}, sha256_of_all(copies), started, [])
-    with _changing(source):
+    with _changing(source, options.dry_run):
         if earlier and earlier.sha256 == made.sha256:
             progress.info(unchanged)
             tables = earlier.tables
@@ -137,7 +166,7 @@ def _import_service(
     with closing(ServiceImport(source, addresses[0], options, folder, progress)) as service:
         # Before the transaction, which a slow server would hold open for hours.
         service.read(earlier)
-        with _changing(source):
+        with _changing(source, options.dry_run):
             tables = service.merge()
             log.save(
                 source, addresses, options, EarlierImport(service.stamps, None, started, tables)

@@ -20,14 +20,16 @@ _NUMBERS = {"bigint", "double precision", "numeric"}
 _ROWS_PER_REPORT = 5000
 
 
-def common_types(layers: list[ImportLayer], stored: introspection.Columns) -> dict[str, str]:
+def common_types(
+    layers: list[ImportLayer], stored: introspection.Columns, renames: dict[str, str]
+) -> dict[str, str]:
     """Returns each column's type.
 
     A stored column keeps its type or becomes numeric. A new one holds all files' values.
     """
     types = {name: it.type for name, it in stored.items() if name not in tables.OWN_COLUMNS}
     for layer in layers:
-        for name, type in columns_of(layer).items():
+        for name, type in columns_of(layer, renames).items():
             both = {types.setdefault(name, type), type}
             is_wider = type == "numeric" or (types[name], type) == ("bigint", "double precision")
             if len(both) > 1 and (name not in stored or (is_wider and both <= _NUMBERS)):
@@ -56,11 +58,12 @@ def stage(
     layer: ImportLayer,
     shown: str,
     types: dict[str, str],
+    renames: dict[str, str],
     options: ImportOptions,
 ) -> int:
     origin = layer.origin
     rows = 0
-    given = columns_of(layer)
+    given = columns_of(layer, renames)
     progress = layer.progress
     retyped = {i: name for i, name in enumerate(given) if types[name] != given[name]}
     if not (layer.count or layer.dataset):

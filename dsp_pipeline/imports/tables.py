@@ -4,6 +4,7 @@ import hashlib
 import re
 import unicodedata
 from collections import defaultdict
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from itertools import combinations
@@ -11,13 +12,14 @@ from pathlib import PurePosixPath
 
 from psycopg.sql import Identifier
 
-from dsp_pipeline.db.introspection import table_columns
-from dsp_pipeline.db.postgres import Connection, values
+from dsp_pipeline.db.introspection import primary_key, table_columns
+from dsp_pipeline.db.postgres import Connection, value, values
 from dsp_pipeline.db.sql import fragment
 from dsp_pipeline.errors import ConfigError
 from dsp_pipeline.formats.names import unique_names
 from dsp_pipeline.imports import names
 from dsp_pipeline.imports.datasets import SUFFIXES
+from dsp_pipeline.imports.deliveries import existing_tables, files_of
 from dsp_pipeline.imports.layer import ImportLayer
 from dsp_pipeline.imports.names import plain_name
 from dsp_pipeline.imports.options import SCHEMA
@@ -35,9 +37,12 @@ _PART = re.compile(r"(?i).*[^\W\d]_(?:parte?_?)?([1-9][0-9]{0,2})\.(?:shp|geojso
 Tables = dict[str, list[ImportLayer]]
 
 
-def columns_of(layer: ImportLayer) -> dict[str, str]:
+def columns_of(layer: ImportLayer, renames: Mapping[str, str] | None = None) -> dict[str, str]:
     """Returns each column's type by the name that it gets in the table."""
     wanted = [plain_name(attribute.name) for attribute in layer.attributes]
+    for new, old in (renames or {}).items():
+        if new in wanted and old not in wanted:
+            wanted[wanted.index(new)] = old
     columns = unique_names(wanted, 63, (*OWN_COLUMNS, *_SYSTEM_COLUMNS))
     return {name: it.type for name, it in zip(columns, layer.attributes, strict=True)}
 
@@ -64,7 +69,7 @@ def assign_tables(source: Connection, layers: list[ImportLayer], progress: Progr
         if not is_legible or len(spellings[name]) > 1:
             name = f"{name}_{hashlib.sha256(_title(layer).encode()).hexdigest()[:6]}"
         name = _where_it_is(source, layer, name, progress)
-        tables.setdefault(name, []).append(layer)
+        tables.setdefault(_table_of_renamed(source, layer, name), []).append(layer)
     _join_parts(source, tables, progress)
     return tables
 
@@ -104,6 +109,31 @@ def _where_it_is(source: Connection, layer: ImportLayer, name: str, progress: Pr
         f"layer now goes into {SCHEMA}.{name}: name that table in the settings."
     )
     return name
+
+
+def _table_of_renamed(source: Connection, layer: ImportLayer, name: str) -> str:
+    """Returns the table that mostly has the same properties, if the layer's own name is new.
+
+    A shapefile or GeoJSON gives its layer the file's name, which may change each month.
+    """
+    existing, columns = existing_tables(source), columns_of(layer)
+    key = next(iter(likely_keys(columns)), None)
+    if name in existing or not (key and names.suggests(key, "properties")):
+        return name
+    for other in existing:
+        table = Identifier(SCHEMA, other)
+        stored = set(table_columns(source, table)).difference(OWN_COLUMNS)
+        if stored == set(columns) and primary_key(source, table) == [key]:
+            codes = set(_keys(layer))
+            count = "SELECT count(*) FROM {} WHERE {}::text = ANY ({}::text[])"
+            known = value(source, fragment(count, table, Identifier(key), list(codes)))
+            if known * 2 > len(codes) and _letters(other) == _letters(name):
+                return other
+    return name
+
+
+def _letters(name: str) -> str:
+    return "".join(filter(str.isalpha, name))
 
 
 def remove_copies(layers: list[ImportLayer]) -> None:
@@ -156,6 +186,7 @@ def _join_parts(source: Connection, tables: Tables, progress: Progress) -> None:
     """
     existing = existing_tables(source)
     stems = {name: whole_of(name) for name in (*tables, *existing)}
+    has_properties = any(names.suggests(name, "properties") for name in stems)
     for stem in sorted({stems[name] for name in tables}):
         given, stored = ([n for n in its if stems.get(n) == stem] for its in (tables, existing))
         if len({*given, *stored}) < 2 or names.suggests(stem, "numbered kind"):
@@ -169,7 +200,8 @@ def _join_parts(source: Connection, tables: Tables, progress: Progress) -> None:
         elif 0 in numbers or 1 not in numbers:
             cause = "are not shapefiles or GeoJSON named NAME_1, NAME_2 and so on"
         else:
-            cause = _why_apart(source, parts, whole, files)
+            is_theme = has_properties and not names.suggests(stem, "properties")
+            cause = _why_apart(source, parts, whole, files, is_theme)
         if cause:
             progress.warn(
                 f"{', '.join(sorted({*given, *stored}))} look like parts of one layer, but {cause}"
@@ -189,7 +221,9 @@ def _join_parts(source: Connection, tables: Tables, progress: Progress) -> None:
         )
 
 
-def _why_apart(source: Connection, parts: list[ImportLayer], name: str, files: list[str]) -> str:
+def _why_apart(
+    source: Connection, parts: list[ImportLayer], name: str, files: list[str], is_theme: bool
+) -> str:
     """Returns why the parts cannot share a table, or "". `files` are those it holds already."""
     given = {part_number(part.origin) for part in parts}
     table = Identifier(SCHEMA, name)
@@ -199,8 +233,11 @@ def _why_apart(source: Connection, parts: list[ImportLayer], name: str, files: l
     stored = [set(table_columns(source, table)).difference(OWN_COLUMNS)] if files else []
     if any(set(its) != set(columns) for its in (*stored, *map(columns_of, parts))):
         return "have different columns"
-    # Levels of a territory, too, have the same columns and no key in common.
     key = next(iter(likely_keys(columns)), None)
+    # Any part of a theme may have features of any property, and may number its rows from 1.
+    if is_theme:
+        return ""
+    # Levels of a territory, too, have the same columns and no key in common.
     if not key or not names.suggests(f"{name} {key}", "properties"):
         return "have no column that identifies a property"
     query = "SELECT {}::text FROM {} WHERE import_file = {}"
@@ -213,15 +250,3 @@ def _why_apart(source: Connection, parts: list[ImportLayer], name: str, files: l
 def part_number(origin: str) -> int:
     """Returns the number in a part's name, or 0 for a file that is not named as a part."""
     return int(match[1]) if (match := _PART.fullmatch(origin)) else 0
-
-
-def existing_tables(source: Connection) -> list[str]:
-    query = "SELECT tablename::text FROM pg_tables WHERE schemaname = {} ORDER BY 1"
-    return values(source, fragment(query, SCHEMA))
-
-
-def files_of(source: Connection, name: str) -> list[str]:
-    table = Identifier(SCHEMA, name)
-    if names.FILE not in table_columns(source, table):
-        return []
-    return values(source, fragment("SELECT DISTINCT import_file FROM {}", table))

@@ -11,8 +11,10 @@ from dsp_pipeline.db import introspection
 from dsp_pipeline.db.postgres import Connection, run, stream_ids, value
 from dsp_pipeline.db.sql import fragment, statement
 from dsp_pipeline.errors import ConfigError
-from dsp_pipeline.imports import keys, names
+from dsp_pipeline.imports import keys, names, renames
 from dsp_pipeline.imports.address import Address, AddressKind
+from dsp_pipeline.imports.arrivals import Arrival
+from dsp_pipeline.imports.deliveries import DeliveredLayer
 from dsp_pipeline.imports.log import EarlierImport
 from dsp_pipeline.imports.merge import TableMerge
 from dsp_pipeline.imports.names import plain_name
@@ -24,6 +26,7 @@ from dsp_pipeline.imports.services.reading import ServiceReader, content_of
 from dsp_pipeline.imports.services.service import NotWholeError, Service, find_column
 from dsp_pipeline.imports.services.wfs import Wfs
 from dsp_pipeline.imports.spool import Spool, SpooledLayer
+from dsp_pipeline.imports.succession import Succession
 from dsp_pipeline.imports.tables import columns_of
 from dsp_pipeline.imports.web import RefusedError, Web
 from dsp_pipeline.runtime.progress import Progress
@@ -146,17 +149,24 @@ class ServiceImport:
     def merge(self) -> list[Imported]:
         service, options = self._service, self._options
         first, last = ([*map(plain_name, its)] for its in service.own_keys)
+        layer = DeliveredLayer(self._name, options.stored_origin(self._origin))
+        arrival = Arrival(self._origin, [layer], {self._origin}, {self._origin})
+        succession = Succession(self._source, [arrival], options, self._progress)
         merge = TableMerge(
             self._source,
             self._name,
             options,
             self._progress,
+            succession,
             own_keys=(first, last),
             listed_keys=_LISTED if self._listing else None,
             is_filtered=service.filters or not self._spool.count,
             confirm_absent=self._confirm_absent,
         )
-        done = merge.run([self._layer(self._spool)])
+        rows = self._layer(self._spool)
+        renames.remember(self._source, {self._name: [rows]}, options)
+        done = merge.run([rows])
+        succession.record({self._name: done.origins} if done else {})
         if done and options.updated_at and done.key == names.KEY:
             raise ConfigError(
                 f"updated-at: needs a key, and {self._origin} has none that could be guessed. "

@@ -31,12 +31,16 @@ class Arrival:
     #: It is false for loose files that were named one by one, which may be only some of the layers.
     is_whole: bool = True
     digest: str = ""
+    #: All that has come from these zips is its own, whatever the files in them were called.
+    zips: tuple[str, ...] = ()
 
     def origins(self, table: str) -> list[str]:
         return [layer.origin for layer in self.layers if layer.table == table]
 
     def has_file_of(self, origin: str) -> bool:
         """Says whether a stored origin is of one of its files, or of its layer of a service."""
+        if origin.startswith(tuple(f"{path}/" for path in self.zips)):
+            return True
         return not self.files.isdisjoint([file_of(origin), origin.partition(WHERE)[0]])
 
 
@@ -60,6 +64,9 @@ def group_files(
         for dataset in datasets:
             origin, found = dataset.file.origin, layer_names[dataset]
             arrival.files.add(origin)
+            # By hand, people reuse the name of a zip for another town's.
+            if options.is_entry and outermost_file(origin) != origin:
+                arrival.zips += (paths[dataset],)
             if found is None:
                 arrival.unread.add(origin)
             for name in found or ():

@@ -62,7 +62,7 @@ class Safeguards:
     def check_deletes(
         self, delivery: str, replaced: list[str], own: list[str], is_layer: bool
     ) -> None:
-        """`replaced` are the origins of the delivery's stored rows, and `own` of the staged ones."""
+        """`replaced` has the origins of the delivery's stored rows, and `own` of its new ones."""
         if self.options.confirm_deletes or not (lost := self.count_absent(replaced)):
             return
         before = deliveries.count_rows(self.source, self.name, replaced)

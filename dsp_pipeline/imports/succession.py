@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import PurePosixPath
 
-from psycopg.sql import Identifier
+from psycopg.sql import SQL, Composable, Identifier
 
 from dsp_pipeline.db.postgres import Connection, run, value
 from dsp_pipeline.db.sql import fragment, statement
@@ -99,9 +99,8 @@ class Succession:
         if not (exists and undecided):
             self._replaced |= {it: [] for it in arriving if it not in self._replaced}
             return
-        column = Identifier(link or key)
         query = statement(
-            "imports/select_shared_codes", table=Identifier(SCHEMA, table), column=column
+            "imports/select_shared_codes", table=Identifier(SCHEMA, table), code=_code(key, link)
         )
         owner = {origin: it for it in self.deliveries for origin in it.origins(table)}
         pairs = [row for row in run(self._source, query) if row.stored in owner]
@@ -119,7 +118,7 @@ class Succession:
                     for delivery, codes in shared.most_common()
                     if self._succeeds(arrival, delivery, table, key, link, codes)
                 ]
-                if link:
+                if link or (key == names.KEY and not names.suggests(table, "properties")):
                     self._only_layers.add(arrival)
             self._decide(arrival, known + found)
 
@@ -134,27 +133,29 @@ class Succession:
         if self._is_other_selection(arrival, old):
             return replace
         files = {"staged": arrival.origins(table), "stored": old.origins(table)}
-        stored_table, column = Identifier(SCHEMA, table), Identifier(link or key)
+        stored_table, column = Identifier(SCHEMA, table), _code(key, link)
         count = "SELECT count(DISTINCT {}) FROM {} WHERE import_file = ANY ({}::text[])"
         own = value(source, fragment(count, column, Identifier("staged"), files["staged"]))
         theirs = value(source, fragment(count, column, stored_table, files["stored"]))
+        # A table's only entry owns its rows, and entries that share one each keep to their own.
+        if self._options.is_entry:
+            return replace
         if shared * 2 <= min(own, theirs):
             return False
         if replace:
             return True
-        # Entries that share a table each keep to their own rows.
-        if self._options.is_entry:
-            return False
+        has_key = not link and key != names.KEY
+        codes = f"values of {link or key}" if link or has_key else "outlines"
         holds = (
-            f"{arrival.path} holds {shared:,} of the {theirs:,} values of {link or key} that the "
+            f"{arrival.path} holds {shared:,} of the {theirs:,} {codes} that the "
             f"delivery {old.name} has in {SCHEMA}.{table}"
         )
         name_it = _NAME_IT.format(name=old.name)
         if shared * 2 <= theirs:
             raise ConfigError(f"{holds}, and few others. It may be cut short. {name_it}")
-        if link and _layer_names(files["staged"]).isdisjoint(_layer_names(files["stored"])):
+        if not has_key and _layer_names(files["staged"]).isdisjoint(_layer_names(files["stored"])):
             raise ConfigError(f"{holds}, but in a layer of another name. {name_it}")
-        if not link:
+        if has_key:
             parts = {"table": stored_table, "key": column, **files}
             elsewhere = value(source, statement("imports/count_rows_elsewhere", **parts))
             if elsewhere * 2 > shared:
@@ -245,6 +246,13 @@ class Succession:
             and self._has_same_condition(delivery.layers[0].origin)
             and self._options.table in (None, *(layer.table for layer in delivery.layers))
         ]
+
+
+def _code(key: str, link: str | None) -> Composable:
+    """Returns SQL for what shows two rows to be of the same property."""
+    if link or key != names.KEY:
+        return Identifier(link or key)
+    return SQL("md5(geom::bytea)")
 
 
 def _layer_names(origins: Sequence[str]) -> set[str]:

@@ -26,14 +26,25 @@ def run_entries(world, entries):
         import_entry(settings, entry, world.messages, confirm_deletes=False, deep=False)
 
 
-def test_rows_of_a_file_that_has_left_are_named_and_go_with_replace(world, load):
+def test_rows_of_a_file_that_has_left_its_zip_go(world, load):
     load(zipped(world, {"imoveis_1": ["Ana"], "imoveis_2": ["Bia"]}))
-    path = zipped(world, {"imoveis_1": ["Ana"]})
 
-    load(path)
-    assert "imoveis_2.shp, which is no longer there. To delete them, add --replace" in load.errors
+    load(zipped(world, {"imoveis_1": ["Ana"]}))
+
+    assert owners(world) == ["Ana"]
+
+
+def test_rows_of_a_zip_that_has_left_its_folder_are_named_and_go_with_replace(world, load):
+    (folder := world.folder / "towns").mkdir()
+    for town, owner in ("east", "Ana"), ("west", "Bia"):
+        zipped(world, {"imoveis": [owner]}).rename(folder / f"{town}.zip")
+    load(folder)
+    (folder / "west.zip").unlink()
+
+    load(folder)
+    assert "To delete its rows, run `dsp import --forget west`" in load.errors
     assert owners(world) == ["Ana", "Bia"]
-    load(path, "--replace")
+    load(folder, "--replace")
 
     assert owners(world) == ["Ana"]
 

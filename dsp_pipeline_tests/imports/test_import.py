@@ -49,7 +49,7 @@ def test_file_overwrites_another_only_when_told_to_replace_it(world, load):
     load(write_shapefile(world.folder / "b/plots.shp", plots("Davi")))
     newer = write_shapefile(world.folder / "c/plots.shp", plots("Abel"))
 
-    assert "1 different rows with the same cod_imovel" in load(newer, code=2)
+    assert "holds 1 of the 2 values of cod_imovel that the delivery plots" in load(newer, code=2)
     load(newer, "--replace")
 
     assert world.source.column("SELECT nom FROM imported.plots ORDER BY 1") == ["Abel", "Davi"]

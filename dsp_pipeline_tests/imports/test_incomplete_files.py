@@ -68,10 +68,8 @@ def test_edited_copy_of_a_file_with_no_key_is_not_added_beside_it(world, load):
     load(delivery("may", "lake", "marsh", "wood"))
     june = delivery("june", "lake", "marsh", "field")
 
-    assert "this import repeats 2 of them" in load(june, code=2)
+    load(june)
 
-    assert kinds() == ["lake", "marsh", "wood"]
-    load(june, "--replace")
     assert kinds() == ["field", "lake", "marsh"]
     load(june, delivery("east", "lake", "marsh", "dune"))
     assert sorted(set(kinds())) == ["dune", "field", "lake", "marsh"]

@@ -1,7 +1,8 @@
--- How many codes each staged file shares with each stored one. table; column: that of the codes.
+-- How many codes each staged file shares with each stored one. table; code: an expression of a row.
+WITH arriving AS (SELECT DISTINCT import_file, {code} AS code FROM staged)
 SELECT s.import_file AS staged, t.import_file AS stored, count(*) AS codes
-FROM (SELECT DISTINCT import_file, {column} FROM staged) AS s
+FROM arriving AS s
 JOIN (
-    SELECT DISTINCT import_file, {column} FROM {table} WHERE {column} IN (SELECT {column} FROM staged)
-) AS t USING ({column})
+    SELECT DISTINCT import_file, {code} AS code FROM {table} WHERE {code} IN (SELECT code FROM arriving)
+) AS t USING (code)
 GROUP BY 1, 2

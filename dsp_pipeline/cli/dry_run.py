@@ -35,5 +35,9 @@ def print_forecast(forecast: Forecast, as_json: bool) -> None:
         say("\nThese guards would stop it, and say:", "bold red")
         for guard in forecast.guards:
             say(f"  - {guard}")
+    elif forecast.skipped_imports:
+        skipped = ", ".join(forecast.skipped_imports)
+        say(f"\nThese imports were not tried, so a guard may yet stop the run: {skipped}.")
+        say("`dsp import --dry-run` tries one. Nothing that the source has now would stop the run.")
     else:
         say("\nNo guard would stop it.", "bold green")

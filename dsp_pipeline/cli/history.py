@@ -51,7 +51,7 @@ def history(
 
 
 def print_history(changes: list[dict[str, Any]], edits: list["Edit"], unit: str) -> None:
-    moved = (f"old {unit}", f"new {unit}", "old level 3", "new level 3")
+    moved = (f"old {unit}", f"new {unit}", "old level 3", "new level 3", "data as of")
     if changes:
         print_table(
             ("copied (UTC)", "kind", "columns", *moved), (list(c.values()) for c in changes)

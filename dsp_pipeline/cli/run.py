@@ -198,9 +198,9 @@ def _forecast(
 
     options = RunOptions(confirm_deletes=confirm_deletes, confirm_changes=confirm_changes)
     with showing_progress() as progress, working(progress):
-        if settings.pipeline.imports and job is None:
-            progress.warn("A dry run imports nothing, so it shows only what the source has now.")
         forecast = forecast_run(settings, progress, job, partition, options)
+    if job is None:
+        forecast.skipped_imports = [entry.table for entry in settings.pipeline.imports]
     print_forecast(forecast, as_json)
 
 

@@ -28,6 +28,8 @@ class Forecast:
     #: It is None if no downloads are published.
     files: FilePlan | None = None
     guards: list[str] = field(default_factory=list)
+    #: A run would first import these tables, which a dry run does not.
+    skipped_imports: list[str] = field(default_factory=list)
 
 
 def forecast_run(

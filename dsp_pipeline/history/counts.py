@@ -6,7 +6,7 @@ from datetime import datetime
 from psycopg.sql import Composable, Identifier
 
 from dsp_pipeline.config.settings import Settings
-from dsp_pipeline.db.postgres import Connection, one, snapshot
+from dsp_pipeline.db.postgres import Connection, one, run, snapshot
 from dsp_pipeline.db.sql import TRUE, fragment, statement
 from dsp_pipeline.history.past import PastTable, require_history, why_no_history
 from dsp_pipeline.history.property import stored_tables
@@ -14,6 +14,8 @@ from dsp_pipeline.history.territories import find_territory, level_3_ids
 from dsp_pipeline.migration.journal import versions
 from dsp_pipeline.portal.tables import LEVELS, PROPERTIES, dsp_table, link_of
 from dsp_pipeline.runtime.progress import Progress
+
+KINDS = ("added", "reshaped", "edited", "moved", "removed")
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,10 @@ class ChangeCounts:
     edited: int
     moved: int
     removed: int
+    #: It counts once each row that is reshaped, edited or moved, as the site does.
+    changed: int
+    #: If they are asked for, it has the ids of each kind.
+    ids: dict[str, list[str]] | None = None
 
 
 def count_changes(
@@ -35,6 +41,7 @@ def count_changes(
     since: datetime,
     territory: str | None,
     level: int | None,
+    with_ids: bool = False,
 ) -> list[ChangeCounts]:
     """Counts each table's changes.
 
@@ -57,7 +64,7 @@ def count_changes(
             past = PastTable(geo, name, since)
             link = link_of(name)
             query = statement(
-                "history/count_changes",
+                "history/compare_rows",
                 table=dsp_table(name),
                 replaced=past.replaced,
                 is_changed=past.is_changed,
@@ -66,8 +73,15 @@ def count_changes(
                 was_within=_within(name, "old_parent", then, former),
                 is_within=_within(name, "new_parent", now, dsp_table(PROPERTIES)),
             )
-            counts.append(ChangeCounts(name, *one(geo, query)))
+            totals = one(geo, statement("history/sum_changes", compared=query))
+            ids = _ids_by_kind(geo, query) if with_ids else None
+            counts.append(ChangeCounts(name, **totals._asdict(), ids=ids))
     return counts
+
+
+def _ids_by_kind(geo: Connection, compared: Composable) -> dict[str, list[str]]:
+    rows = sorted(run(geo, compared))
+    return {kind: [row.id for row in rows if getattr(row, kind)] for kind in KINDS}
 
 
 def _within(name: str, parent: str, ids: list[str] | None, properties: Composable) -> Composable:

@@ -110,7 +110,7 @@ def _entries(address: Address, options: ImportOptions, tables: list[Imported]) -
 
 def read_entries(source: Connection) -> list[dict[str, Any]]:
     """Returns the entries of the latest imports from addresses whose rows the tables still have."""
-    if not value(source, statement("imports/can_read_log")):
+    if not value(source, statement("imports/can_read", table="log")):
         return []
     saved = values(source, SQL("SELECT entries FROM dsp_import.log ORDER BY started_at DESC"))
     has_rows = "SELECT EXISTS (SELECT FROM {} WHERE import_file = ANY ({}::text[]))"

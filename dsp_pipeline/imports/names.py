@@ -3,11 +3,11 @@
 import re
 import unicodedata
 
-from dsp_pipeline.migration.tables.table import CONTENT_KEY
+from dsp_pipeline.migration.tables.table import CONTENT_KEY, IMPORT_UPDATED
 
 #: `dsp import` adds these columns.
 KEY, FILE = CONTENT_KEY, "import_file"
-CREATED, UPDATED = "import_created_at", "import_updated_at"
+CREATED, UPDATED = "import_created_at", IMPORT_UPDATED
 
 _PATTERNS = {
     "key": r"(^|_)(id|cd|cod|code|codigo|geocod\w*|uid|uuid|guid|globalid|key)($|_)|pcode",

@@ -2,7 +2,7 @@
 
 from psycopg.sql import SQL
 
-from dsp_pipeline.migration.derive import kpis
+from dsp_pipeline.migration.derive import data_dates, kpis
 from dsp_pipeline.migration.journal import entries
 from dsp_pipeline.migration.load.incremental import incomplete_loads
 from dsp_pipeline.migration.reconcile.delete_guard import why_held
@@ -10,6 +10,7 @@ from dsp_pipeline.migration.source import checkpoints
 from dsp_pipeline.migration.source.scan_status import scan_status
 from dsp_pipeline.migration.targets.cycle import Cycle
 from dsp_pipeline.portal import gate, pairing, withdrawals
+from dsp_pipeline.portal.tables import PROPERTIES
 
 
 def reason_to_migrate(cycle: Cycle) -> str | None:
@@ -25,6 +26,9 @@ def reason_to_migrate(cycle: Cycle) -> str | None:
         return "a withdrawal is unfinished"
     if kpis.settings_changed(cycle.dsp, cycle.settings):
         return "the KPI settings have changed"
+    takes_dates = PROPERTIES in cycle.tables and not why_held(cycle.dsp)
+    if takes_dates and (new := data_dates.unrecorded(cycle.source, cycle.geo)):
+        return f"the delivery {new[0].name} has been imported"
     for table in cycle.tables.values():
         if reason := checkpoints.source_status(
             cycle.source, cycle.dsp, table, cycle.lookback

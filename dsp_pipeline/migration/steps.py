@@ -18,7 +18,7 @@ from dsp_pipeline.db.introspection import has_rows
 from dsp_pipeline.db.postgres import value, values
 from dsp_pipeline.db.sql import TRUE, fragment
 from dsp_pipeline.errors import counted
-from dsp_pipeline.migration.derive import flags, kpis
+from dsp_pipeline.migration.derive import data_dates, flags, kpis
 from dsp_pipeline.migration.journal import entries, rejects, statistics_due, versions
 from dsp_pipeline.migration.journal_readers import READERS, ReaderResult
 from dsp_pipeline.migration.load import dsp_db
@@ -165,6 +165,8 @@ def copy_table(name: str, cycle: Cycle, options: RunOptions) -> Loaded | Skipped
     if not (table := cycle.tables.get(name)):
         return Skipped("off in execution-jobs")
     _begin(cycle, options)
+    if name == PROPERTIES and options.state is None:
+        cycle.new_deliveries.extend(data_dates.unrecorded(cycle.source, cycle.geo))
     copied = _repair(cycle, table, options.state) if options.state else _load(cycle, table)
     _warn_of_gaps(cycle, table)
     found = rejects.counts(cycle.geo, name)
@@ -236,6 +238,8 @@ def measure(cycle: Cycle, _: RunOptions) -> kpis.Measured:
 def flag(cycle: Cycle, options: RunOptions) -> flags.Flagged:
     """Marks the territories whose download files have changed."""
     flagged = flags.raise_flags(cycle.geo, cycle.dsp)
+    if not why_held(cycle.dsp):
+        data_dates.record(cycle.source, cycle.geo, cycle.new_deliveries)
     entries.purge(cycle.geo, cycle.limits.journal_retention_days)
     if not cycle.limits.statistics:
         statistics_due.forget(cycle.databases.locks(cycle.geo))

@@ -72,6 +72,8 @@ class Place:
     rows: dict[str, int] = field(default_factory=dict)
     #: The day of the last change, as in ISO 8601.
     data_date: str | None = None
+    #: The day that its deliveries say their data is from, as in ISO 8601.
+    as_of: str | None = None
     statistics: Statistics | None = None
     files: list[DataFile] = field(default_factory=list)
     #: They are kept out of its `repr`, which is part of the digest of the pages that show it.
@@ -152,6 +154,17 @@ def read_statistics(session: Session) -> dict[Owner, Statistics]:
     with session.geo.cursor(row_factory=dict_row) as cursor:
         rows = cursor.execute(statement("publishing/select_statistics"))
         return {(row["level"], row["id"]): row for row in rows}
+
+
+def read_as_of(session: Session) -> dict[Owner, str]:
+    """Gives the day that the data is from, for each territory whose deliveries all have one."""
+    rows = run(session.geo, statement("publishing/select_as_of"))
+    return {(level, id): as_of for level, id, as_of in rows}
+
+
+def data_dates_version(session: Session) -> str:
+    query = SQL("SELECT max(recorded_at)::text FROM dsp_pipeline.data_date")
+    return str(value(session.geo, query))
 
 
 def withdrawals_version(session: Session) -> str:

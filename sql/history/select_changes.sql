@@ -22,7 +22,14 @@ WITH change AS (
 SELECT changed_at AS "when", kind, coalesce(changed_columns, ARRAY[]::text[]) AS columns,
        round((area_before_m2 / {unit})::numeric, 3) AS area_before,
        round((area_after_m2 / {unit})::numeric, 3) AS area_after,
-       parent_before AS territory_before, parent_after AS territory_after
+       parent_before AS territory_before, parent_after AS territory_after,
+       (
+           -- The delivery that had been imported by then, and whose date that run went on to record.
+           SELECT as_of FROM dsp_pipeline.data_date
+           WHERE level_3 = coalesce(parent_after, parent_before)
+             AND imported_at <= changed_at AND recorded_at >= changed_at
+           ORDER BY recorded_at, imported_at DESC LIMIT 1
+       ) AS as_of
 FROM (
     SELECT seq, changed_at, kind, changed_columns, area_before_m2, area_after_m2,
            parent_before, parent_after

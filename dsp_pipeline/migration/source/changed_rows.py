@@ -104,7 +104,7 @@ def late(
         earliest = since - timedelta(hours=27 * zoneless)
         tests = (fragment("{} >= {}", Identifier(field.name), earliest) for field in dates)
         on_geo = fragment("({})", SQL(" OR ").join(tests))
-    coarse = source_rows.has_coarse_dates(origin, until)
+    coarse = source_rows.has_coarse_dates(origin, until) or any(it.is_withheld for it in dates)
     if is_dated and (not coarse or (origin.has_xmin and oldest_xid)):
         key = source_rows.key_text(origin)
         no = SQL("false")

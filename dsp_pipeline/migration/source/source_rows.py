@@ -72,6 +72,8 @@ def _instant(column: Column, zone: str) -> Composable:
 def value_of(table: Table, field: Field) -> Composable:
     if field.source is None:
         return SQL("NULL::text")
+    if field.is_withheld:
+        return fragment("NULL::{}", SQL(field.staged_type))
     column: Composable = Identifier(field.source.name)
     if field == table.link_field:
         return fragment("CASE WHEN trim({0}::text) <> '' THEN {0}::text END", column)

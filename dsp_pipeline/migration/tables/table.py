@@ -11,6 +11,8 @@ from dsp_pipeline.portal.tables import LEVELS, Link, dsp_table, link_of
 
 #: `dsp import` gives this key to a table that has none. It is a hash of each row's contents.
 CONTENT_KEY = "import_id"
+#: `dsp import` sets this column when any value of a row changes, even a private one.
+IMPORT_UPDATED = "import_updated_at"
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,12 @@ class Field:
     @property
     def name(self) -> str:
         return self.target.name
+
+    @property
+    def is_withheld(self) -> bool:
+        """Says whether it stays NULL. The time of an import shows what to copy, but is no edit."""
+        is_stamp = self.source is not None and self.source.name == IMPORT_UPDATED
+        return is_stamp and self.name == "updated_at"
 
     @property
     def staged_type(self) -> str:
@@ -100,6 +108,10 @@ class Table:
             origin.geometry.name,
             [date.name for date in origin.dates],
             origin.zone,
-            [(field.name, field.source and field.source.name) for field in self.fields],
+            [
+                (field.name, field.source and field.source.name)
+                for field in self.fields
+                if not field.is_withheld
+            ],
             self.srid,
         )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 
 from dsp_pipeline.config.settings import PipelineSettings, Settings
@@ -10,6 +10,7 @@ from dsp_pipeline.db.introspection import has_rows, table_exists
 from dsp_pipeline.db.postgres import Connection, Source, run
 from dsp_pipeline.db.sql import fragment
 from dsp_pipeline.errors import NotLoadedError, RestoreError
+from dsp_pipeline.migration.derive.data_dates import DatedDelivery
 from dsp_pipeline.migration.journal import column_history, entries
 from dsp_pipeline.migration.journal.change_guard import ChangeGuard
 from dsp_pipeline.migration.source import checkpoints, key_changes, scan_status
@@ -39,6 +40,9 @@ class Cycle:
     #: The enabled tables by name, parents first.
     tables: dict[str, Table]
     change_guard: ChangeGuard
+    #: The source had these deliveries before its properties were copied. Their dates are recorded
+    #: at the end, so that no date is published ahead of its rows.
+    new_deliveries: list[DatedDelivery] = field(default_factory=list)
 
     @property
     def databases(self) -> Databases:

@@ -59,6 +59,7 @@ class CatalogueOutput(DocumentOutput):
             _settings_digest(session),
             places.withdrawals_version(session),
             places.themes_with_files(session),
+            places.data_dates_version(session),
         )
 
     @cached_property
@@ -94,6 +95,7 @@ class CatalogueOutput(DocumentOutput):
         for id, state in states.items():
             state.add(holdings[id])
             state.statistics = self.totals(state.owner)
+            state.as_of = self.published.as_of.get(state.owner)
         return states
 
     def places_in(self, state_id: str) -> tuple[Place, list[Place]]:
@@ -109,6 +111,7 @@ class CatalogueOutput(DocumentOutput):
         for place in [state, *within]:
             place.files += self._downloads(place, downloads[place.owner])
             place.statistics = self.totals(place.owner)
+            place.as_of = published.as_of.get(place.owner)
         if state_id != NO_STATE:
             state.files += list(self.dataset_files(state_id, state.files))
         return state, within

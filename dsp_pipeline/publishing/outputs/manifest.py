@@ -8,7 +8,7 @@ from dsp_pipeline.db.postgres import snapshot, stream, value
 from dsp_pipeline.db.sql import fragment, statement
 from dsp_pipeline.formats.dbf import field_names
 from dsp_pipeline.portal.signatures import signature
-from dsp_pipeline.publishing import ledger
+from dsp_pipeline.publishing import ledger, places
 from dsp_pipeline.publishing.keys import COUNTRY, MANIFEST
 from dsp_pipeline.publishing.output import DocumentOutput, Groups
 from dsp_pipeline.publishing.plan import Wanted, WrittenObject
@@ -24,28 +24,33 @@ class Manifest(DocumentOutput):
     prefixes = (MANIFEST,)
 
     @classmethod
-    def depends_on(cls, session: Session) -> dict[str, Any]:
-        return {table.theme.code: _describe(table) for table in session.themes.tables}
+    def depends_on(cls, session: Session) -> object:
+        return _themes(session), places.data_dates_version(session)
 
     def of_country(self) -> Groups:
         # A row gets a new xmin whenever it is written.
         total = "SELECT sum(hashtextextended(key || xmin, 0)) FROM {} WHERE output = {}"
         files = value(self.session.dsp, fragment(total, ledger.TABLE, DOWNLOADS))
-        yield [
-            Wanted(MANIFEST, COUNTRY, signature(files, self.depends_on(self.session)), self._write)
-        ]
+        digest = signature(files, _themes(self.session), list(self.published.as_of.items()))
+        yield [Wanted(MANIFEST, COUNTRY, digest, self._write)]
 
     def _write(self, path: Path) -> WrittenObject:
         """Writes one line for each file."""
         dsp, separator = self.session.dsp, ""
-        themes = json.dumps(self.depends_on(self.session), ensure_ascii=False)
+        themes = json.dumps(_themes(self.session), ensure_ascii=False)
+        dates = {f"{level} {id}": day for (level, id), day in self.published.as_of.items()}
+        query = statement("publishing/outputs/select_manifest", as_of=json.dumps(dates))
         with snapshot(dsp, [ledger.TABLE]), path.open("w", encoding="utf-8") as file:
             file.write(f'{{"version":1,\n"themes":{themes},\n"files":[')
-            for (entry,) in stream(dsp, statement("publishing/outputs/select_manifest")):
+            for (entry,) in stream(dsp, query):
                 file.write(f"{separator}\n{entry}")
                 separator = ","
             file.write("\n]}\n")
         return WrittenObject()
+
+
+def _themes(session: Session) -> dict[str, Any]:
+    return {table.theme.code: _describe(table) for table in session.themes.tables}
 
 
 def _describe(table: ThemeTable) -> dict[str, Any]:

@@ -107,3 +107,15 @@ BEGIN
     by_any := CASE WHEN identical IS NULL THEN by_any ELSE area END;
 END
 $$;
+
+-- The day that each delivery's data is from, for the municipalities that it mostly fills. A row with no
+-- level_3 says that the delivery has been looked at.
+CREATE TABLE dsp_pipeline.data_date (
+    level_3 text,
+    delivery text NOT NULL,
+    as_of date,
+    -- This is by the source's clock, and the other by geo-target's.
+    imported_at timestamptz NOT NULL,
+    recorded_at timestamptz NOT NULL DEFAULT now()
+);
+CREATE INDEX ON dsp_pipeline.data_date (level_3, imported_at);

@@ -1,5 +1,5 @@
 -- The manifest's entries as JSON text. Only the files of a state with change files have a sequence and
--- a series. Parameters: none.
+-- a series. as_of: a JSON object with the day of each "level id".
 SELECT CASE WHEN described.sequence IS NULL THEN to_json(entry) ELSE to_json(numbered) END::text
 FROM dsp_pipeline.ledger AS file,
      jsonb_to_record(details) AS described (
@@ -9,6 +9,7 @@ FROM dsp_pipeline.ledger AS file,
      LATERAL (
          SELECT key, territory_id, territory_name, level, theme, format, rows, bytes, sha256, crs,
                 extent, to_char(data_date, 'YYYY-MM-DD"T"HH24:MI:SS"Z"') AS data_date,
+                {as_of}::jsonb ->> concat(level, ' ', territory_id) AS as_of,
                 to_char(generated_at, 'YYYY-MM-DD"T"HH24:MI:SS"Z"') AS generated_at, notes
      ) AS entry,
      LATERAL (SELECT entry.*, sequence, series) AS numbered

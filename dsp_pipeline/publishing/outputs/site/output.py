@@ -82,6 +82,7 @@ class SitePages(CatalogueOutput):
 
     def _country(self) -> Place:
         country = Place(0, "", self.site.title, statistics=self.totals(COUNTRY))
+        country.as_of = self.published.as_of.get(COUNTRY)
         states = self.states.values()
         country.changes = places.country_changes(day for state in states for day in state.changes)
         for state in states:

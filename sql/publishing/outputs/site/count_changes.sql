@@ -8,6 +8,8 @@ WITH entry AS (
     JOIN (VALUES {members}) AS member (level, id, level_3) ON level_3 = {level_3}
     WHERE table_name = {table_name} AND changed_at >= current_date - {days}
       AND kind = ANY (ARRAY['update', CASE WHEN is_before THEN 'delete' ELSE 'insert' END])
+      -- As for `dsp changes`, a new update date alone is no change.
+      AND changed_columns IS DISTINCT FROM ARRAY['updated_at']
     GROUP BY level, id, seq
 )
 SELECT level, id, day::text,

@@ -19,6 +19,7 @@ no_state: No state
 code: Code
 look_up: Look up any property on the map.
 lead: Download the data of your municipality, your state or the whole country.
+as_of: Data as of
 data_of: Data last changed on
 properties: Properties
 colour_by: Colour the map by
@@ -49,7 +50,7 @@ no_changes: No recent changes are on record.
 day: Day
 theme: Theme
 added: Added
-edited: Edited
+edited: Changed
 removed: Removed
 for_programs: For programs
 publisher: Published by

@@ -17,6 +17,7 @@ no_state: Sem estado
 code: Código
 look_up: Consulte qualquer imóvel no mapa.
 lead: Baixe os dados do seu município, do seu estado ou de todo o país.
+as_of: Dados de
 data_of: Dados alterados pela última vez em
 properties: Imóveis
 colour_by: Colorir o mapa por

@@ -1,18 +1,16 @@
--- How the rows of a table differ from what they were at a time. table; replaced: the versions of
+-- How each row of a table differs from what it was at a time. table; replaced: the versions of
 -- then; is_changed, attributes: of the stored row t; link: the parent's column;
 -- was_within, is_within: conditions on old_parent and new_parent.
-SELECT count(*) FILTER (WHERE old IS NULL) AS added,
-       count(*) FILTER (WHERE old IS NOT NULL AND new IS NOT NULL AND is_reshaped) AS reshaped,
-       count(*) FILTER (WHERE old IS NOT NULL AND EXISTS (
+SELECT id, old IS NULL AS added,
+       coalesce(old IS NOT NULL AND new IS NOT NULL AND is_reshaped, false) AS reshaped,
+       old IS NOT NULL AND EXISTS (
            SELECT FROM jsonb_each_text(new)
            WHERE key NOT IN ({link}, 'updated_at') AND value IS DISTINCT FROM old ->> key
-       )) AS edited,
-       count(*) FILTER (
-           WHERE old IS NOT NULL AND new IS NOT NULL AND old_parent IS DISTINCT FROM new_parent
-       ) AS moved,
-       count(*) FILTER (WHERE new IS NULL) AS removed
+       ) AS edited,
+       old IS NOT NULL AND new IS NOT NULL AND old_parent IS DISTINCT FROM new_parent AS moved,
+       new IS NULL AS removed
 FROM (
-    SELECT was.attributes AS old, present.attributes AS new,
+    SELECT id, was.attributes AS old, present.attributes AS new,
            was.attributes ->> {link} AS old_parent, present.attributes ->> {link} AS new_parent,
            -- A change of SRID moves the last digits of each coordinate, which is no new shape.
            was.geom::bytea <> present.geom::bytea AND EXISTS (

@@ -2,11 +2,11 @@
 
 from psycopg.sql import SQL
 
-from dsp_pipeline.migration.derive import data_dates, kpis
+from dsp_pipeline.migration.derive import kpis
 from dsp_pipeline.migration.journal import entries
 from dsp_pipeline.migration.load.incremental import incomplete_loads
 from dsp_pipeline.migration.reconcile.delete_guard import why_held
-from dsp_pipeline.migration.source import checkpoints
+from dsp_pipeline.migration.source import checkpoints, data_dates
 from dsp_pipeline.migration.source.scan_status import scan_status
 from dsp_pipeline.migration.targets.cycle import Cycle
 from dsp_pipeline.portal import gate, pairing, withdrawals

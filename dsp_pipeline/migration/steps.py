@@ -18,7 +18,7 @@ from dsp_pipeline.db.introspection import has_rows
 from dsp_pipeline.db.postgres import value, values
 from dsp_pipeline.db.sql import TRUE, fragment
 from dsp_pipeline.errors import counted
-from dsp_pipeline.migration.derive import data_dates, flags, kpis
+from dsp_pipeline.migration.derive import flags, kpis
 from dsp_pipeline.migration.journal import entries, rejects, statistics_due, versions
 from dsp_pipeline.migration.journal_readers import READERS, ReaderResult
 from dsp_pipeline.migration.load import dsp_db
@@ -29,7 +29,7 @@ from dsp_pipeline.migration.reconcile.delete_guard import why_held
 from dsp_pipeline.migration.reconcile.scan import Swept, scan_tables
 from dsp_pipeline.migration.reconcile.sweep import Sweep, possibly_gone
 from dsp_pipeline.migration.reconcile.withdraw import apply_decisions, delete_withdrawn
-from dsp_pipeline.migration.source import checkpoints, row_security
+from dsp_pipeline.migration.source import checkpoints, data_dates, row_security
 from dsp_pipeline.migration.tables.table import Table
 from dsp_pipeline.migration.targets import indexes
 from dsp_pipeline.migration.targets.cycle import Cycle, open_cycle

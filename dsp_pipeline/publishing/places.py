@@ -14,9 +14,10 @@ from dsp_pipeline.db.postgres import run, value, values
 from dsp_pipeline.db.sql import fragment, statement
 from dsp_pipeline.portal import gate
 from dsp_pipeline.portal.statistics import is_set_up
-from dsp_pipeline.publishing.keys import Owner
+from dsp_pipeline.publishing.keys import COUNTRY, Owner
 from dsp_pipeline.publishing.report import DOWNLOADS
 from dsp_pipeline.publishing.session import Session
+from dsp_pipeline.publishing.territories import read_territories
 
 #: The format under which a state lists its part of the national dataset.
 DATASET = "dataset"
@@ -157,14 +158,18 @@ def read_statistics(session: Session) -> dict[Owner, Statistics]:
 
 
 def read_as_of(session: Session) -> dict[Owner, str]:
-    """Gives the day that the data is from, for each territory whose deliveries all have one."""
+    """Gives the day that the data is from, for each territory whose deliveries all have one.
+
+    A flagged territory has none, since its files may still be those of an earlier delivery.
+    """
     rows = run(session.geo, statement("publishing/select_as_of"))
-    return {(level, id): as_of for level, id, as_of in rows}
-
-
-def data_dates_version(session: Session) -> str:
-    query = SQL("SELECT max(recorded_at)::text FROM dsp_pipeline.data_date")
-    return str(value(session.geo, query))
+    dates = {(level, id): as_of for level, id, as_of in rows}
+    if dates:
+        for territory in read_territories(session.dsp):
+            if territory.flagged:
+                dates.pop(territory.owner, None)
+                dates.pop(COUNTRY, None)
+    return dates
 
 
 def withdrawals_version(session: Session) -> str:

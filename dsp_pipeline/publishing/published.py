@@ -7,7 +7,7 @@ from functools import cached_property
 from psycopg.sql import SQL
 
 from dsp_pipeline.publishing import ledger, places, territories
-from dsp_pipeline.publishing.keys import COUNTRY, NO_STATE, Owner, Territory
+from dsp_pipeline.publishing.keys import NO_STATE, Owner, Territory
 from dsp_pipeline.publishing.ledger import Entry
 from dsp_pipeline.publishing.session import Session
 
@@ -45,12 +45,7 @@ class Published:
 
     @cached_property
     def as_of(self) -> dict[Owner, str]:
-        """A pending territory has no date, since its files may be of an earlier delivery."""
-        pending = {t.owner for t in self.territories.values() if self.is_pending(t)}
-        if pending:
-            pending.add(COUNTRY)
-        dates = places.read_as_of(self.session)
-        return {owner: day for owner, day in dates.items() if owner not in pending}
+        return places.read_as_of(self.session)
 
     @cached_property
     def statistics_computed_at(self) -> datetime | None:

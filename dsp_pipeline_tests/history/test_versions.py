@@ -7,6 +7,7 @@ import pytest
 import shapely
 
 from dsp_pipeline.errors import ConfigError
+from dsp_pipeline.history.counts import KINDS
 from dsp_pipeline_tests import readers
 from dsp_pipeline_tests.world import square
 
@@ -96,7 +97,7 @@ def test_changes_are_counted_for_the_country_and_a_territory(world, edited):
         tables = json.loads(world.call("changes", "--since", since, "--json", *arguments)[1])[
             "tables"
         ]
-        return [{key: n for key, n in table.items() if key != "table" and n} for table in tables]
+        return [{key: n for key, n in table.items() if key in KINDS and n} for table in tables]
 
     everything = {"added": 1, "reshaped": 1, "edited": 1, "moved": 1, "removed": 1}
     assert counts(edited[0]) == [everything, {"reshaped": 1}]

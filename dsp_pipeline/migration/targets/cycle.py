@@ -10,10 +10,10 @@ from dsp_pipeline.db.introspection import has_rows, table_exists
 from dsp_pipeline.db.postgres import Connection, Source, run
 from dsp_pipeline.db.sql import fragment
 from dsp_pipeline.errors import NotLoadedError, RestoreError
-from dsp_pipeline.migration.derive.data_dates import DatedDelivery
 from dsp_pipeline.migration.journal import column_history, entries
 from dsp_pipeline.migration.journal.change_guard import ChangeGuard
 from dsp_pipeline.migration.source import checkpoints, key_changes, scan_status
+from dsp_pipeline.migration.source.data_dates import DatedDelivery
 from dsp_pipeline.migration.tables.describe import describe_tables
 from dsp_pipeline.migration.tables.table import Table
 from dsp_pipeline.migration.tables.withdrawn import leave_out

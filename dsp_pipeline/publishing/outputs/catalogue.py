@@ -59,7 +59,7 @@ class CatalogueOutput(DocumentOutput):
             _settings_digest(session),
             places.withdrawals_version(session),
             places.themes_with_files(session),
-            places.data_dates_version(session),
+            list(places.read_as_of(session).items()),
         )
 
     @cached_property

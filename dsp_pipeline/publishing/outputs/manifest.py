@@ -25,7 +25,7 @@ class Manifest(DocumentOutput):
 
     @classmethod
     def depends_on(cls, session: Session) -> object:
-        return _themes(session), places.data_dates_version(session)
+        return _themes(session), list(places.read_as_of(session).items())
 
     def of_country(self) -> Groups:
         # A row gets a new xmin whenever it is written.

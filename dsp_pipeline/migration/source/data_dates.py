@@ -26,10 +26,10 @@ def unrecorded(source: Source, geo: Connection) -> list[DatedDelivery]:
     with source.reading() as connection:
         if not value(connection, statement("imports/can_read", table="delivery")):
             return []
-        query = statement("migration/derive/select_deliveries")
+        query = statement("migration/source/select_deliveries")
         found = [DatedDelivery(*row) for row in run(connection, query)]
-    query = SQL("SELECT delivery, imported_at FROM dsp_pipeline.data_date WHERE level_3 IS NULL")
-    recorded = set(map(tuple, run(geo, query)))
+    seen = SQL("SELECT delivery, imported_at FROM dsp_pipeline.data_date WHERE level_3 IS NULL")
+    recorded = set(map(tuple, run(geo, seen)))
     # A delivery with no date matters only if it may take the place of one that had.
     if not recorded and not any(delivery.as_of for delivery in found):
         return []
@@ -47,7 +47,7 @@ def record(source: Source, geo: Connection, deliveries: Sequence[DatedDelivery])
                 query = fragment(ids, Identifier(delivery.key), table, delivery.files)
                 pipe(connection, query, geo, Identifier("delivered"))
             save = statement(
-                "migration/derive/save_data_dates",
+                "migration/source/save_data_dates",
                 delivery=delivery.name,
                 as_of=delivery.as_of,
                 imported_at=delivery.imported_at,

@@ -30,8 +30,8 @@ def write_borders(data_folder, path):
         rows.to_file(path, layer=layer)
         return rows
 
-    # The last has no delivery.
-    towns = read("municipality", "mun_code", [*TOWNS.values(), "3548906"])
+    # The last two have no delivery.
+    towns = read("municipality", "mun_code", [*TOWNS.values(), "3548906", "3127107"])
     states = read("state", "state_code", list(towns["state_code"].astype(str)))
     read("region", "region_code", list(states["region_code"].astype(str)))
 
@@ -150,7 +150,9 @@ def test_three_months_with_a_renamed_column_a_spoilt_file_and_an_old_one(tmp_pat
         return output
 
     with scratch_folder() as folder, Stack(folder) as stack:
-        environment = os.environ | stack.environment | {"PATH": PATH, "DSP_STACK_DIR": str(folder)}
+        environment = (
+            os.environ | stack.environment() | {"PATH": PATH, "DSP_STACK_DIR": str(folder)}
+        )
         published = Published(stack.seaweedfs)
 
         run_next_block()

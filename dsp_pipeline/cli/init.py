@@ -1,6 +1,7 @@
 """`dsp init`."""
 
 import os
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
@@ -31,10 +32,11 @@ def init(
     """Draft application.yaml and the themes file from a source's tables."""
     from dsp_pipeline.config.connections import Datasource
     from dsp_pipeline.config.settings import PipelineSettings
-    from dsp_pipeline.db.postgres import Server
+    from dsp_pipeline.db.postgres import Server, Source
     from dsp_pipeline.embedded.stack import source_url
     from dsp_pipeline.onboarding.candidates import survey_source
     from dsp_pipeline.onboarding.draft import THEMES_FILE, Draft
+    from dsp_pipeline.onboarding.meanings import find_meanings
     from dsp_pipeline.onboarding.roles import guess_roles
     from dsp_pipeline.onboarding.withdrawn_columns import withdrawn_columns
 
@@ -52,7 +54,9 @@ def init(
         source = Server("the source", datasource, PipelineSettings())
         found = survey_source(source, schema or None, withdrawn_columns(output))
         roles = guess_roles(found.tables, properties)
-        draft = Draft(roles, found.zone, found.imports, found.is_unicode)
+        with closing(Source(source)) as reader, reader.reading() as connection:
+            meanings = find_meanings(connection, roles.properties)
+        draft = Draft(roles, meanings, found.zone, found.imports, found.is_unicode)
         text = draft.settings(datasource.without_password() if database else {})
         output.mkdir(parents=True, exist_ok=True)
         settings_file.write_text(text, encoding="utf-8")

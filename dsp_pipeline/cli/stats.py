@@ -12,11 +12,21 @@ import typer
 from dsp_pipeline.cli import terminal
 from dsp_pipeline.cli.options import Config, Json, Level, Territory, require_one_format
 from dsp_pipeline.cli.terminal import ROWS_ON_SCREEN, print_table, say
+from dsp_pipeline.errors import counted
 from dsp_pipeline.runtime.spreadsheets import inert
 
 _PLACE = ("level", "id", "name", "parent_id")
+_NO_DATA = "no data"
 _MAIN = ("id", "name", "properties", "summed_area", "net_area", "overlapping_properties")
 _MARKS = ("is_invalid", "is_identical", "is_mostly_outside", "declared_area_differs")
+#: These need a border or a declared area, and the table has no line for them without one.
+_MEASURED_IF_POSSIBLE = (
+    "territory_area",
+    "inside_area",
+    "registered_percent",
+    "mostly_outside",
+    "declared_area_differs",
+)
 
 
 def stats(
@@ -60,6 +70,15 @@ def stats(
         print(terminal.as_json(head | {"total": total, "within": within}))
     else:
         _print_totals(total, within, unit, settings.kpis.units)
+        if left_out := total["properties_left_out"]:
+            limits = settings.pipeline
+            rule = limits.statistics_filter_label or "by pipeline.statistics-filter"
+            say(f"These figures leave out {counted(left_out, 'property', 'properties')} ({rule}).")
+        if settings.batch.admin_unit.levels_without_borders:
+            say(
+                "Some territories have a box in place of a border, so the figures that need one "
+                "are absent. Import the borders, and run `dsp init --force`."
+            )
 
 
 def _print_csv(rows: Iterable[dict[str, Any]]) -> None:
@@ -84,14 +103,22 @@ def _print_properties(rows: list[dict[str, Any]]) -> None:
         say("There are more; --csv and --json give all.")
 
 
+def _or_no_data(figure: object) -> object:
+    return _NO_DATA if figure is None else figure
+
+
 def _print_totals(
     total: dict[str, Any], within: list[dict[str, Any]], unit: str, theme_units: dict[str, str]
 ) -> None:
     others = "".join(f"; {name} in {its}" for name, its in theme_units.items() if its != unit)
     say(f"{total['name']}, with areas in {unit}{others}", "bold")
-    figures = ([name.replace("_", " "), it] for name, it in total.items() if name not in _PLACE)
+    figures = (
+        [name.replace("_", " "), _or_no_data(it)]
+        for name, it in total.items()
+        if name not in _PLACE and (it is not None or name not in _MEASURED_IF_POSSIBLE)
+    )
     print_table(("figure", "value"), figures)
     if within:
         say("")
-        rows = ([row[name] for name in _MAIN] for row in within)
+        rows = ([_or_no_data(row[name]) for name in _MAIN] for row in within)
         print_table([name.replace("_", " ") for name in _MAIN], rows)

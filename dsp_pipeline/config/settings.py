@@ -111,6 +111,7 @@ class PipelineSettings(Block):
     escape_csv_formulas: bool = True
     statistics: bool = False
     statistics_filter: Text | None = None
+    statistics_filter_label: Text | None = None
     min_overlap_square_metres: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 100
     change_files: bool = False
     change_sequences_kept: PositiveInt = 1000

@@ -14,6 +14,10 @@ from pydantic import (
 from dsp_pipeline.config.base import Block, Lowered, Text
 
 _SQUARE_METRES = {"m2": 1.0, "ha": 10_000.0, "km2": 1_000_000.0, "ft2": 0.09290304}
+#: `dsp import` stamps each row with these.
+_IMPORTED_AT, _REIMPORTED_AT = "import_created_at", "import_updated_at"
+#: `dsp init` adds this constant to a table that has no date, since the portal requires one.
+PLACEHOLDER_DATE = "dsp_created"
 
 
 def _known_unit(unit: str) -> str:
@@ -59,8 +63,47 @@ class TerritorySettings(TableSettings):
     persist_columns: list[Text]
     column_mapping: dict[Text, Text] = Field(default_factory=dict)
 
+    @property
+    def has_borders(self) -> bool:
+        """Tells whether its outlines are borders, and not boxes that its query draws round rows."""
+        return "st_extent(" not in self.source_table.lower()
 
-class PropertySettings(TableSettings):
+
+class FeatureSettings(TableSettings):
+    """What the properties and the layers have in common."""
+
+    additional_columns: list[Text] = Field(default_factory=list)
+    registration_date_column: Text | None = None
+    registration_date_order: Annotated[Literal["day-first", "month-first"], Lowered] = "day-first"
+
+    @property
+    def is_imported(self) -> bool:
+        return self.creation_date_column == _IMPORTED_AT
+
+    @property
+    def stand_in_dates(self) -> dict[str, str]:
+        """Returns the target's date columns that are not what their names say, and what each is."""
+        dates = {}
+        if self.is_imported:
+            dates["created_at"] = "imported_at"
+        elif self.creation_date_column in (PLACEHOLDER_DATE, self.updated_at_column):
+            dates["created_at"] = "placeholder_date"
+        if self.updated_at_column == _REIMPORTED_AT:
+            dates["updated_at"] = "reimported_at"
+        return dates
+
+    @model_validator(mode="after")
+    def _registration_date_is_copied(self) -> Self:
+        column = self.registration_date_column
+        if column and column not in self.additional_columns:
+            raise ValueError(
+                f"registration-date-column is {column!r}, which is not in additional-columns. "
+                "Add it there, or remove this key"
+            )
+        return self
+
+
+class PropertySettings(FeatureSettings):
     ignored = (
         "commune-id-column",
         "persist-columns",
@@ -73,15 +116,13 @@ class PropertySettings(TableSettings):
     sync_key: Text | None = None
     territory_level_3_column: Text | None = None
     total_area_column: Text | None = None
-    additional_columns: list[Text] = Field(default_factory=list)
 
 
-class LayerSettings(TableSettings):
+class LayerSettings(FeatureSettings):
     srid: PositiveInt | None = None
     area_of_interest_id_column: Text
     label_column: Text | None = None
     enabled: bool = True
-    additional_columns: list[Text] = Field(default_factory=list)
 
     @property
     def table(self) -> str:
@@ -98,6 +139,11 @@ class AdminUnit(Block):
     level_2: TerritorySettings | None = None
     level_3: TerritorySettings | None = None
 
+    @property
+    def levels_without_borders(self) -> list[int]:
+        blocks = enumerate((self.level_1, self.level_2, self.level_3), 1)
+        return [level for level, block in blocks if block and not block.has_borders]
+
 
 class Batch(Block):
     ignored = ("reconciliation",)
@@ -106,6 +152,18 @@ class Batch(Block):
     admin_unit: AdminUnit = AdminUnit()
     area_of_interest: PropertySettings | None = None
     layers: list[LayerSettings] = Field(default_factory=list)
+
+    @property
+    def features(self) -> dict[str, FeatureSettings]:
+        """Returns the blocks of the properties and the layers, by their tables in schema `dsp`."""
+        blocks: dict[str, FeatureSettings] = {it.table: it for it in self.layers if it.enabled}
+        if self.area_of_interest:
+            blocks["area_of_interest"] = self.area_of_interest
+        return blocks
+
+    def is_imported(self, table: str) -> bool:
+        """Tells whether a table was imported, and so may cover only a part of the country."""
+        return table in self.features and self.features[table].is_imported
 
 
 class KpiTheme(Block):

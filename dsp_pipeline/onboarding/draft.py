@@ -1,24 +1,23 @@
 """Writes the settings that fit a source's tables, with every guess marked."""
 
-import io
 import json
 import re
-import textwrap
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 from psycopg.sql import SQL, Composable, Identifier
-from ruamel.yaml import YAML
-from ruamel.yaml.comments import CommentedMap, CommentedSeq
 
 from dsp_pipeline.config.publisher import language_codes
+from dsp_pipeline.config.tables import PLACEHOLDER_DATE
 from dsp_pipeline.db.sql import fragment, listed, statement
 from dsp_pipeline.imports import names
 from dsp_pipeline.imports.names import suggests
 from dsp_pipeline.migration.tables.selection import name_problem
 from dsp_pipeline.onboarding.candidates import Candidate
+from dsp_pipeline.onboarding.commented_yaml import Noted, commented_yaml, guess
 from dsp_pipeline.onboarding.derived_levels import level_columns, territory_id
+from dsp_pipeline.onboarding.meanings import Meanings, registration_date
 from dsp_pipeline.onboarding.public_columns import DATES, is_registry_date, reason_to_keep_private
 from dsp_pipeline.onboarding.roles import Roles
 from dsp_pipeline.publishing.keys import slug
@@ -40,19 +39,7 @@ _TAKEN = (
     names.CREATED,
     names.UPDATED,
 )
-_PARENT, _CREATED = "dsp_parent", "dsp_created"
-
-
-@dataclass(frozen=True)
-class Noted:
-    """A value with a comment above its key."""
-
-    value: Any
-    note: str
-
-
-def guess(value: Any, reason: str) -> Noted:
-    return Noted(value, f"GUESS: {reason}.")
+_PARENT, _CREATED = "dsp_parent", PLACEHOLDER_DATE
 
 
 _IMPORT_DEFAULTS = {
@@ -64,6 +51,7 @@ _IMPORT_DEFAULTS = {
 @dataclass
 class Draft:
     roles: Roles
+    meanings: Meanings
     #: This is the source's own time zone.
     zone: str
     imports: list[dict[str, Any]]
@@ -92,8 +80,8 @@ class Draft:
         created.sort(key=lambda name: not suggests(name, "created"))
         if not dates:
             self._added.setdefault(table, {})[_CREATED] = SQL("'2000-01-01'::date")
-        first = [*created, *updated, _CREATED][0]
-        return first, next((name for name in updated if name != first), None)
+        # With the same column in both roles, it is not taken for the date of creation.
+        return [*created, *updated, _CREATED][0], next(iter(updated), None)
 
     def _key(self, table: Candidate, children: list[Candidate]) -> Noted:
         for child in children:
@@ -142,16 +130,32 @@ class Draft:
             reason += ". Remove this key to place properties by location instead"
         return guess(_PARENT, reason)
 
+    def _attributes(self, table: Candidate, block: dict[str, Any]) -> dict[str, Any]:
+        """Drafts the columns to publish, and names the one that dates a row's registration."""
+        keys: dict[str, Any] = {"additional-columns": self._public(table, block)}
+        created, updated = self._dates(table)
+        is_stand_in = created in (names.CREATED, _CREATED, updated)
+        if is_stand_in and (found := registration_date(table)):
+            column, order = found
+            keys["registration-date-column"] = guess(
+                column, "by its name, this dates the rows. Of two that overlap, the older counts"
+            )
+            keys["registration-date-order"] = guess(order, "by its values and its name")
+        return keys
+
     def _public(self, table: Candidate, block: dict[str, Any]) -> Noted:
         used = [value.value if isinstance(value, Noted) else value for value in block.values()]
         links = {link.column for link in table.links if link.parent not in self.roles.unused}
         links -= {link.column for link in table.links if link.part}
+        cancellation = self.meanings.cancellation if table is self.roles.properties else None
         public: list[str] = []
         private: dict[str, list[str]] = {}
         for name, sample in table.attributes.items():
             if name in used or name.lower() in _TAKEN or name in table.withdrawn:
                 continue
-            if reason := reason_to_keep_private(table.columns[name], sample, name in links):
+            if cancellation and name == cancellation.column:
+                public.append(name)
+            elif reason := reason_to_keep_private(table.columns[name], sample, name in links):
                 private.setdefault(reason, []).append(name)
             else:
                 public.append(name)
@@ -211,8 +215,12 @@ class Draft:
         )
         text = " ".join(re.sub(r"(?m)^--.*", "", query.as_string()).split())
         made = f"a box for each {columns[0]}" if columns else "one box for everything"
+        reason = (
+            f"there is no table for this level, so it has {made}. A box is no border, so the "
+            "figures that need one are left out"
+        )
         return {
-            "source-table": guess(text, f"there is no table for this level, so it has {made}"),
+            "source-table": guess(text, reason),
             "target-table": f"dsp.territory_level_{level}",
             "primary-key": "id",
             "geometry-column": "geom",
@@ -228,7 +236,13 @@ class Draft:
             link = self._link(table, territories[0], self._key(territories[0], [table]).value)
         block = self._block(table, "the properties", self._key(table, self.roles.layers))
         block["territory-level-3-column"] = link or guess(None, "none, so it is found by location")
-        return block | {"additional-columns": self._public(table, block)}
+        if declared := self.meanings.declared_area:
+            block["total-area-column"] = guess(
+                declared.column,
+                f"the declared area, as it is within 5% of the measured {declared.unit} in "
+                f"{declared.share:.0%} of the first rows. It becomes PUBLIC under the name `area`",
+            )
+        return block | self._attributes(table, block)
 
     @property
     def layers(self) -> dict[str, Candidate]:
@@ -248,7 +262,24 @@ class Draft:
         block["area-of-interest-id-column"] = self._link(table, properties, key) or guess(
             own and own.column, f"it does not refer to {key}, so correct one of the two"
         )
-        return block | {"additional-columns": self._public(table, block)}
+        return block | self._attributes(table, block)
+
+    @property
+    def _unit(self) -> Noted:
+        if declared := self.meanings.declared_area:
+            return guess(declared.unit, f"that of {declared.column}, which is read in this unit")
+        return guess("ha", "or m², km², ft²")
+
+    @property
+    def _filter(self) -> dict[str, Noted]:
+        if not (cancellation := self.meanings.cancellation):
+            return {}
+        return {
+            "statistics-filter": guess(
+                cancellation.condition, "cancelled properties are published, but are in no figure"
+            ),
+            "statistics-filter-label": Noted("cancelled", "Pages say this of those left out."),
+        }
 
     def settings(self, source: dict[str, str]) -> str:
         measured = [name for name, table in self.layers.items() if table.polygons]
@@ -270,7 +301,7 @@ class Draft:
             "execution-jobs": dict.fromkeys(jobs, True)
             | {"reconciliation-jobs": Noted(imported, "true: every run looks for deleted rows.")},
             "kpis": {
-                "area-unit-of-measurement": guess("ha", "or m², km², ft²"),
+                "area-unit-of-measurement": self._unit,
                 "theme-count": len(measured),
                 "themes": [
                     {"layer-name": n, "unit-of-measurement": "ha", "method": "union"}
@@ -283,6 +314,7 @@ class Draft:
                     20, "A load stops if more of a table's rows would move away or lose a value."
                 ),
                 "statistics": Noted(True, "Net areas, overlaps and totals: see `dsp stats`."),
+                **self._filter,
                 "change-files": Noted(True, "Also publishes what changed in each state's files."),
                 "catalogue": Noted(True, "Also publishes a site with maps: see `dsp browse`."),
                 "publisher": Noted(
@@ -296,12 +328,7 @@ class Draft:
         heading = "Drafted by `dsp init`. Read each GUESS, and then run `dsp check`."
         if unused := ", ".join(table.written for table in self.roles.unused):
             heading += f" Not used, as no link to the properties was found: {unused}."
-        writer = YAML()
-        text = io.StringIO()
-        writer.indent(mapping=2, sequence=4, offset=2)
-        writer.width = 1_000_000
-        writer.dump(_commented(tree, 0), text)
-        return f"{textwrap.indent(_wrapped(heading), '# ')}\n{text.getvalue()}"
+        return commented_yaml(heading, tree)
 
     def themes(self) -> str:
         direct = {"strategy": "direct", "level3Field": "territory_level_3_id"}
@@ -325,25 +352,3 @@ def _name_rank(key: str, level: int, column: str) -> bool:
     if (own := names.admin_level(key)) is not None:
         return names.admin_level(column) != own
     return any(suggests(column, f"level {other}") for other in range(1, level))
-
-
-def _wrapped(text: str) -> str:
-    return textwrap.fill(" ".join(text.split()), 90)
-
-
-def _commented(node: Any, indent: int) -> Any:
-    """Puts each note above its key."""
-    if isinstance(node, list):
-        items = CommentedSeq(_commented(item, indent + 2) for item in node)
-        if not any(isinstance(item, dict) for item in node):
-            items.fa.set_flow_style()
-        return items
-    if not isinstance(node, dict):
-        return node
-    block = CommentedMap()
-    for key, item in node.items():
-        value, note = (item.value, item.note) if isinstance(item, Noted) else (item, "")
-        block[key] = _commented(value, indent + 2)
-        if note:
-            block.yaml_set_comment_before_after_key(key, _wrapped(note), indent)
-    return block

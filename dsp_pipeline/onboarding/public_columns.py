@@ -11,7 +11,7 @@ from dsp_pipeline.imports.names import suggests
 from dsp_pipeline.imports.personal_values import personal_kinds
 
 DATES = ("timestamptz", "timestamp", "date")
-_NUMBERS = ("int2", "int4", "int8", "numeric", "float4", "float8")
+NUMBERS = ("int2", "int4", "int8", "numeric", "float4", "float8")
 _MAX_CODES = 50
 #: On average, each value of a list of codes occurs at least this often.
 _MIN_REPEATS = 3
@@ -19,7 +19,9 @@ _MIN_REPEATS = 3
 #: document.
 _CODE = re.compile(r"[A-Z0-9]{1,3}|-?[0-9]{1,7}|[A-Z]+(_[A-Z0-9]+)+|true|false")
 _FRACTION = re.compile(r"\.[0-9]*[1-9]")
-_WRITTEN_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}([ T][0-9:.+Z-]+)?|([0-9]{2}/){2}[0-9]{4}")
+_WRITTEN_DATE = re.compile(
+    r"([0-9]{4}-[0-9]{2}-[0-9]{2}|([0-9]{1,2}[/.-]){2}[0-9]{4})([ T][0-9:.+Z-]+)?"
+)
 _STAMPED_TIME = re.compile(r"[ T][0-9]{2}:(?!00:00(?!\.))")
 _LISTED_IN_WORDS = ("category", "level 1", "level 2", "level 3")
 
@@ -64,7 +66,7 @@ def _is_measure(column: Column, sample: Sequence[str]) -> bool:
 
     A whole number may identify someone, so it is a measure only if its name says so.
     """
-    if column.base not in _NUMBERS:
+    if column.base not in NUMBERS:
         return False
     return suggests(column.name, "measure") or any(map(_FRACTION.search, sample))
 

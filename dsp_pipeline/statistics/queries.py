@@ -11,7 +11,10 @@ from dsp_pipeline.db.checksums import row_digest
 from dsp_pipeline.db.sql import fragment, statement
 from dsp_pipeline.portal.tables import LEVELS, ON_BOTH_TARGETS, PROPERTIES, dsp_table, link_of
 
-_DIGEST = row_digest(SQL("parent_id, level_3, created_at, name, declared_m2"), Identifier("geom"))
+_DIGEST = row_digest(
+    SQL("parent_id, level_3, created_at, name, declared_m2, is_left_out"), Identifier("geom")
+)
+_DATE_ORDERS = {"day-first": "DMY", "month-first": "MDY"}
 #: This pads numbers with zeros, so that the id 9 ranks before 10.
 _RANK = "CASE WHEN {0} ~ '^[0-9]{{1,40}}$' THEN lpad({0}, 41, '0') ELSE {0} END"
 
@@ -35,11 +38,18 @@ class Queries:
         if self.name in LEVELS:
             link = link_of(self.name)
             parent = Identifier(link.column) if link else None
+            level = LEVELS.index(self.name) + 1
+            is_made_up = level in self.settings.batch.admin_unit.levels_without_borders
             return statement(
-                "statistics/read_territories", table=dsp_table(self.name), parent=parent
+                "statistics/read_territories",
+                table=dsp_table(self.name),
+                parent=parent,
+                border=None if is_made_up else Identifier("geom"),
             )
         if self.name != PROPERTIES:
-            return statement("statistics/read_features", table=dsp_table(self.name))
+            return statement(
+                "statistics/read_features", table=dsp_table(self.name), created=self._created("f")
+            )
         block, unit = (
             self.settings.batch.area_of_interest,
             self.settings.kpis.area_unit_of_measurement,
@@ -47,9 +57,21 @@ class Queries:
         declared = "area::float8 * {}" if block and block.total_area_column else "NULL::float8"
         return statement(
             "statistics/read_properties",
+            created=self._created(PROPERTIES),
             declared=fragment(declared, square_metres(unit)),
             filter=SQL(self.settings.pipeline.statistics_filter or "true"),
         )
+
+    def _created(self, relation: str) -> Composable:
+        """Returns SQL for the date that ranks a row, which is NULL if the registry gives none."""
+        block = self.settings.batch.features.get(self.name)
+        if block and block.registration_date_column:
+            column = Identifier(relation, block.registration_date_column)
+            order = _DATE_ORDERS[block.registration_date_order]
+            return fragment("dsp_pipeline.written_date({}::text, {})", column, order)
+        if block and "created_at" in block.stand_in_dates:
+            return SQL("NULL::timestamptz")
+        return Identifier(relation, "created_at")
 
     def changed(self, ids: Sequence[str]) -> Composable:
         parts = {"table_name": self.name, "ids": list(ids), "rows": self.rows(), "digest": _DIGEST}
@@ -80,4 +102,5 @@ class Queries:
             shared=ground,
             min_overlap=self.settings.pipeline.min_overlap_square_metres,
             is_property=self.name == PROPERTIES,
+            inside=statement("statistics/select_inside"),
         )

@@ -5,20 +5,20 @@ from psycopg.sql import SQL, Composable, Identifier
 
 from dsp_pipeline.config.settings import Settings
 from dsp_pipeline.config.tables import layer_table, square_metres
-from dsp_pipeline.db.introspection import table_exists
+from dsp_pipeline.db.introspection import table_columns, table_exists
 from dsp_pipeline.db.locks import Locks
 from dsp_pipeline.db.postgres import Connection, first_line, one, run, value
 from dsp_pipeline.db.sql import fragment, statement
 from dsp_pipeline.errors import ConfigError, NotLoadedError
 from dsp_pipeline.migration.journal.statistics_due import JOURNAL
 from dsp_pipeline.portal import bookkeeping
+from dsp_pipeline.portal.known_facts import is_set_up, statistics_signature
 from dsp_pipeline.portal.signatures import signature
-from dsp_pipeline.portal.statistics import is_set_up, settings_signature, theme_column
+from dsp_pipeline.portal.statistics import theme_column
 from dsp_pipeline.portal.tables import LEVELS, PROPERTIES, dsp_table
-from dsp_pipeline.statistics.queries import Queries, table_names
+from dsp_pipeline.statistics.queries import table_names
 
 _VIEWS = "property", "property_theme", "overlap", "status", "territory"
-_THEME_TOTAL = "round(coalesce(sum({}) FILTER (WHERE table_name = {}), 0) / {}::numeric, 3) AS {},"
 
 
 def require_tables(settings: Settings, geo: Connection) -> None:
@@ -53,8 +53,9 @@ def reason_to_update(settings: Settings, geo: Connection) -> str | None:
 
 
 def check_filter(settings: Settings, geo: Connection) -> None:
+    condition = SQL(settings.pipeline.statistics_filter or "true")
     try:
-        run(geo, fragment("SELECT FROM ({}) AS r LIMIT 1", Queries(settings, PROPERTIES).rows()))
+        run(geo, fragment("SELECT FROM {} WHERE ({}\n) LIMIT 1", dsp_table(PROPERTIES), condition))
     except (psycopg.ProgrammingError, psycopg.DataError) as error:
         if not settings.pipeline.statistics_filter:
             raise
@@ -64,10 +65,23 @@ def check_filter(settings: Settings, geo: Connection) -> None:
         ) from None
 
 
+def _check_registration_dates(settings: Settings, geo: Connection) -> None:
+    for name, block in settings.batch.features.items():
+        column = block.registration_date_column
+        if not column or name not in table_names(settings):
+            continue
+        if column not in table_columns(geo, dsp_table(name)):
+            raise ConfigError(
+                f"registration-date-column: dsp.{name} on geo-target has no column {column!r}. "
+                "Spell it as the source does, with the same capitals, and run `dsp run`."
+            )
+
+
 def prepare(settings: Settings, on_geo: Locks) -> None:
     geo = on_geo.connection
     names = table_names(settings)
     check_filter(settings, geo)
+    _check_registration_dates(settings, geo)
     if is_set_up(settings, geo):
         if not _has_views(geo):
             _create_views(settings, geo)
@@ -75,8 +89,8 @@ def prepare(settings: Settings, on_geo: Locks) -> None:
     _create_views(settings, geo)
     begin = [
         statement("migration/journal/forget_statistics"),
-        statement("statistics/begin", signature=settings_signature(settings), tables=names),
-        *(_index(name) for name in names if name not in LEVELS),
+        statement("statistics/begin", signature=statistics_signature(settings), tables=names),
+        *(_index(name) for name in names if name not in LEVELS[:2]),
     ]
     # The trigger waits for the journal's writers, so that no change falls between the two.
     on_geo.alter(JOURNAL, SQL(";\n").join(begin))
@@ -89,13 +103,7 @@ def _index(name: str) -> Composable:
 
 def _create_views(settings: Settings, geo: Connection) -> None:
     units = {name: square_metres(unit) for name, unit in settings.kpis.units.items()}
-    totals = [
-        fragment(
-            _THEME_TOTAL, SQL(of), layer_table(name), unit, Identifier(theme_column(name, figure))
-        )
-        for name, unit in units.items()
-        for of, figure in (("total.area_m2", "summed_area"), ("net_m2", "net_area"))
-    ]
+    unit = fragment("{}::numeric", square_metres(settings.kpis.area_unit_of_measurement))
     themes = "SELECT * FROM unnest({}::text[], {}::text[], {}::numeric[])"
     with geo.transaction():
         # Asking first spares a role that owns its schemas the privilege to create them.
@@ -103,11 +111,42 @@ def _create_views(settings: Settings, geo: Connection) -> None:
             geo.execute("CREATE SCHEMA dsp_statistics")
         views = statement(
             "statistics/create_views",
-            unit=fragment("{}::numeric", square_metres(settings.kpis.area_unit_of_measurement)),
+            unit=unit,
             min_overlap=settings.pipeline.min_overlap_square_metres,
             themes=fragment(
                 themes, [*map(layer_table, units)], [*units], [*map(str, units.values())]
             ),
-            theme_totals=SQL("\n").join(totals),
         )
         run(geo, views)
+        run(geo, _territory_view(settings, unit))
+
+
+def _territory_view(settings: Settings, unit: Composable) -> Composable:
+    areas, counts = [], []
+    for theme, its_unit in settings.kpis.units.items():
+        for stored, figure in ("area_m2", "summed_area"), ("net_m2", "net_area"):
+            total = _theme_total(settings, theme, stored)
+            area = fragment("round({} / {}::numeric, 3)", total, square_metres(its_unit))
+            areas.append(fragment("{} AS {},", area, Identifier(theme_column(theme, figure))))
+        column = Identifier(theme_column(theme, "features"))
+        counts.append(fragment("{}::bigint AS {},", _theme_total(settings, theme, "rows"), column))
+    return statement(
+        "statistics/create_territory_view",
+        unit=unit,
+        is_imported=settings.batch.is_imported(PROPERTIES),
+        theme_areas=SQL("\n").join(areas),
+        theme_counts=SQL("\n").join(counts),
+    )
+
+
+def _theme_total(settings: Settings, theme: str, stored: str) -> Composable:
+    """Returns SQL for a theme's total in a territory.
+
+    In the registry's own database, properties with no feature have none of the theme. In imported
+    files, the layer may just not have been delivered.
+    """
+    table = layer_table(theme)
+    total = fragment("(themes -> {} ->> {})::numeric", table, stored)
+    if settings.batch.is_imported(table):
+        return total
+    return fragment("coalesce({}, CASE WHEN rows IS NOT NULL THEN 0 END)", total)

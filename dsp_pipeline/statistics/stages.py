@@ -139,10 +139,8 @@ class Stages:
         parts = {"table_name": queries.name, "surfaces": surfaces, "stages": stages}
         run(geo, statement("statistics/add_surfaces", **parts))
         if queries.name == LEVELS[2]:
-            within = (
-                "SELECT id FROM dsp_pipeline.net_area WHERE table_name = {} AND level_3 = ANY ({})"
-            )
-            make_due(geo, "figures", PROPERTIES, values(geo, fragment(within, PROPERTIES, changed)))
+            affected = statement("statistics/select_properties_at_borders", ids=changed)
+            make_due(geo, "figures", PROPERTIES, values(geo, affected))
         if queries.name in LEVELS:
             make_due(geo, "total", "", changed if queries.name == LEVELS[2] else [""])
         if queries.name == PROPERTIES:
@@ -155,9 +153,10 @@ class Stages:
 
         One that cannot be repaired has no area, but its row still counts.
         """
+        filtered = "SELECT is_left_out FROM ({}) AS r WHERE id = {}"
         for id in ids:
             try:
-                run(geo, queries.changed([id]))
+                run(geo, fragment(filtered, queries.rows(), id))
             except psycopg.DataError as error:
                 raise ConfigError(
                     f"pipeline.statistics-filter: fails on the property {id!r}: "

@@ -61,6 +61,8 @@ def update_statistics(settings: Settings, progress: Progress, state: str | None 
         states = "SELECT DISTINCT parent_id FROM dsp.territory_level_3 WHERE id = ANY ({}::text[])"
         changed = sorted(filter(None, values(geo, fragment(states, list(stages.summed)))))
         totals = {row["id"] or None: row for row in reports.totals(geo, SQL("level IN (0, 2)"))}
+    # A run reports the sum of what it has, even if that is no property at all.
+    totals[None] |= {name: totals[None][name] or 0 for name in ("summed_area", "net_area")}
     return Computed(properties, repaired, uploaded, totals, changed)
 
 

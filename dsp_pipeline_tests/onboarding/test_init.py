@@ -309,6 +309,23 @@ def test_layer_with_no_primary_key_is_not_keyed_by_its_link(world, draft):
     assert (layer.primary_key, layer.area_of_interest_id_column) == ("wetland_id", "parcel_id")
 
 
+@pytest.mark.slow
+def test_date_of_the_last_edit_ranks_nothing_and_a_late_cancellation_is_found(world, draft):
+    rows = [f"('p{n:04}', '2021-01-01Z', 'Active', '{square(-49 - n / 50)}')" for n in range(1000)]
+    rows += [f"('q1', '2020-01-01Z', 'Active', '{square(-49)}')"]
+    rows += [f"('q2', '2020-01-01Z', 'Cancelled', '{square(-49)}')"]
+    parcels(world, "updated timestamptz, status text", ", ".join(rows))
+
+    draft("--schema", "land")
+    world.migrate()
+
+    assert world.compute_statistics().totals[None]["properties_left_out"] == 1
+    assert world.geo.rows("SELECT first_id, second_id FROM dsp_statistics.overlap") == [
+        ("p0000", "q1")
+    ]
+    assert world.verify() == []
+
+
 def published_text(world):
     world.migrate()
     world.export()
@@ -388,9 +405,10 @@ def test_real_registry_keeps_its_measures_and_codes(world, draft, data_folder):
 
     batch = world.settings().batch
     assert batch.area_of_interest.additional_columns == [
-        *("num_area", "cod_estado", "nom_munici", "num_modulo"),
+        *("cod_estado", "nom_munici", "num_modulo"),
         *("tipo_imove", "situacao", "condicao_i"),
     ]
+    assert batch.area_of_interest.total_area_column == "num_area"
     assert batch.layers[0].additional_columns == ["nom_tema", "num_area", "link_candidates"]
     code, output, _ = world.call("check")
     assert code == 0 and "is public" not in output

@@ -195,7 +195,7 @@ def test_versions_withdrawals_change_files_statistics_and_catalogue_go_on(world,
     run_release("run")
     consumer.take_copies()
     downloads, keys = listed_downloads(world), world.keys()
-    totals = world.read("statistics/level-3.csv")
+    totals = world.read_csv("statistics/level-3.csv")
     rows = row_versions(world.geo), row_versions(world.dsp)
     sequence = index_of(world, "A")["sequence"]
     assert sequence > oldest and {"index.html", "csv/level-2/sao-paulo_properties.csv"} <= keys
@@ -205,7 +205,12 @@ def test_versions_withdrawals_change_files_statistics_and_catalogue_go_on(world,
         assert listed_downloads(world) == downloads
         assert (row_versions(world.geo), row_versions(world.dsp)) == rows
     assert keys <= world.keys() and without_cache_header(world) == []
-    assert world.read("statistics/level-3.csv") == totals
+    # The release gave 0 for areas that it had not compared, and for A2, which has no property.
+    expected = [row | {"declared_area_differs": ""} for row in totals]
+    known = ("id", "name", "parent_id", "territory_area")
+    expected[1] = {name: it if name in known else "" for name, it in expected[1].items()}
+    upgraded = world.read_csv("statistics/level-3.csv")
+    assert [{name: row[name] for name in totals[0]} for row in upgraded] == expected
     assert index_of(world, "A")["sequence"] == sequence
     assert "No differences" in succeed(world, "verify", "--deep")
 

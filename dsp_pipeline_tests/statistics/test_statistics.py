@@ -41,7 +41,10 @@ def compute(world, state=None):
 
 def in_cells(world, *columns, view="property", key="id"):
     rows = world.geo.rows(f"SELECT {key}, {', '.join(columns)} FROM dsp_statistics.{view}")
-    return {id: tuple(round(float(area) / CELL, 2) for area in areas) for id, *areas in rows}
+    return {
+        id: tuple(None if area is None else round(float(area) / CELL, 2) for area in areas)
+        for id, *areas in rows
+    }
 
 
 def stats(world, *arguments):

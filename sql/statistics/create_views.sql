@@ -1,13 +1,13 @@
 -- Schema dsp_statistics, which docs/statistics.md describes. unit: in square metres; min_overlap;
--- themes: VALUES of table name, theme name and unit; theme_totals: two columns for each theme.
+-- themes: VALUES of table name, theme name and unit. The view `territory` has a file of its own.
 CREATE OR REPLACE VIEW dsp_statistics.property AS
 SELECT n.id, nullif(n.level_3, '') AS territory_level_3_id, round(n.area_m2 / {unit}, 3) AS area,
        round(net_m2 / {unit}, 3) AS net_area, round(overlap_m2 / {unit}, 3) AS overlap_area,
        round(outside_m2 / {unit}, 3) AS outside_area, listed_overlaps, n.is_invalid, is_identical,
-       coalesce(outside_m2 > n.area_m2 / 2, false) AS is_mostly_outside, n.declared_area_differs, s.geom
+       outside_m2 > n.area_m2 / 2 AS is_mostly_outside, n.declared_area_differs, s.geom
 FROM dsp_pipeline.net_area AS n
 JOIN dsp_pipeline.surface AS s USING (table_name, id)
-WHERE table_name = 'area_of_interest';
+WHERE table_name = 'area_of_interest' AND NOT n.is_left_out;
 
 CREATE OR REPLACE VIEW dsp_statistics.property_theme AS
 SELECT property_id, nullif(level_3, '') AS territory_level_3_id, theme,
@@ -34,38 +34,4 @@ FROM dsp_pipeline.statistics_state, LATERAL (
     SELECT count(*) FROM (
         SELECT DISTINCT table_name, row_id FROM dsp_pipeline.statistics_due WHERE stage <> 'check'
     ) AS due
-) AS counted (waiting);
-
--- Its columns depend on the themes.
-DROP VIEW IF EXISTS dsp_statistics.territory;
-CREATE VIEW dsp_statistics.territory AS
-WITH place AS (
-    SELECT right(table_name, 1)::integer AS level, id, name, parent_id, area_m2
-    FROM dsp_pipeline.surface
-    WHERE table_name IN ('territory_level_1', 'territory_level_2', 'territory_level_3')
-    UNION ALL
-    SELECT 0, '', 'The country', NULL, sum(area_m2) FROM dsp_pipeline.surface
-    WHERE table_name = 'territory_level_1'
-), total AS (
-    SELECT within.level, within.id, t.*
-    FROM dsp_pipeline.level_3_total AS t
-    LEFT JOIN place AS municipality ON municipality.level = 3 AND municipality.id = t.level_3
-    LEFT JOIN place AS state ON state.level = 2 AND state.id = municipality.parent_id
-    CROSS JOIN LATERAL (
-        VALUES (3, t.level_3), (2, municipality.parent_id), (1, state.parent_id), (0, '')
-    ) AS within (level, id)
-)
-SELECT level, id, name, parent_id,
-       coalesce(sum(rows) FILTER (WHERE is_property), 0)::bigint AS properties,
-       round(coalesce(sum(total.area_m2) FILTER (WHERE is_property), 0) / {unit}, 3) AS summed_area,
-       round(coalesce(sum(net_m2) FILTER (WHERE is_property), 0) / {unit}, 3) AS net_area,
-       coalesce(sum(overlapping) FILTER (WHERE is_property), 0)::bigint AS overlapping_properties,
-       round(place.area_m2::numeric / {unit}, 3) AS territory_area,
-       {theme_totals}
-       coalesce(sum(invalid) FILTER (WHERE is_property), 0)::bigint AS invalid_outlines,
-       coalesce(sum(identical) FILTER (WHERE is_property), 0)::bigint AS identical_outlines,
-       coalesce(sum(mostly_outside) FILTER (WHERE is_property), 0)::bigint AS mostly_outside,
-       coalesce(sum(declared_differs) FILTER (WHERE is_property), 0)::bigint AS declared_area_differs
-FROM place
-LEFT JOIN (SELECT *, table_name = 'area_of_interest' AS is_property FROM total) AS total USING (level, id)
-GROUP BY level, id, name, parent_id, place.area_m2
+) AS counted (waiting)

@@ -1,11 +1,11 @@
 -- Some rows as table `surface` holds them. rows; ids; digest; surface: an expression of geom.
 SELECT id, digest, parent_id, level_3, coalesce(created_at, 'infinity') AS created_at, name,
-       is_invalid, coalesce(abs(declared_m2 - area_m2) > 0.05 * area_m2, false) AS declared_area_differs,
-       area_m2, geom
+       is_invalid, abs(declared_m2 - area_m2) > 0.05 * area_m2 AS declared_area_differs,
+       area_m2, geom, is_left_out
 FROM (
     SELECT *, ST_Area(geom::geography) AS area_m2
     FROM (
-        SELECT id::text, {digest} AS digest, parent_id, level_3, created_at, name, declared_m2,
+        SELECT id::text, {digest} AS digest, parent_id, level_3, created_at, name, declared_m2, is_left_out,
                coalesce(NOT ST_IsValid(geom, 0), false) AS is_invalid, {surface} AS geom
         FROM ({rows}) AS r
         WHERE id = ANY ({ids}::text[])

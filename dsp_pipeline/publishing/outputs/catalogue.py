@@ -14,6 +14,7 @@ from psycopg.sql import Identifier
 from dsp_pipeline.config.settings import Settings
 from dsp_pipeline.db.introspection import has_rows
 from dsp_pipeline.db.sql import TRUE, fragment
+from dsp_pipeline.portal.known_facts import facts_signature
 from dsp_pipeline.portal.signatures import signature
 from dsp_pipeline.publishing import places
 from dsp_pipeline.publishing.keys import NO_STATE, Owner
@@ -43,6 +44,8 @@ def _settings_digest(session: Session) -> str:
         settings.pipeline.publisher.model_dump(),
         settings.kpis.units,
         settings.kpis.area_unit_of_measurement,
+        settings.pipeline.statistics_filter_label,
+        facts_signature(settings, [table.theme.table for table in themes.tables]),
         themes.signature,
         [(table.theme.code, table.theme.name, table.theme.formats) for table in themes.tables],
     )

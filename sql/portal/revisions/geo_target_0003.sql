@@ -119,3 +119,31 @@ CREATE TABLE dsp_pipeline.data_date (
     recorded_at timestamptz NOT NULL DEFAULT now()
 );
 CREATE INDEX ON dsp_pipeline.data_date (level_3, imported_at);
+
+-- A property that the statistics' filter leaves out keeps a row with no outline, so that it can be
+-- counted. A declared area that was not compared neither differs nor agrees.
+ALTER TABLE dsp_pipeline.surface
+    ALTER declared_area_differs DROP NOT NULL,
+    ADD is_left_out boolean NOT NULL DEFAULT false;
+ALTER TABLE dsp_pipeline.net_area
+    ALTER declared_area_differs DROP NOT NULL,
+    ADD is_left_out boolean NOT NULL DEFAULT false,
+    -- A property's net area within each level 3 border that it reaches, by that territory's id.
+    ADD inside_m2 jsonb;
+ALTER TABLE dsp_pipeline.level_3_total
+    ALTER mostly_outside DROP NOT NULL,
+    ALTER declared_differs DROP NOT NULL,
+    ADD left_out bigint NOT NULL DEFAULT 0,
+    ADD inside_m2 jsonb;
+
+-- The instant that a registry's text means, or NULL if it is no date. The order is DMY or MDY, and
+-- ISO 8601 is read in either. The cast alone would also take words, such as "now".
+CREATE FUNCTION dsp_pipeline.written_date(written text, field_order text) RETURNS timestamptz
+LANGUAGE plpgsql STABLE STRICT SET datestyle = 'ISO' SET timezone = 'UTC' AS $$
+BEGIN
+    PERFORM set_config('datestyle', field_order, true);
+    RETURN CASE WHEN written ~ '^\s*[0-9]' THEN written::timestamptz END;
+EXCEPTION WHEN data_exception THEN
+    RETURN NULL;
+END
+$$;

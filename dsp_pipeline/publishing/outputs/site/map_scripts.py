@@ -43,16 +43,28 @@ def script(name: str, data: str) -> bytes:
 
 
 def property_scripts(
-    geo: Connection, table: ThemeTable, level_3_id: str, rows: int
+    geo: Connection,
+    table: ThemeTable,
+    level_3_id: str,
+    rows: int,
+    hidden: list[str],
+    has_border: bool,
 ) -> Iterator[tuple[str, bytes]]:
-    """Makes each part's script, and lastly the outlines'. It needs an open transaction."""
+    """Makes each part's script, and lastly the outlines'. It needs an open transaction.
+
+    The `hidden` columns are not among the attributes.
+    """
     layer, included = table.layer, b""
     shared = {
         "table": layer.table,
         "within": table.within([level_3_id]),
         "part": _part_of_row(rows),
     }
-    shown = [c for c in layer.attributes if c.name != "id" and c.base not in values.GEOMETRIES]
+    shown = [
+        c
+        for c in layer.attributes
+        if c.name not in ("id", *hidden) and c.base not in values.GEOMETRIES
+    ]
     query = statement(
         "publishing/outputs/site/select_attributes",
         names=[column.name for column in shown],
@@ -78,7 +90,7 @@ def property_scripts(
             "publishing/outputs/site/select_outlines",
             geometry=in_degrees,
             tolerance=metres / _METRES_PER_DEGREE,
-            id=level_3_id,
+            id=level_3_id if has_border else None,
             **shared,
         )
         outlines = script(OUTLINES, value(geo, query))

@@ -39,6 +39,7 @@ class Maps(RowOutput):
 
     name = "maps"
     prefixes = ("site/",)
+    version = 2
 
     @classmethod
     def is_on(cls, settings: Settings) -> bool:
@@ -68,8 +69,15 @@ class Maps(RowOutput):
         if not contents.rows:
             return
         border = self._borders.get(territory.owner, Border())
+        batch = self.session.settings.batch
+        has_border = 3 not in batch.admin_unit.levels_without_borders
+        hidden = list(batch.area_of_interest.stand_in_dates) if batch.area_of_interest else []
         digest = signature(
-            self.version, table.signature, table.file_digest(contents), border.digest
+            self.version,
+            table.signature,
+            table.file_digest(contents),
+            has_border and border.digest,
+            hidden,
         )
         # The outlines are written last, so they show that no part is lacking.
         has_outlines = keys.map_script(territory.id, map_scripts.OUTLINES) in entries
@@ -80,7 +88,7 @@ class Maps(RowOutput):
         # A savepoint, so that a failed query leaves the snapshot usable.
         with geo.transaction():
             for part, script in map_scripts.property_scripts(
-                geo, table, territory.id, contents.rows
+                geo, table, territory.id, contents.rows, hidden, has_border
             ):
                 key = keys.map_script(territory.id, part)
                 write = from_bytes(partial(bytes, script), contents.rows)

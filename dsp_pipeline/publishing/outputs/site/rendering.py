@@ -40,6 +40,8 @@ class Site:
     def __init__(self, settings: Settings, themes: Themes) -> None:
         self.publisher = settings.pipeline.publisher
         self.kpis = settings.kpis
+        self.batch = settings.batch
+        self.filter_label = settings.pipeline.statistics_filter_label
         self.texts = _texts(self.publisher.language)
         self.title: str = self.publisher.title or self.texts["title"]
         self.tables = {table.theme.code: table for table in themes.tables}
@@ -68,8 +70,12 @@ class Site:
             return str(self.texts["properties"])
         return name or words(code)
 
-    def described(self, columns: Iterable[Column]) -> list[DescribedColumn]:
-        given, usual = self.publisher.columns, self.texts["column"]
+    def described(self, theme: str, columns: Iterable[Column]) -> list[DescribedColumn]:
+        given, usual = self.publisher.columns, dict(self.texts["column"])
+        if block := self.batch.features.get(self.tables[theme].theme.table):
+            if block.registration_date_column:
+                usual[block.registration_date_column] = self.texts["registered_on"]
+            usual |= {name: self.texts[kind] for name, kind in block.stand_in_dates.items()}
         return [
             DescribedColumn(c.name, c.type, given.get(c.name) or usual.get(c.name)) for c in columns
         ]

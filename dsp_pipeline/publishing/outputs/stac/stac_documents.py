@@ -90,7 +90,7 @@ def _columns(site: Site, theme: str, has_level_3: bool) -> list[dict[str, str]]:
     return [
         {field: it for field, it in described._asdict().items() if it}
         | {"name": names.get(written, "geometry")}
-        for described, written in zip(site.described(columns), layer.columns, strict=True)
+        for described, written in zip(site.described(theme, columns), layer.columns, strict=True)
     ]
 
 

@@ -1,5 +1,5 @@
 -- A municipality's border and its properties as JSON, with each outline as TWKB in base 64.
--- id; table; within; part; geometry: in degrees; tolerance: in degrees.
+-- id: NULL to draw no border; table; within; part; geometry: in degrees; tolerance: in degrees.
 WITH shape AS (
     SELECT t.id::text, {part} AS part, {geometry} AS geom FROM {table} AS t WHERE {within}
     UNION ALL

@@ -3,6 +3,7 @@
 
 (function overview() {
   const CLASSES = 5;
+  const BLANKS = new Map([[0, "none"], [null, "unknown"]]);
   const figures = JSON.parse(document.getElementById("figures").textContent);
   const part = (selector) => document.querySelector(`#overview ${selector}`);
   const [select, ranking, legend, tip, stage, pointed] =
@@ -28,17 +29,18 @@
     const spelled = (value) => value === null ? legend.dataset.none : dsp.amount(value, unit, digits);
     const ranges = classes(values);
     values.forEach((value, i) => {
-      const colour = value ? ranges.findLast((range) => value >= range.low).colour : "none";
+      const colour = value ? ranges.findLast((range) => value >= range.low).colour : BLANKS.get(value);
       for (const element of [rows[i], shapes[i]]) element?.setAttribute("data-class", colour);
       rows[i].querySelector("b").textContent = spelled(value);
     });
-    ranking.append(...[...rows.keys()].sort((a, b) => values[b] - values[a]).map((i) => rows[i]));
+    ranking.append(...[...rows.keys()].sort((a, b) => (values[b] ?? -1) - (values[a] ?? -1)).map((i) => rows[i]));
     ranking.scrollTop = 0;
     const entries = ranges.map(({ low, high, colour }) => (
       [colour, low === high ? spelled(low) : `${dsp.amount(low, "", digits)} – ${spelled(high)}`]
     ));
-    const blank = [0, null].filter((value) => values.includes(value)).map(spelled);
-    if (blank.length) entries.unshift(["none", blank.join(" / ")]);
+    for (const [value, colour] of BLANKS) {
+      if (values.includes(value)) entries.unshift([colour, spelled(value)]);
+    }
     legend.replaceChildren(...entries.map(([colour, text]) => {
       const entry = dsp.element("li", {}, dsp.element("i"), text);
       entry.dataset.class = colour;

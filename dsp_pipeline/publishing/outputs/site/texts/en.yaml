@@ -24,8 +24,21 @@ data_of: Data last changed on
 properties: Properties
 colour_by: Colour the map by
 map_of: Map of
-no_value: No figure
-no_properties: The registry has no properties in this municipality.
+no_value: No data
+no_properties: There is no data on the properties of this municipality.
+boxes: The rectangles on the map are not borders. They only show where the data lies.
+coverage: There is data for {count} of {of} municipalities, and the figures cover only those.
+left_out:
+  - "The figures leave out {count} property ({reason}), which the maps and downloads still have."
+  - "The figures leave out {count} properties ({reason}), which the maps and downloads still have."
+# The values of the setting `statistics-filter-label` that are translated.
+left_out_as:
+  cancelled: cancelled
+  unnamed: by a rule of the publisher
+registered_on: Created
+imported_at: When the row was first imported, which is not a date of the registry
+reimported_at: When an import last changed the row, which is not a date of the registry
+placeholder_date: A placeholder, as the registry gives no creation date
 needs_scripts: The map of the properties needs JavaScript. The downloads below do not.
 figures: All figures
 figures_note: Properties may overlap. Registered land counts each piece of ground once, and the sum of areas counts it for every property that claims it.
@@ -78,8 +91,10 @@ figure:
   overlapping_share: Share of properties that overlap
   summed_area: Sum of the properties' areas
   territory_area: Area of the territory
+  inside_area: Registered land inside the border
   theme_area: "{theme}: area"
   theme_rows: "{theme}: features"
+  theme_rows_in_files: "{theme}: features in the downloads"
   overlapping_properties: Properties that overlap
   identical_outlines: Properties with the same outline as another
   invalid_outlines: Properties with an invalid outline
@@ -110,7 +125,7 @@ map:
   property: Property
   chosen: Chosen
   overlapping: Overlaps it
-  areas: [Measured area, Not covered by older properties, Shared with other properties, Outside the municipality]
+  areas: [Measured area, Not covered by properties that rank before it, Shared with other properties, Outside the municipality]
   overlaps: Overlaps
   largest: These are the largest.
   no_overlaps: No overlap with another property is listed.

@@ -22,8 +22,20 @@ data_of: Dados alterados pela última vez em
 properties: Imóveis
 colour_by: Colorir o mapa por
 map_of: Mapa de
-no_value: Sem dado
-no_properties: O cadastro não tem imóveis neste município.
+no_value: Sem dados
+no_properties: Não há dados sobre os imóveis deste município.
+boxes: Os retângulos do mapa não são limites territoriais. Eles só mostram onde estão os dados.
+coverage: Há dados de {count} de {of} municípios, e os números abrangem apenas esses.
+left_out:
+  - "Os números deixam de fora {count} imóvel ({reason}), que continua nos mapas e nos arquivos."
+  - "Os números deixam de fora {count} imóveis ({reason}), que continuam nos mapas e nos arquivos."
+left_out_as:
+  cancelled: cadastro cancelado
+  unnamed: por uma regra do publicador
+registered_on: Data de criação
+imported_at: Quando o registro foi importado pela primeira vez; não é uma data do cadastro
+reimported_at: Quando uma importação alterou o registro pela última vez; não é uma data do cadastro
+placeholder_date: Valor de preenchimento, pois o cadastro não informa a data de criação
 needs_scripts: O mapa dos imóveis precisa de JavaScript. Os arquivos abaixo não precisam.
 figures: Todos os números
 figures_note: Os imóveis podem se sobrepor. A área cadastrada conta cada pedaço de terra uma só vez, e a soma das áreas o conta para cada imóvel que o declara.
@@ -76,8 +88,10 @@ figure:
   overlapping_share: Parcela dos imóveis com sobreposição
   summed_area: Soma das áreas dos imóveis
   territory_area: Área do território
+  inside_area: Área cadastrada dentro dos limites
   theme_area: "{theme}: área"
   theme_rows: "{theme}: feições"
+  theme_rows_in_files: "{theme}: feições nos arquivos"
   overlapping_properties: Imóveis com sobreposição
   identical_outlines: Imóveis com o mesmo perímetro de outro
   invalid_outlines: Imóveis com perímetro inválido
@@ -108,7 +122,7 @@ map:
   property: Imóvel
   chosen: Escolhido
   overlapping: Sobreposto a ele
-  areas: [Área medida, Não coberta por imóveis mais antigos, Compartilhada com outros imóveis, Fora do município]
+  areas: [Área medida, Não coberta por imóveis que o precedem, Compartilhada com outros imóveis, Fora do município]
   overlaps: Sobreposições
   largest: Estas são as maiores.
   no_overlaps: Não consta sobreposição com outro imóvel.

@@ -23,7 +23,7 @@ from dsp_pipeline.imports.fetch import fetch, sha256_of_all
 from dsp_pipeline.imports.log import EarlierImport
 from dsp_pipeline.imports.options import SCHEMA, Imported, ImportOptions
 from dsp_pipeline.runtime.progress import Progress
-from dsp_pipeline.runtime.scratch import scratch
+from dsp_pipeline.runtime.scratch import explaining_full_disk, scratch
 
 
 def import_entry(
@@ -82,7 +82,8 @@ def import_sources(
         locks.acquire(f"the import of {addresses[0].origin}")
         earlier = None if options.deep else log.find(source, log.request_of(addresses, options))
         work = _import_service if is_service else _import_files
-        return work(source, addresses, options, earlier, folder, progress)
+        with explaining_full_disk(folder):
+            return work(source, addresses, options, earlier, folder, progress)
 
 
 def list_deliveries(server: Server) -> list[tuple[Delivery, dict[str, int]]]:

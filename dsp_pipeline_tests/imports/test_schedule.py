@@ -1,5 +1,6 @@
 """`pipeline.imports`: the job, its schedules, and the tutorial from a WFS address."""
 
+import errno
 import os
 import re
 import signal
@@ -12,9 +13,11 @@ import pytest
 import yaml
 
 from dsp_pipeline.embedded.stack import BUCKET, Stack, scratch_folder
-from dsp_pipeline.errors import ConfigError
+from dsp_pipeline.errors import ConfigError, ServiceError
 from dsp_pipeline.orchestration.location import build_definitions
 from dsp_pipeline.orchestration.server import prepare_home
+from dsp_pipeline.runtime.scratch import explaining_full_disk
+from dsp_pipeline_tests.faults import file_size_limit
 from dsp_pipeline_tests.imports.files import grid, plots, write_shapefile
 from dsp_pipeline_tests.imports.proxy import Reply, serving
 from dsp_pipeline_tests.imports.servers import MapServer
@@ -108,6 +111,47 @@ def test_bare_run_imports_first_and_publishes_the_rest_when_one_import_fails(wor
         "job", "execute", "-m", "dsp_pipeline.definitions", "-j", "imports", module="dagster"
     )
     assert result.returncode == 0, result.stderr
+
+
+@pytest.mark.slow
+def test_full_scratch_disk_fails_one_import_and_the_later_jobs_run(world):
+    world.source.execute(
+        "CREATE TABLE src.large AS SELECT n AS id, repeat('x', 4000) AS note,"
+        " ST_Point(-49, -20, 4674) AS place FROM generate_series(1, 3000) AS n"
+    )
+    with serving(lambda _: Reply(bytes(6_000_000))) as host:
+        world.config["pipeline"]["imports"][:0] = [
+            {"database": "${OWNERS_DATABASE}"} | entry
+            for entry in (
+                {"from": "${OWNERS_DATABASE}", "layer": "src.large", "table": "read"},
+                {"from": f"{host}/plots.gpkg", "table": "fetched"},
+            )
+        ]
+        with file_size_limit(5_000_000):
+            code, _, errors = world.call("run")
+
+    assert code == 1
+    assert errors.count("has no room left") == 2
+    assert "imports failed, as said above: read, fetched." in errors
+    assert world.served()["level-2/sao-paulo_properties"] == ["SP-A", "SP-B"]
+
+
+def test_full_scratch_disk_gets_back_the_room_of_open_files_and_spares_linked_ones(tmp_path):
+    (folder := tmp_path / "scratch").mkdir()
+    for name, link in ("soft", os.symlink), ("hard", os.link):
+        (tmp_path / name).write_text("the user's")
+        link(tmp_path / name, folder / name)
+
+    with (folder / "rows").open("wb", buffering=0) as left_open:
+        left_open.write(b"rows")
+        with pytest.raises(ServiceError, match="set TMPDIR"), explaining_full_disk(folder):
+            try:
+                raise OSError(errno.ENOSPC, "No space left on device")
+            except OSError:
+                raise ConfigError("plots.zip cannot be unzipped.") from None
+
+        assert os.fstat(left_open.fileno()).st_size == 0
+    assert [(tmp_path / name).read_text() for name in ("soft", "hard")] == ["the user's"] * 2
 
 
 @pytest.mark.slow

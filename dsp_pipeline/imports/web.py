@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar, cast
-from urllib.parse import urlencode
 
 import requests
 import tenacity
@@ -16,6 +15,7 @@ from dsp_pipeline.errors import ServiceError
 from dsp_pipeline.imports.address import Address, AddressKind
 from dsp_pipeline.runtime import http
 from dsp_pipeline.runtime.progress import Progress
+from dsp_pipeline.runtime.tls import DefaultCiphersAdapter
 
 T = TypeVar("T")
 _ATTEMPTS = 6
@@ -25,6 +25,7 @@ _MAX_WAIT_SECONDS = 900
 #: An answer that comes more slowly than this, after the time-out, is given up.
 _MIN_BYTES_PER_SECOND = 1000
 _PASSING = (408, 425, 429, 500, 502, 503, 504)
+CHECK_LOGIN = "Check DSP_IMPORT_USERNAME and _PASSWORD or _TOKEN, or those keys of the entry"
 
 
 class RefusedError(ServiceError):
@@ -33,6 +34,10 @@ class RefusedError(ServiceError):
 
 class BadAnswerError(Exception):
     """An answer cannot be used, such as an error that came with status 200."""
+
+
+class QuotaError(Exception):
+    """An answer says that this minute's requests are used up."""
 
 
 class _PassingError(Exception):
@@ -54,14 +59,13 @@ class Web:
         #: These go with every request.
         self.parameters = dict(address.query) if address.is_service else {}
         self.session = requests.Session()
+        self.session.mount("https://", DefaultCiphersAdapter())
         self.session.headers["User-Agent"] = "dsp-pipeline"
         if address.username:
             self.session.auth = HTTPBasicAuth(
                 address.username.encode(), (address.password or "").encode()
             )
-        if address.token and address.kind == AddressKind.ARCGIS:
-            self.parameters["token"] = address.token
-        elif address.token:
+        if address.token and address.kind != AddressKind.ARCGIS:
             self.session.headers["Authorization"] = f"Bearer {address.token}"
         #: This is the size of the last answer.
         self.bytes_received = 0
@@ -73,25 +77,28 @@ class Web:
         parameters: Mapping[str, object] | None = None,
         *,
         headers: Mapping[str, str] | None = None,
-        may_post: bool = False,
+        post: bool = False,
         expected: tuple[int, ...] = (),
     ) -> T:
         """Sends a request until it is answered, and returns what `read` makes of the answer.
 
         `read` is given the body as a file. `expected` are statuses that it takes besides 200.
+        With `post`, the `parameters` travel as a form.
         """
-        sent = {name: str(it) for name, it in (self.parameters | dict(parameters or {})).items()}
-        is_long = may_post and (len(urlencode(sent)) > 1500 or "token" in sent)
-        options = {"data" if is_long else "params": sent, "headers": headers}
-        method = "POST" if is_long else "GET"
+        given = {name: str(it) for name, it in (parameters or {}).items()}
+        options = {"params": self.parameters | given, "headers": headers}
+        if post:
+            options |= {"params": self.parameters, "data": given}
 
         def attempt() -> T:
             try:
-                answer = self._receive(method, url, options)
+                answer = self._receive("POST" if post else "GET", url, options)
                 if answer.status_code in (200, *expected):
                     return read(self._path, answer)
             except BadAnswerError as error:
                 raise _PassingError(self.address.scrubbed(error), is_refused=True) from None
+            except QuotaError:
+                raise _PassingError("status 429 (too many requests)", asked_pause=60) from None
             except requests.RequestException as error:
                 raise _PassingError(_cause(error, self._timeout)) from None
             fault = f"status {answer.status_code}{self._said(answer)}"
@@ -151,7 +158,7 @@ class Web:
     def _failure(self, kind: type[ServiceError], fault: str, status: int = 0) -> ServiceError:
         remedy = "Check the address and the server, and run again"
         if status in (401, 403):
-            remedy = "Check DSP_IMPORT_USERNAME and _PASSWORD or _TOKEN, or those keys of the entry"
+            remedy = CHECK_LOGIN
         return kind(f"{self.address.origin} gave {fault}. Nothing was changed. {remedy}.")
 
 
@@ -182,8 +189,10 @@ def _cause(error: requests.RequestException, timeout: int) -> str:
     """Describes a failed request without the address, which the library's message would repeat."""
     if isinstance(error, requests.Timeout) or "timed out" in str(error):
         return f"no answer in time (pipeline.network-timeout-seconds is {timeout})"
-    if isinstance(error, requests.exceptions.SSLError):
+    if "CERTIFICATE_VERIFY_FAILED" in str(error):
         return "a certificate that is not trusted (REQUESTS_CA_BUNDLE can name its issuer's)"
+    if isinstance(error, requests.exceptions.SSLError):
+        return "no secure connection (it needs TLS 1.2 or later, and a cipher that OpenSSL accepts)"
     if isinstance(error, requests.exceptions.ChunkedEncodingError):
         return "an answer that was cut off"
     return f"no answer ({type(error).__name__})"

@@ -8,13 +8,17 @@ from urllib.parse import parse_qsl, urlsplit
 
 import requests
 
+TOMCAT_HEADER_BYTES = 8192
+
 
 @dataclass
 class Request:
     path: str
-    #: Of the address or of the body.
+    #: Of the address and of the body.
     query_text: str
     headers: dict
+    #: The body of a POST.
+    form: str = ""
 
     @property
     def query(self):
@@ -31,16 +35,18 @@ class Reply:
 
 
 @contextmanager
-def serving(answer):
-    """Gives the address. `answer` takes a Request and gives a Reply."""
+def serving(answer, tls=None):
+    """Gives the address. `answer` takes a Request and gives a Reply. `tls` is an SSLContext."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
-            parts, body = (
-                urlsplit(self.path),
-                self.rfile.read(int(self.headers["Content-Length"] or 0)),
-            )
-            reply = answer(Request(parts.path, parts.query or body.decode(), self.headers))
+            parts = urlsplit(self.path)
+            form = self.rfile.read(int(self.headers["Content-Length"] or 0)).decode()
+            query = "&".join(filter(None, [parts.query, form]))
+            if len(self.requestline) + len(str(self.headers)) > TOMCAT_HEADER_BYTES:
+                reply = Reply(b"Request header is too large", 400)
+            else:
+                reply = answer(Request(parts.path, query, self.headers, form))
             with suppress(ConnectionError):
                 self.send_response(reply.status)
                 for name, value in (reply.headers | {"Content-Length": len(reply.body)}).items():
@@ -55,9 +61,11 @@ def serving(answer):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         try:
-            yield f"http://127.0.0.1:{server.server_port}"
+            yield f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()
 
@@ -71,7 +79,11 @@ class Proxy:
     def forward(self, request, **changed):
         """A parameter that is changed to None is left out."""
         kept = {k: v for k, v in parse_qsl(request.query_text) if k.lower() not in changed}
-        answer = requests.get(self._server.host + request.path, kept | changed, timeout=60)
+        url, headers = self._server.host + request.path, {"Accept": request.headers["Accept"]}
+        if request.form:
+            answer = requests.post(url, kept | changed, headers=headers, timeout=60)
+        else:
+            answer = requests.get(url, kept | changed, headers=headers, timeout=60)
         return Reply(
             answer.content, answer.status_code, {"Content-Type": answer.headers["Content-Type"]}
         )
@@ -81,8 +93,8 @@ class Proxy:
         return (self.fault and self.fault(request, self.forward)) or self.forward(request)
 
     @contextmanager
-    def running(self):
-        with serving(self._answer) as host:
+    def running(self, tls=None):
+        with serving(self._answer, tls) as host:
             self.url = self._server.url.replace(self._server.host, host)
             self.prefix, self.arguments = self._server.prefix, self._server.arguments
             yield self

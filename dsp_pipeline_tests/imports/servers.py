@@ -22,6 +22,7 @@ import yaml
 
 from dsp_pipeline.embedded.folders import cache_folder
 from dsp_pipeline.embedded.private_files import locked
+from dsp_pipeline.embedded.programs import installed
 from dsp_pipeline_tests.imports.proxy import Reply, serving
 from dsp_pipeline_tests.processes import free_port, is_listening, kill
 from dsp_pipeline_tests.waiting import wait_for
@@ -92,7 +93,16 @@ class MapServer:
             "REQUEST_METHOD": "GET",
             "QUERY_STRING": request.query_text,
         }
-        printed = subprocess.run([self._program], env=variables, capture_output=True).stdout
+        if request.form:
+            variables |= {
+                "REQUEST_METHOD": "POST",
+                "QUERY_STRING": request.query_text.removesuffix(request.form),
+                "CONTENT_TYPE": request.headers["Content-Type"],
+                "CONTENT_LENGTH": str(len(request.form)),
+            }
+        printed = subprocess.run(
+            [self._program], input=request.form.encode(), env=variables, capture_output=True
+        ).stdout
         head, _, body = printed.partition(b"\r\n\r\n")
         return Reply(body, 400 if b"Status: 400" in head else 200, {"Content-Type": "text/xml"})
 
@@ -145,6 +155,23 @@ class Pygeoapi:
             yield self
 
 
+class Tipg:
+    """It serves the tables of one schema of a PostGIS database, as they are when it starts."""
+
+    def __init__(self, folder, database_url, schema):
+        self._folder = folder
+        self._variables = {"DATABASE_URL": database_url, "TIPG_DB_SCHEMAS": json.dumps([schema])}
+
+    @contextmanager
+    def running(self):
+        port = free_port()
+        self.url = f"http://127.0.0.1:{port}"
+        command = [sys.executable, "-m", "uvicorn", "tipg.main:app"]
+        command += ["--host", "127.0.0.1", "--port", str(port)]
+        with _started(self._folder, command, port, **self._variables):
+            yield self
+
+
 class Koop:
     prefix, arguments = "", ("--table", "area_imovel")
 
@@ -183,6 +210,7 @@ class Koop:
 
 class MariaDb:
     prefix, arguments = "", ("--layer", "area_imovel")
+    _scheme, _axis_order = "mariadb", ""
 
     def __init__(self, folder):
         self._folder, self.password = folder, f"p@ss/{secrets.token_hex(6)}"
@@ -196,33 +224,42 @@ class MariaDb:
         types = {"i": "BIGINT", "f": "DOUBLE", "M": "DATETIME"}
         values = frame.drop(columns="geometry")
         columns = [f"{n} {types.get(t.kind, 'VARCHAR(200)')}" for n, t in values.dtypes.items()]
+        self.execute("DROP TABLE IF EXISTS registry.area_imovel")
         self.execute(
-            f"CREATE OR REPLACE TABLE registry.area_imovel "
+            "CREATE TABLE registry.area_imovel "
             f"({', '.join(columns)}, outline GEOMETRY, PRIMARY KEY (cod_imovel))"
         )
         values = values.apply(lambda it: it.dt.tz_localize(None) if it.dtype.kind == "M" else it)
         cells = values.astype(object).where(values.notna(), None).itertuples(index=False)
+        outline = f"ST_GeomFromWKB(%s, {frame.crs.to_epsg()}{self._axis_order})"
         self.execute(
-            "INSERT INTO registry.area_imovel VALUES "
-            f"({'%s, ' * len(columns)} ST_GeomFromWKB(%s, {frame.crs.to_epsg()}))",
+            f"INSERT INTO registry.area_imovel VALUES ({'%s, ' * len(columns)} {outline})",
             [(*row, shape.wkb) for row, shape in zip(cells, frame.geometry, strict=True)],
         )
 
-    @contextmanager
-    def running(self):
-        port, data = free_port(), self._folder / "data"
-        shared = ["--no-defaults", f"--datadir={data}", f"--user={getpass.getuser()}"]
+    def _install(self, shared):
+        """Makes the data folder, and gives the command that serves it."""
         # The installer needs it, and Debian has it in another package.
         program("my_print_defaults")
         # With --force, it does not look up the machine's name.
         install = [program("mariadb-install-db"), *shared, "--skip-test-db", "--force"]
         subprocess.run(install, check=True)
+        return [program("mariadbd"), *shared]
+
+    @contextmanager
+    def running(self):
+        port, data = free_port(), self._folder / "data"
+        command = self._install(
+            ["--no-defaults", f"--datadir={data}", f"--user={getpass.getuser()}"]
+        )
         (self._folder / "start.sql").write_text(
             "CREATE DATABASE registry CHARACTER SET utf8mb4;\n"
             f"CREATE USER clerk@'127.0.0.1' IDENTIFIED BY '{self.password}';\n"
             "GRANT ALL ON registry.* TO clerk@'127.0.0.1';\n"
+            f"CREATE USER reader@'127.0.0.1' IDENTIFIED BY '{self.password}';\n"
+            "GRANT SELECT ON registry.* TO reader@'127.0.0.1';\n"
         )
-        command = [program("mariadbd"), *shared, f"--port={port}", "--bind-address=127.0.0.1"]
+        command += [f"--port={port}", "--bind-address=127.0.0.1", "--default-time-zone=-03:00"]
         command += [f"--init-file={self._folder / 'start.sql'}", "--socket=own.sock"]
         command += ["--skip-name-resolve", "--innodb-flush-log-at-trx-commit=0"]
         self._login = {
@@ -231,6 +268,18 @@ class MariaDb:
             "user": "clerk",
             "password": self.password,
         }
-        self.url = f"mariadb://clerk:{quote(self.password, safe='')}@127.0.0.1:{port}/registry"
+        password = quote(self.password, safe="")
+        self.url = f"{self._scheme}://reader:{password}@127.0.0.1:{port}/registry"
         with _started(self._folder, command, port):
             yield self
+
+
+class MySql(MariaDb):
+    """It has no TLS, so its default login sends the password under the server's RSA key."""
+
+    _scheme, _axis_order = "mysql", ", 'axis-order=long-lat'"
+
+    def _install(self, shared):
+        server = installed(("mysql-server 8.4.*",)) / "bin/mysqld"
+        subprocess.run([server, *shared, "--initialize-insecure"], check=True)
+        return [server, *shared, "--mysqlx=OFF", "--tls-version=", "--skip-log-bin"]

@@ -14,7 +14,7 @@ import shapely
 from dsp_pipeline.imports.services.arcgis import polygon_of
 from dsp_pipeline_tests.imports.files import grid
 from dsp_pipeline_tests.imports.proxy import Proxy, Reply, serving
-from dsp_pipeline_tests.imports.servers import Koop, MapServer, MariaDb, Pygeoapi
+from dsp_pipeline_tests.imports.servers import Koop, MapServer, MariaDb, MySql, Pygeoapi
 
 pytestmark = pytest.mark.slow
 ROWS = 400
@@ -87,7 +87,7 @@ def proxy(request, started):
         yield proxy
 
 
-@pytest.mark.parametrize("kind", [*WEB, MariaDb])
+@pytest.mark.parametrize("kind", [*WEB, MariaDb, MySql])
 def test_rows_arrive_exactly_and_follow_edits_deletes_and_a_condition(world, load, started, kind):
     (server := started(kind)).publish(frame := grid(ROWS))
     assert import_from(load, server) == [
@@ -285,7 +285,7 @@ def test_mass_delete_waits_for_a_confirmation(world, load, started, kind):
     assert_holds(world, frame[:250])
 
 
-@pytest.mark.parametrize("kind", [*WEB, MariaDb])
+@pytest.mark.parametrize("kind", [*WEB, MariaDb, MySql])
 def test_with_updated_at_only_edited_rows_are_fetched(world, load, started, kind):
     (server := started(kind)).publish(frame := grid(ROWS))
     import_from(load, server, "--updated-at", "editado")
@@ -323,7 +323,7 @@ def test_mistakes_with_a_database_are_named_without_its_password(world, load, st
 
     assert "Use one of: area_imovel" in load(server.url, "--layer", "lakes", code=2)
     assert "Unknown column 'nope'" in import_from(load, server, "--where", "nope = ':a%'", code=1)
-    assert "Access denied" in load(server.url.replace("clerk:", "clerk:x"), code=1)
+    assert "Access denied" in load(server.url.replace("reader:", "reader:x"), code=1)
     assert "DSP_IMPORT_PASSWORD" in load(
         re.sub(":p%.*@", f":{server.password}@", server.url), code=2
     )

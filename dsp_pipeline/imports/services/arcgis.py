@@ -3,15 +3,18 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlencode
 
 import shapely
 
 from dsp_pipeline.errors import ConfigError
 from dsp_pipeline.imports.options import ImportOptions
-from dsp_pipeline.imports.services.json_answers import read_json
+from dsp_pipeline.imports.services.arcgis_login import generate_token
+from dsp_pipeline.imports.services.json_answers import TokenError, read_json
 from dsp_pipeline.imports.services.service import (
     FIRST_PAGE_ROWS,
     Page,
@@ -23,11 +26,14 @@ from dsp_pipeline.imports.services.service import (
 from dsp_pipeline.imports.spool import Feature
 from dsp_pipeline.imports.web import BadAnswerError, Web
 
-_DATE = "timestamp with time zone"
+_DATE, _LOCAL_DATE = "timestamp with time zone", "timestamp without time zone"
 _TYPES = dict.fromkeys(("OID", "SmallInteger", "Integer", "BigInteger"), "bigint")
 _TYPES |= {"Single": "double precision", "Double": "double precision", "DateOnly": "date"}
 _TYPES |= {"Date": _DATE, "TimestampOffset": _DATE}
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_EPOCHS = {_DATE: _EPOCH, _LOCAL_DATE: _EPOCH.replace(tzinfo=None)}
+#: A longer query is posted, since IIS allows 2 kB.
+_MAX_QUERY_BYTES = 1500
 _IDS_AT_ONCE = 100
 
 
@@ -37,8 +43,11 @@ class ArcGis(Service):
         self._url = re.sub(r"(?i)(/query)?/?$", "", web.address.location)
         given = {name.lower(): value for name, value in web.parameters.items()}
         # A pasted query's other parts would change what the answers look like.
-        kept = (*web.address.secret_parameters, "token", "gdbVersion")
-        web.parameters = {name: value for name, value in web.parameters.items() if name in kept}
+        web.parameters = {k: v for k, v in web.address.secret_parameters.items() if k != "token"}
+        self._always = {"f": "json"}
+        if "gdbversion" in given:
+            self._always["gdbVersion"] = given["gdbversion"]
+        web.address = replace(web.address, token=web.address.token or given.get("token"))
         self._where = [f"({it})" for it in (given.get("where"), options.where) if it]
         if not self._url[-1].isdigit():
             offered = {it["name"]: it["id"] for it in self._ask("", "layers")["layers"]}
@@ -61,17 +70,40 @@ class ArcGis(Service):
         self.declared = {
             name: _TYPES.get(type, "text") for name, type in fields.items() if type != "Geometry"
         }
+        if layer.get("datesInUnknownTimezone"):
+            self._always["timeReferenceUnknownClient"] = "true"
+            # The dates that ArcGIS itself sets on an edit are in UTC all the same.
+            tracked = (layer.get("editFieldsInfo") or {}).values()
+            local = [
+                name for name, type in fields.items() if type == "Date" and name not in tracked
+            ]
+            self.declared |= dict.fromkeys(local, _LOCAL_DATE)
         self.own_keys = [], [self._oid]
         self._max_rows = layer.get("maxRecordCount") or FIRST_PAGE_ROWS
 
     def _ask(self, path: str, required: str, **parameters: object) -> dict[str, Any]:
+        """Asks the server, and logs in when it wants a token or the token has expired."""
+        try:
+            return self._send(path, required, parameters)
+        except TokenError:
+            if not self._web.address.username:
+                raise
+        # As part of the address, the token is kept out of every message.
+        self._web.address = replace(self._web.address, token=generate_token(self._web))
+        return self._send(path, required, parameters)
+
+    def _send(self, path: str, required: str, parameters: dict[str, object]) -> dict[str, Any]:
         def read(body: Path, _: object) -> dict[str, Any]:
             answer = read_json(body, required)
             if answer.get("exceededTransferLimit") and answer.get("features") == []:
                 raise BadAnswerError("an empty page, although it says that it has more")
             return answer
 
-        return self._web.ask(read, self._url + path, {"f": "json"} | parameters, may_post=True)
+        sent = parameters | self._always
+        if token := self._web.address.token:
+            sent["token"] = token
+        post = bool(token) or len(urlencode(sent)) > _MAX_QUERY_BYTES
+        return self._web.ask(read, self._url + path, sent, post=post, expected=(498, 499))
 
     def _query(self, required: str, tests: list[str], **parameters: object) -> dict[str, Any]:
         where = " AND ".join([*self._where, *tests]) or "1=1"
@@ -93,11 +125,12 @@ class ArcGis(Service):
     def _feature(self, given: dict[str, Any]) -> Feature:
         values = given["attributes"]
         for name, value in values.items():
-            if self.declared.get(name) == _DATE and isinstance(value, int | float):
+            epoch = _EPOCHS.get(self.declared.get(name) or "")
+            if epoch and isinstance(value, int | float):
                 # As text, one that is no date is counted in a warning.
                 values[name] = f"{value} ms"
                 with suppress(OverflowError):
-                    values[name] = _EPOCH + timedelta(milliseconds=value)
+                    values[name] = epoch + timedelta(milliseconds=value)
         try:
             drawn = _geometry(given.get("geometry") or {}, 2 + self._has_z)
         except (ValueError, TypeError, shapely.errors.GEOSException) as error:

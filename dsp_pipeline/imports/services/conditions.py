@@ -59,8 +59,12 @@ def _element(tag: str, *children: Element, text: str | None = None, **attributes
 
 
 def joined(operator: str, tests: Iterable[Element]) -> Element:
-    first, *others = tests
-    return _element(operator, first, *others) if others else first
+    """Joins tests by halves, since MapServer nests a flat list too deeply for its database."""
+    parts = list(tests)
+    if len(parts) == 1:
+        return parts[0]
+    half = len(parts) // 2
+    return _element(operator, joined(operator, parts[:half]), joined(operator, parts[half:]))
 
 
 class FilterEncoding:

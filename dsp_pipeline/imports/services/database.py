@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from datetime import date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any
 
@@ -12,6 +12,7 @@ import sqlalchemy as sa
 from geoalchemy2 import Geography, Geometry
 from sqlalchemy.dialects import mysql, postgresql
 
+from dsp_pipeline.db.sql import statement
 from dsp_pipeline.errors import ConfigError, ServiceError
 from dsp_pipeline.imports.address import Address
 from dsp_pipeline.imports.names import plain_name, suggests
@@ -42,6 +43,18 @@ class _Single(sa.TypeDecorator[float]):
 
     def process_result_value(self, value: float | None, dialect: sa.Dialect) -> float | None:
         return None if value is None else float(str(numpy.float32(value)))
+
+
+class _Moment(sa.TypeDecorator[datetime | str]):
+    """A TIMESTAMP of MySQL, from its seconds since 1970. Zero stands for a date that is none."""
+
+    impl = sa.Numeric
+    cache_ok = True
+
+    def process_result_value(self, value: Any, dialect: sa.Dialect) -> datetime | str | None:
+        if value == 0:
+            return "0000-00-00 00:00:00"
+        return None if value is None else datetime.fromtimestamp(float(value), UTC)
 
 
 class SqlTable(Service):
@@ -78,12 +91,12 @@ class SqlTable(Service):
             offered += inspector.get_materialized_view_names(schema)
         self.name = choose_layer([it.rpartition(".")[2] for it in layers], offered, origin)
         self.full_name = f"{schema or inspector.default_schema_name}.{self.name}"
-        with warnings.catch_warnings(action="ignore", category=sa.exc.SAWarning):
-            types = {it["name"]: it["type"] for it in inspector.get_columns(self.name, schema)}
+        types, primary = _columns(self._connection, self.name, schema)
         spatial = [name for name, it in types.items() if isinstance(it, Geometry | Geography)]
-        known = {name: _python_type(it) for name, it in types.items() if name not in spatial}
         spelled = [
-            name for name, it in known.items() if suggests(name, "geometry") and it in (str, bytes)
+            name
+            for name, it in types.items()
+            if suggests(name, "geometry") and _python_type(it) in (str, bytes)
         ]
         if not (spatial or spelled):
             raise ConfigError(
@@ -93,51 +106,54 @@ class SqlTable(Service):
         self._geometry = spatial[0] if spatial else spelled[0]
         self._is_spatial = bool(spatial)
         self._table = sa.table(self.name, *map(sa.column, types), schema=schema)
-        self.declared = {
-            name: _TYPES.get(it) for name, it in known.items() if name != self._geometry
-        }
+        self._selected: dict[str, Any] = {}
+        self.declared = {}
         for name, type in types.items():
-            if isinstance(type, sa.DateTime):
-                self.declared[name] = f"timestamp with{'' if type.timezone else 'out'} time zone"
-        # The drivers would round JSON's numbers, and take a month for 30 days.
-        self._spelled = [
-            name for name, type in types.items() if isinstance(type, sa.JSON | postgresql.INTERVAL)
-        ]
-        for name in self._spelled:
-            self.declared[name] = "jsonb" if isinstance(types[name], sa.JSON) else "text"
-        # MariaDB would send only six digits of these.
-        self._singles = [name for name, type in types.items() if isinstance(type, mysql.FLOAT)]
-        # A second geometry is an attribute, as in the downloads.
-        self._as_text = spatial[1:]
-        self.declared |= dict.fromkeys(self._as_text, "text")
-        primary = inspector.get_pk_constraint(self.name, schema)["constrained_columns"]
+            if name != self._geometry:
+                self._selected[name], self.declared[name] = self._attribute(name, type)
         is_number = any(suggests(name, "row number") for name in primary)
         keys = [plain_name(name) for name in primary if len(primary) == 1]
         self.own_keys = ([], keys) if is_number else (keys, [])
 
-    def _column(self, name: str) -> Any:
+    def _attribute(self, name: str, type: Any) -> tuple[Any, str | None]:
+        """Returns the expression that selects a column exactly, and its type in PostgreSQL."""
         column = self._table.c[name]
-        if name in self._spelled:
-            return sa.cast(column, sa.Text)
-        if name in self._singles:
-            return sa.type_coerce(column.op("+")(sa.literal_column("0e0")), _Single())
-        return sa.func.ST_AsText(column) if name in self._as_text else column
+        match type:
+            # A second geometry is an attribute, as in the downloads.
+            case Geometry() | Geography():
+                return sa.func.ST_AsText(column, *self._axis_order()), "text"
+            # The drivers would round JSON's numbers, and take a month for 30 days.
+            case sa.JSON():
+                return sa.cast(column, sa.Text), "jsonb"
+            case postgresql.INTERVAL():
+                return sa.cast(column, sa.Text), "text"
+            # MariaDB would send only six digits.
+            case mysql.FLOAT():
+                widened = column.op("+")(sa.literal_column("0e0"))
+                return sa.type_coerce(widened, _Single()), "double precision"
+            # It would come as the time on the session's clock, with no zone.
+            case mysql.TIMESTAMP():
+                return sa.func.unix_timestamp(column, type_=_Moment()), "timestamp with time zone"
+            case sa.DateTime():
+                return column, f"timestamp with{'' if type.timezone else 'out'} time zone"
+        return column, _TYPES.get(_python_type(type))
+
+    def _axis_order(self) -> list[str]:
+        """Returns the option without which MySQL gives latitude first. MariaDB has none."""
+        dialect = self._connection.dialect
+        is_mysql = dialect.name == "mysql" and not getattr(dialect, "is_mariadb", False)
+        return ["axis-order=long-lat"] if is_mysql else []
 
     def _shape_columns(self) -> list[Any]:
         """Returns the expressions that select the geometry and its SRID."""
         column = self._table.c[self._geometry]
-        dialect = self._connection.dialect
         if not self._is_spatial:
             return [column, sa.null()]
-        # MySQL would give latitude first. MariaDB has no such option, and no need of it.
-        is_mysql = dialect.name == "mysql" and not getattr(dialect, "is_mariadb", False)
-        if is_mysql:
-            return [sa.func.ST_AsBinary(column, "axis-order=long-lat"), sa.func.ST_SRID(column)]
-        return [sa.func.ST_AsBinary(column), sa.func.ST_SRID(column)]
+        return [sa.func.ST_AsBinary(column, *self._axis_order()), sa.func.ST_SRID(column)]
 
     def _select(self, only: list[str] | None, *tests: Any) -> Iterator[Page]:
         names = only or list(self.declared)
-        columns = map(self._column, names)
+        columns = [self._selected[name] for name in names]
         shape = [sa.null(), sa.null()] if only else self._shape_columns()
         query = sa.select(*columns, *shape).where(*self._where, *tests)
         with (
@@ -215,6 +231,24 @@ def _connected(address: Address, options: ImportOptions) -> Iterator[sa.Connecti
             connection.execution_options(isolation_level="REPEATABLE READ")
             connection.exec_driver_sql("SET TRANSACTION READ ONLY")
         yield connection
+
+
+def _columns(
+    connection: sa.Connection, table: str, schema: str | None
+) -> tuple[dict[str, Any], list[str]]:
+    """Returns each column's type, and the columns of the primary key."""
+    inspector = sa.inspect(connection)
+    if not isinstance(connection.dialect, mysql.base.MySQLDialect):
+        with warnings.catch_warnings(action="ignore", category=sa.exc.SAWarning):
+            types = {it["name"]: it["type"] for it in inspector.get_columns(table, schema)}
+        return types, inspector.get_pk_constraint(table, schema)["constrained_columns"]
+    # SQLAlchemy would ask for the definition, which takes more than the right to select.
+    query = sa.text(statement("imports/select_mysql_columns").as_string())
+    names = {"schema": schema or inspector.default_schema_name, "table": table}
+    rows = connection.execute(query, names).all()
+    known = connection.dialect.ischema_names | {"geomcollection": Geometry}
+    types = {name: known.get(type, sa.types.NullType)() for name, type, _ in rows}
+    return types, [name for name, _, is_key in rows if is_key]
 
 
 def _python_type(type: Any) -> Any:

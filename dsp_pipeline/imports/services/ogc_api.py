@@ -1,16 +1,18 @@
 """OGC API - Features."""
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
-from urllib.parse import parse_qsl, quote, unquote, urlencode, urljoin, urlsplit
+from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit
 
 import requests
 import shapely
 from shapely.geometry import shape
 
+from dsp_pipeline.errors import ServiceError
 from dsp_pipeline.imports.names import plain_name
 from dsp_pipeline.imports.options import ImportOptions
 from dsp_pipeline.imports.services.conditions import equalities
@@ -37,7 +39,7 @@ class OgcApi(Service):
         self._web = web
         web.session.headers["Accept"] = "application/geo+json, application/json"
         ours = "f", "limit", "offset", "crs"
-        web.parameters = {k: v for k, v in web.parameters.items() if k not in ours} | {"f": "json"}
+        web.parameters = {k: v for k, v in web.parameters.items() if k not in ours}
         root, named = _COLLECTION.fullmatch(web.address.location).groups()  # type: ignore[union-attr]
         self.name = (
             unquote(named)
@@ -73,17 +75,18 @@ class OgcApi(Service):
                 it._replace(values=it.values | {self._id: it.id}) for it in self._sample
             ]
 
-    def _collections(self, root: str) -> Iterator[str]:
+    def _collections(self, root: str) -> list[str]:
+        """Lists the collections of features, until a page adds none or their count is reached."""
+        types: dict[str, str] = {}
         url: str | None = f"{root}/collections"
         while url:
             answer = self._web.ask(lambda path, _: read_json(path, "collections"), url)
-            yield from (
-                it["id"]
-                for it in answer["collections"]
-                if it.get("itemType", "feature") == "feature"
-            )
-            following = _next_link(answer) if answer["collections"] else None
-            url = following and self._own(url, following)
+            before = len(types)
+            types |= {it["id"]: it.get("itemType", "feature") for it in answer["collections"]}
+            if len(types) == before or len(types) >= (answer.get("numberMatched") or math.inf):
+                break
+            url = self._next(url, answer)
+        return [id for id, type in types.items() if type == "feature"]
 
     def _queryables(self) -> dict[str, Any]:
         """Returns the properties that can be queried, or {} if the server does not list them."""
@@ -99,9 +102,12 @@ class OgcApi(Service):
         except RefusedError:
             return {}
 
-    def _own(self, url: str, link: str) -> str:
-        """Puts a link's query on our own address. Behind a proxy, a server may name any host."""
-        given = urlsplit(urljoin(url, link))
+    def _next(self, url: str, answer: dict[str, Any]) -> str | None:
+        """Puts the next page's query on our address. Behind a proxy, a server may name any host."""
+        links = {it.get("rel"): it.get("href") for it in reversed(answer.get("links", []))}
+        if not links.get("next"):
+            return None
+        given = urlsplit(links["next"])
         query = [(k, v) for k, v in parse_qsl(given.query) if k not in self._web.parameters]
         return urlsplit(url)._replace(query=urlencode(query)).geturl()
 
@@ -160,11 +166,14 @@ class OgcApi(Service):
             else next_page_size(len(self._sample), sum(len(it.shape or "") for it in self._sample))
         )
         page, answer = self._items(self._asked(order, only) | {"limit": min(size, 1000)})
+        followed = set()
         while page:
             yield page
-            if not (link := _next_link(answer)):
+            url = self._next(f"{self._url}/items", answer)
+            if not url or url in followed:
                 return
-            page, answer = self._items({}, self._own(f"{self._url}/items", link))
+            followed.add(url)
+            page, answer = self._items({}, url)
 
     def _by_offset(self, order: dict[str, object], only: list[str] | None) -> Iterator[Page]:
         done = 0
@@ -173,9 +182,14 @@ class OgcApi(Service):
             done += len(page)
             yield page
 
-    def count(self, read: int) -> int | None:
+    def count(self, read: int) -> int:
         matched = self._items({"limit": 1})[1].get("numberMatched")
-        return matched if isinstance(matched, int) else None
+        if not isinstance(matched, int):
+            raise ServiceError(
+                f"{self._web.address.origin} gives no count (numberMatched) that its rows can be "
+                "checked by. Nothing was changed. Have the count turned on, or import a file."
+            )
+        return matched
 
     def find(self, key: str, values: Sequence[str]) -> Page | None:
         def read(path: Path, answer: requests.Response) -> Page:
@@ -202,7 +216,3 @@ class OgcApi(Service):
 
     def close(self) -> None:
         self._web.session.close()
-
-
-def _next_link(answer: dict[str, Any]) -> str | None:
-    return next((it.get("href") for it in answer.get("links", []) if it.get("rel") == "next"), None)

@@ -13,6 +13,8 @@ from dsp_pipeline.imports.web import RefusedError
 from dsp_pipeline.runtime.progress import Progress
 
 _KEYS_AT_ONCE = 200
+#: A read that has this many rows more than twice the server's count is not merely of a busy source.
+_SPARE_ROWS = 1000
 
 
 def content_of(feature: Feature) -> bytes:
@@ -59,11 +61,20 @@ class ServiceReader:
 
     def _read(self, paging: Paging, only: list[str] | None, spool: Spool) -> None:
         expected = self._service.count(0) or 0
+        check_at = 2 * expected + _SPARE_ROWS
         for page in paging(only):
             if not self._add(spool, page, only):
                 raise self.not_whole(
                     f"after {spool.count:,} rows, a page only repeated earlier ones"
                 )
+            if spool.count > check_at:
+                # The first count may have been capped, or the source may have grown.
+                total = self._service.count(spool.count)
+                if total is not None and spool.count > 2 * total + _SPARE_ROWS:
+                    raise self.not_whole(
+                        f"it has {total:,} rows, but its pages go on far past that"
+                    )
+                check_at = 10 * spool.count
             self._progress.advance(self._service.name, spool.count, max(expected, spool.count))
 
     def _add(self, spool: Spool, page: Page, only: list[str] | None = None) -> int:

@@ -7,6 +7,7 @@ from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypeVar
+from urllib.parse import urlencode
 from xml.etree.ElementTree import Element, ParseError, iterparse, parse, tostring
 
 import pyproj
@@ -48,6 +49,8 @@ _OUR_PARAMETERS = (
     "resulttype",
     "propertyname",
 )
+#: A longer query is posted, since Tomcat allows 8 kB for the address and the headers together.
+_MAX_QUERY_BYTES = 6000
 #: So many keys fit in an address.
 _KEYS_AT_ONCE = 15
 #: GeoServer makes these up anew in each answer, for a table with no primary key.
@@ -100,7 +103,9 @@ class Wfs(Service):
                 raise BadAnswerError(f"an answer that is not a whole {root} ({error})") from None
 
         asked = {"SERVICE": "WFS", "VERSION": self._version, "REQUEST": request}
-        return self._web.ask(checked, self._web.address.location, asked | (parameters or {}))
+        asked |= parameters or {}
+        is_long = len(urlencode(self._web.parameters | asked)) > _MAX_QUERY_BYTES
+        return self._web.ask(checked, self._web.address.location, asked, post=is_long)
 
     def _read_capabilities(self, path: Path) -> dict[str, tuple[str, Any]]:
         """Returns each layer's CRS and its box in degrees."""

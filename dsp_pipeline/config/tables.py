@@ -1,7 +1,8 @@
 """The `batch` and `kpis` blocks: which tables to copy and what to measure."""
 
+from functools import cache
 from typing import Annotated, Literal, Self
-from zoneinfo import ZoneInfo
+from zoneinfo import available_timezones
 
 from pydantic import (
     AfterValidator,
@@ -28,11 +29,15 @@ def _known_unit(unit: str) -> str:
 
 
 def _known_zone(name: str) -> str:
-    try:
-        ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
-        raise ValueError(f"{name!r} is not a time zone. Use one like America/Sao_Paulo") from None
-    return name
+    """Returns a zone's name as the time zone database spells it, whatever its case."""
+    if not (known := _zones().get(name.lower())):
+        raise ValueError(f"{name!r} is not a time zone. Use one like America/Sao_Paulo")
+    return known
+
+
+@cache
+def _zones() -> dict[str, str]:
+    return {name.lower(): name for name in available_timezones()}
 
 
 def square_metres(unit: str) -> float:

@@ -29,7 +29,10 @@ def crs_of(source: Connection, layer: ImportLayer, given: int | None) -> LayerCr
     origin = layer.origin
     own = None
     with suppress(pyproj.exceptions.CRSError):
-        own = pyproj.CRS(layer.crs).to_2d() if layer.crs else None
+        own = pyproj.CRS(layer.crs) if layer.crs else None
+    # A CRS from an ESRI .prj would lose its code in this step, and never has a third axis.
+    if own and len(own.axis_info) > 2:
+        own = own.to_2d()
     if own and own.equals("OGC:CRS84"):
         own = pyproj.CRS(_WGS_84)
     west, south, east, north = layer.bounds or (0, 0, 0, 0)

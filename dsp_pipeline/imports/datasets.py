@@ -33,6 +33,7 @@ SUFFIXES = (
     ".tab",
     ".mif",
     ".kml",
+    ".xlsx",
     ".csv",
 )
 PARTS = {
@@ -41,16 +42,17 @@ PARTS = {
     ".gml": (".xsd",),
     ".tab": (".dat", ".map", ".id", ".dbf"),
     ".mif": (".mid",),
+    ".xlsx": (".prj",),
     ".csv": (".prj",),
 }
 _KINDS = (
-    "a shapefile, GeoPackage, GeoJSON, geodatabase, FlatGeobuf, GeoParquet, GML, MapInfo, KML or "
-    "CSV file"
+    "a shapefile, GeoPackage, GeoJSON, geodatabase, FlatGeobuf, GeoParquet, GML, MapInfo, KML, "
+    "CSV or Excel file"
 )
 #: In a folder or a zip, such a file may be anything.
-_DOUBTFUL = (".json", ".csv", ".parquet", ".tab", ".kml")
+_DOUBTFUL = (".json", ".csv", ".xlsx", ".parquet", ".tab", ".kml")
 #: These are not read from within a zip.
-_NEED_THE_DISK = (".parquet", ".geoparquet", ".tab", ".mif")
+_NEED_THE_DISK = (".parquet", ".geoparquet", ".tab", ".mif", ".xlsx")
 #: GIS programs leave these indexes, styles and metadata beside a file. They hold no rows.
 _SIDECARS = (
     ".sbn",

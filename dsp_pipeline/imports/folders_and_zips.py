@@ -22,6 +22,8 @@ import inflate64
 from dsp_pipeline.errors import ConfigError
 
 ARCHIVES = (".zip", ".kmz")
+#: A line or a value is held in memory whole, and a small zip can hold a huge one.
+MAX_ROW_MB = 100
 _MAX_ZIP_DEPTH = 3
 #: Windows compresses large files with this method. GDAL reads it, and `zipfile` does not.
 _DEFLATE64 = 9
@@ -117,6 +119,11 @@ def _opening(path: Path, origin: str) -> Iterator[zipfile.ZipFile]:
         raise ConfigError(
             f"{origin} cannot be unzipped ({error}). Download it again, or unpack it yourself."
         ) from None
+
+
+def unpacked_size(file: File) -> int:
+    with _opening(Path(file.address), file.origin) as archive:
+        return sum(member.file_size for member in archive.infolist())
 
 
 def _members(

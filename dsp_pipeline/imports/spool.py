@@ -10,6 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime, time
 from decimal import Decimal
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -30,7 +31,13 @@ _BY_SPELLING = {
     "date": re.compile(r"\d{4}-\d\d-\d\d"),
     _WITH_ZONE: re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d{1,6})?(Z|[-+]\d\d:\d\d)"),
 }
+#: This matches a number as spreadsheets spell it, with a decimal comma or grouped thousands.
+_LOCAL_NUMBER = re.compile(r"-?[0-9]+(?:[.,\s][0-9]{3})*[,\s][0-9]+(?:\.[0-9]+)?")
+_POINTED_THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
+#: As a number, lot 3.10 would become lot 3.1.
+_PADDED = re.compile(r"-?[0-9]+\.[0-9]+0")
 _MEASURED_SHAPES = 1000
+_suggests = cache(suggests)
 
 
 class Feature(NamedTuple):
@@ -76,6 +83,10 @@ class Spool:
         self._is_text = is_text
         self._declared = {name for name, type in declared.items() if type}
         self._inexact_as_double: set[str] = set()
+        #: It holds, by column, a value that can be read in two ways.
+        self.doubts: dict[str, str] = {}
+        #: A value has shown that the point is the decimal mark in these columns.
+        self._with_decimals: set[str] = set()
         self._shapes: list[str] = []
         self.count = 0
 
@@ -96,10 +107,7 @@ class Spool:
     def _widened(self, name: str, known: str | None, value: Any) -> str:
         if known and name in self._declared:
             return "numeric" if known in _NUMBERS and needs_numeric(str(value), known) else known
-        type = _type_of(value)
-        if self._is_text:
-            # Next month's codes may begin with a zero.
-            type = "text" if suggests(name, "key") else _spelled_type(value)
+        type = self._type_of_text(name, value) if self._is_text else _type_of(value)
         if type == "bigint" and abs(int(value)) > 2**53:
             self._inexact_as_double.add(name)
         if known in (None, type):
@@ -109,6 +117,21 @@ class Spool:
         return (
             "numeric" if "numeric" in (known, type) or name in self._inexact_as_double else _DOUBLE
         )
+
+    def _type_of_text(self, name: str, text: str) -> str:
+        # Next month's codes may begin with a zero.
+        if _suggests(name, "key"):
+            return "text"
+        if _LOCAL_NUMBER.fullmatch(text) or (
+            _PADDED.fullmatch(text) and not _suggests(name, "measure")
+        ):
+            self.doubts[name] = text
+            return "text"
+        if _POINTED_THOUSANDS.fullmatch(text):
+            self.doubts.setdefault(name, text)
+        elif "." in text:
+            self._with_decimals.add(name)
+        return _spelled_type(text)
 
     def __iter__(self) -> Iterator[Feature]:
         for (content,) in self._file.execute("SELECT content FROM feature"):
@@ -126,6 +149,13 @@ class Spool:
         return self._file.execute("SELECT key FROM feature")
 
     def layer(self, **described: Any) -> "SpooledLayer":
+        for name, example in self.doubts.items():
+            if self.types[name] == "text" or name not in self._with_decimals:
+                self.types[name] = "text"
+                described["progress"].warn(
+                    f"{described['origin']}: {name} stays text, as it has {example!r}, which can "
+                    "be read in two ways. For numbers, use a format with types, like GeoPackage."
+                )
         return SpooledLayer(
             spool=self,
             parsed=self._declared,

@@ -18,6 +18,7 @@ Opener = Callable[[], ImportLayer | None]
 _COLLECTION = re.compile(rb'"type"\s*:\s*"FeatureCollection"')
 _OWN_READERS = {
     ".csv": csv.find_layers,
+    ".xlsx": csv.find_sheets,
     ".gml": gml.find_layers,
     ".kml": kml.find_layers,
     ".parquet": geoparquet.find_layers,
@@ -35,9 +36,9 @@ def find_layers(
         found = find(dataset, options.encoding, folder, progress)
     if found is None:
         return None
-    if dataset.is_doubtful and dataset.file.suffix == ".csv":
+    if dataset.is_doubtful and dataset.file.suffix in (".csv", ".xlsx"):
         return {
-            name: partial(_open_found_csv, dataset, it, options, progress)
+            name: partial(_open_found_table, dataset, it, options, progress)
             for name, it in found.items()
         }
     return dict(found)
@@ -60,14 +61,14 @@ def _claims_to_be_geojson(dataset: Dataset) -> bool:
     return dataset.file.suffix == ".json" and bool(_COLLECTION.search(dataset.file.start(1000)))
 
 
-def _open_found_csv(
+def _open_found_table(
     dataset: Dataset,
     open_layer: Callable[[], ImportLayer],
     options: ImportOptions,
     progress: Progress,
 ) -> ImportLayer | None:
     if options.srid or ".prj" in dataset.parts:
-        # With WKT and a CRS it is a layer, so a fault in one row must not drop all the others.
+        # With a CRS it is a layer, so a fault in one row must not drop all the others.
         return open_layer()
     with _skipping(dataset, progress):
         layer = open_layer()

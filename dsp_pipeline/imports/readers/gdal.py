@@ -39,6 +39,8 @@ from dsp_pipeline.runtime.progress import Progress
 
 _DRIVERS = ("ESRI Shapefile", "GPKG", "GeoJSON", "OpenFileGDB", "FlatGeobuf", "MapInfo File")
 BATCH_ROWS = 2000
+_WITH_ZONE = "timestamp with time zone"
+_ZONE = r"(Z|[-+]\d\d:\d\d)$"
 _TYPES = (
     (pa.types.is_integer, "bigint"),
     (pa.types.is_floating, "double precision"),
@@ -48,7 +50,7 @@ _TYPES = (
     (pa.types.is_time, "time without time zone"),
     (pa.types.is_binary, "bytea"),
     (pa.types.is_nested, "jsonb"),
-    (lambda type: pa.types.is_timestamp(type) and type.tz, "timestamp with time zone"),
+    (lambda type: pa.types.is_timestamp(type) and type.tz, _WITH_ZONE),
     (pa.types.is_timestamp, "timestamp without time zone"),
 )
 #: These warnings tell of what is reported with its column and its count anyway, or do not apply to
@@ -256,6 +258,8 @@ class GdalLayer(ArrowLayer):
     info: dict[str, Any]
     #: It is true if the features' own numbers are data, and so become an attribute.
     numbered: bool = False
+    #: It is true if times are read as text, which alone keeps each one's own time zone.
+    has_spelled_times: bool = False
 
     @contextmanager
     def open(self) -> Iterator[pa.RecordBatchReader]:
@@ -272,6 +276,7 @@ class GdalLayer(ArrowLayer):
                 use_pyarrow=True,
                 batch_size=BATCH_ROWS,
                 return_fids=self.numbered,
+                datetime_as_string=self.has_spelled_times,
                 **options,
             ) as (_, reader),
         ):
@@ -305,7 +310,26 @@ def _open_layer(dataset: Dataset, name: str, encoding: str | None, progress: Pro
             layer.stored = GeoPackageTable(file.address, info, layer.attributes)
         elif info["driver"] == "GeoJSON":
             _check_geojson(layer)
+        else:
+            _keep_time_zones(layer)
     return layer
+
+
+def _keep_time_zones(layer: GdalLayer) -> None:
+    """Gives each column of times a type that holds their zones, or text if only some have one."""
+    times = [it for it in layer.attributes if it.type.startswith("timestamp")]
+    if not times:
+        return
+    layer.has_spelled_times = True
+    are_zoned: dict[str, set[bool]] = {it.name: set() for it in times}
+    with layer.open() as reader:
+        for batch in reader:
+            for name, seen in are_zoned.items():
+                zoned = pc.match_substring_regex(batch[name].drop_null(), _ZONE)
+                seen.update(zoned.unique().to_pylist())
+    for attribute in times:
+        if True in are_zoned[attribute.name]:
+            attribute.type = "text" if False in are_zoned[attribute.name] else _WITH_ZONE
 
 
 def _check_geojson(layer: GdalLayer) -> None:
@@ -345,7 +369,9 @@ def _has_own_numbers(layer: GdalLayer) -> bool:
     column = layer.info["fid_column"]
     fields = layer.info["fields"]
     if column or layer.info["driver"] != "GeoJSON":
-        return bool(column) and column not in fields and not suggests(column, "row number")
+        # Other layers refer to a row by its OBJECTID, which ArcGIS never gives out twice.
+        is_lasting = column.upper() == "OBJECTID" or not suggests(column, "row number")
+        return bool(column) and column not in fields and is_lasting
     with replace(layer, numbered=True).open() as reader:
         numbers: list[int] = next((batch[0].to_pylist() for batch in reader), [])
     return numbers != list(range(len(numbers)))

@@ -1,10 +1,12 @@
 """Reads GeoParquet, for which the GDAL that comes with pyogrio has no driver."""
 
 import json
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import unquote
 
 import pyarrow as pa
 from pyarrow import parquet
@@ -16,11 +18,16 @@ from dsp_pipeline.imports.layer import ImportLayer
 from dsp_pipeline.imports.readers.gdal import BATCH_ROWS, ArrowLayer, reading
 from dsp_pipeline.runtime.progress import Progress
 
+_PARTITION = re.compile(r"(\w+)=(.*)")
+_NULL_PARTITIONS = ("__HIVE_DEFAULT_PARTITION__", "NULL")
+
 
 @dataclass(eq=False, kw_only=True)
 class ParquetLayer(ArrowLayer):
     file: File
     columns: list[str]
+    #: It holds the values that only the names of the file's folders give, by column.
+    partition: dict[str, str | None]
 
     @contextmanager
     def open(self) -> Iterator[pa.RecordBatchReader]:
@@ -28,9 +35,24 @@ class ParquetLayer(ArrowLayer):
             fields = (source.schema_arrow.field(name) for name in self.columns)
             schema = pa.schema((field.name, _plain(field.type)) for field in fields)
             batches = source.iter_batches(BATCH_ROWS, columns=self.columns, use_threads=False)
-            yield pa.RecordBatchReader.from_batches(
-                schema, (batch.select(self.columns).cast(schema) for batch in batches)
-            )
+            whole = pa.schema([*(pa.field(name, pa.string()) for name in self.partition), *schema])
+
+            def completed(batch: pa.RecordBatch) -> pa.RecordBatch:
+                shared = [pa.repeat(value, len(batch)) for value in self.partition.values()]
+                columns = [*shared, *batch.select(self.columns).columns]
+                return pa.record_batch(columns, whole.names).cast(whole)
+
+            yield pa.RecordBatchReader.from_batches(whole, map(completed, batches))
+
+
+def _partition(file: File, stored: list[str]) -> dict[str, str | None]:
+    """Returns the values that folders named like `state=SP` give to all rows of a file."""
+    folders = filter(None, map(_PARTITION.fullmatch, file.origin.split("/")[:-1]))
+    return {
+        it[1]: None if it[2] in _NULL_PARTITIONS else unquote(it[2])
+        for it in folders
+        if it[1] not in stored
+    }
 
 
 def _opened(file: File) -> parquet.ParquetFile:
@@ -78,6 +100,7 @@ def find_layers(
         dataset=dataset,
         file=file,
         columns=[*(name for name in names if name != primary and name not in boxes), primary],
+        partition=_partition(file, names),
     )
     layer.describe_attributes()
     return {layer.name: lambda: layer}

@@ -18,14 +18,13 @@ from dsp_pipeline.imports.datasets import Dataset
 from dsp_pipeline.imports.layer import ImportLayer
 from dsp_pipeline.imports.options import LAYER
 from dsp_pipeline.imports.readers.pages import require_all_pages
-from dsp_pipeline.imports.readers.xml import local_name, parsing, stream, text_of
+from dsp_pipeline.imports.readers.xml import BATCH_FEATURES, local_name, parsing, stream, text_of
 from dsp_pipeline.imports.spool import Feature, Spool
 from dsp_pipeline.runtime.progress import Progress
 
 GEOMETRY = "geometry"
 _GML = "{http://www.opengis.net/gml"
 _LINK = "{http://www.w3.org/1999/xlink}href"
-_BATCH_FEATURES = 200
 _MEMBERS = ("featureMember", "featureMembers", "member")
 _ZONED_DATE = re.compile(r"\d{4}-\d\d-\d\d(Z|[-+]\d\d:\d\d)")
 _TYPES = dict.fromkeys(("int", "integer", "long", "short", "byte"), "bigint")
@@ -94,7 +93,7 @@ class GmlReader:
                     yield element
 
         for kind, run in groupby(members(), local_name):
-            while batch := list(islice(run, _BATCH_FEATURES)):
+            while batch := list(islice(run, BATCH_FEATURES)):
                 yield from ((kind, it) for it in self._read(kind, batch, inherited))
 
     def _read(

@@ -12,6 +12,7 @@ _START_BYTES = 1 << 16
 #: A file of each suffix must begin like this.
 _STARTS = {
     ".gpkg": rb"SQLite format 3\0",
+    ".xlsx": rb"PK\x03\x04",
     ".fgb": rb"fgb",
     ".geojson": rb"\{",
     ".json": rb"\{",

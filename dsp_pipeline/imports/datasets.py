@@ -1,10 +1,8 @@
 """Sorts files into those that hold layers, their companions, and those that are skipped."""
 
-import codecs
 import re
 import tempfile
 from collections import defaultdict
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
@@ -54,23 +52,7 @@ _DOUBTFUL = (".json", ".csv", ".xlsx", ".parquet", ".tab", ".kml")
 #: These are not read from within a zip.
 _NEED_THE_DISK = (".parquet", ".geoparquet", ".tab", ".mif", ".xlsx")
 #: GIS programs leave these indexes, styles and metadata beside a file. They hold no rows.
-_SIDECARS = (
-    ".sbn",
-    ".sbx",
-    ".qix",
-    ".fix",
-    ".qmd",
-    ".qpj",
-    ".qml",
-    ".sld",
-    ".cst",
-    ".idm",
-    ".ind",
-    ".gpkg-shm",
-    ".xml",
-    ".gfs",
-    ".csvt",
-)
+_SIDECARS = re.compile(r"\.(sbn|sbx|qix|fix|qmd|qpj|qml|sld|cst|idm|ind|gpkg-shm|xml|gfs|csvt)")
 #: A hidden folder is named once, not file by file.
 _HIDDEN_FOLDER = re.compile(r"((?:^|/)\.[^/]+)/.*")
 #: Every geodatabase has this table. Its other files lie beside it.
@@ -99,15 +81,6 @@ class Dataset:
         """
         path = PurePosixPath(self.file.origin)
         return next((it for it in path.parents if it.suffix.lower() == ".kmz"), path).stem
-
-    @property
-    def declared_encoding(self) -> str | None:
-        """Returns the encoding that a shapefile's .cpg names, if Python knows it."""
-        if cpg := self.parts.get(".cpg"):
-            with suppress(LookupError, ValueError):
-                name = cpg.start(40).decode("utf-8-sig").strip()
-                return codecs.lookup(re.sub(r"^(ANSI |OEM )?(?=\d{3,4}$)", "cp", name)).name
-        return None
 
 
 def find_datasets(path: Path, origin: str, scratch: Path, progress: Progress) -> list[Dataset]:
@@ -198,7 +171,7 @@ def _unused_files(
         sidecar_names.update([dataset.file.origin, dataset.file.without_suffix])
     unused = []
     for file in files:
-        is_sidecar = file.suffix in _SIDECARS and file.without_suffix in sidecar_names
+        is_sidecar = _SIDECARS.fullmatch(file.suffix) and file.without_suffix in sidecar_names
         is_in_geodatabase = file.origin.rpartition("/")[0] in geodatabases
         if not (file.origin in used or is_sidecar or is_in_geodatabase):
             unused.append(file)

@@ -31,7 +31,6 @@ _GDAL_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, _DEFLATE64)
 _NO_STEPS = {"", ".", ".."}
 _SYSTEM_LITTER = re.compile(r"(?i)(^|/)(__MACOSX/.*|\._[^/]*|\.ds_store|thumbs\.db|desktop\.ini)$")
 _DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, ValueError, RuntimeError)
-_UTF8_NAME_FLAG = 0x800
 _UNICODE_PATH_FIELD = 0x7075
 
 
@@ -43,8 +42,6 @@ class File:
     address: str
     size: int
     open: Callable[[], AbstractContextManager[IO[bytes]]]
-    #: This is a member's name as it is stored, if its zip does not say how that is encoded.
-    undecoded_name: bytes | None = None
 
     @property
     def suffix(self) -> str:
@@ -144,16 +141,13 @@ def _members(
             continue
         if earlier:
             skip(f"all but the last of {len(earlier) + 1} members named {inside}")
-        unicode_path = _unicode_path(member)
-        gdal_name = (unicode_path or member.filename).replace("\\", "/").removeprefix("./")
-        is_decoded = unicode_path or member.flag_bits & _UTF8_NAME_FLAG
+        gdal_name = (_unicode_path(member) or member.filename).replace("\\", "/").removeprefix("./")
         is_plain = member.compress_type in _GDAL_METHODS and not _NO_STEPS & {*gdal_name.split("/")}
         file = File(
             f"{origin}/{inside}",
             f"/vsizip/{link}/{gdal_name}" if is_plain and not earlier else "",
             member.file_size,
             partial(_open_member, path, member, f"{origin}/{inside}"),
-            None if is_decoded else member.filename.encode("cp437"),
         )
         if file.suffix in ARCHIVES and not is_hidden(inside):
             # A zip is read from its end, which a compressed stream does not allow.

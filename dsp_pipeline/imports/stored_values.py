@@ -11,13 +11,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date, datetime, time
 from decimal import Context, Decimal
-from itertools import accumulate
 from typing import Any
 
 import pyogrio
 
-from dsp_pipeline.errors import shorten
-from dsp_pipeline.imports.datasets import Dataset
+from dsp_pipeline.errors import ConfigError, shorten
+from dsp_pipeline.imports.folders_and_zips import File
 
 #: This does not match 1,234, which has two meanings.
 _NUMBER = re.compile(
@@ -39,9 +38,8 @@ _PLAIN = {
 }
 #: Writers spell NULL in a .dbf in these ways.
 _NULL = re.compile(rb"[ \0]*|\*+ *| *\?|0{8}")
-#: GDAL drops or mistakes some bytes of these code pages. The key is a .dbf's language byte.
-_CODE_PAGES = dict.fromkeys((0x03, 0x57, 0x58, 0x59), "cp1252")
-_CODE_PAGES |= {0x13: "cp932", 0x4D: "gbk", 0x4E: "cp949", 0x4F: "cp950", 0xC8: "cp1250"}
+#: These are the kinds of field in a .dbf that hold binary values or memos.
+_BINARY_KINDS = b"IBYTMGPW@+O0"
 #: For each type, this test in SQLite finds a value that GDAL does not read exactly.
 _ODD_IN_SQLITE = {
     "bigint": "typeof({0}) <> 'integer'",
@@ -66,8 +64,6 @@ class Attribute:
     type: str
     #: This is its place among GDAL's columns, or None if GDAL would alter or omit some value.
     position: int | None = None
-    #: It is false for a .dbf's binary fields and memos.
-    is_readable: bool = True
     #: These are the number of values that did not arrive exactly, and one of those values.
     inexact: int = 0
     example: str = ""
@@ -82,7 +78,7 @@ class Attribute:
     def value_of(self, text: str | None) -> object:
         if text is None:
             return None
-        value, is_exact = _parse(text, self.type) if self.is_readable else (None, False)
+        value, is_exact = _parse(text, self.type)
         if not is_exact:
             self.inexact = self.inexact + 1
             self.example = self.example or shorten(text, 60)
@@ -93,8 +89,6 @@ class Attribute:
         fate = "are not of that column's type, and are NULL"
         if self.is_cut:
             fate = "are cut to microseconds"
-        elif not self.is_readable:
-            fate = "are in a binary or memo field, and are NULL. Export them as text"
         elif self.type == "text":
             fate = "have a damaged character. If the file has them right, give its --encoding"
         elif self.type == "date":
@@ -141,28 +135,27 @@ def needs_numeric(text: str, type: str) -> bool:
 
 
 class Dbf:
-    def __init__(self, shapefile: Dataset, encoding: str | None, attributes: list[Attribute]):
-        self._file = shapefile.parts[".dbf"]
-        self._attributes = attributes
-        header = self._file.start(32 + 32 * len(attributes))
-        self._count, self._start, self._size, language = struct.unpack_from("<4xIHH17xB", header)
+    """A shapefile's numbers, dates and truth values, as its .dbf spells them."""
+
+    def __init__(self, file: File, attributes: list[Attribute]) -> None:
+        self._file, self._attributes = file, attributes
+        header = file.start(32 + 32 * len(attributes))
+        self._count, self._start, self._size = struct.unpack_from("<4xIHH", header)
         fields = list(struct.iter_unpack("11xc4xBB14x", header[32:]))
-        implied = None if ".cpg" in shapefile.parts else _CODE_PAGES.get(language)
-        self._encoding = encoding or shapefile.declared_encoding or implied or "utf-8"
-        # A text of over 255 bytes has the rest of its width in place of the decimals. GDAL
-        # overlooks that, and so misplaces every later field.
-        widths = [
-            width + 256 * decimals if kind == b"C" else width for kind, width, decimals in fields
-        ]
-        if sum(widths) >= self._size:
-            widths = [width for _, width, _ in fields]
-        self._layout = struct.Struct("c" + "".join(f"{width}s" for width in widths))
-        shifts = accumulate(real - field[1] for real, field in zip(widths, fields, strict=True))
-        for attribute, (kind, _, _), shift in zip(attributes, fields, shifts, strict=True):
-            attribute.is_readable = kind not in b"IBYTMGPW@+O0"
-            if shift or not attribute.is_readable:
-                attribute.position = None
-        self._mark_odd()
+        self._layout = struct.Struct("c" + "".join(f"{width}s" for _, width, _ in fields))
+        for attribute, (kind, _, decimals) in zip(attributes, fields, strict=True):
+            # A text of over 255 bytes has the rest of its width in place of the decimals.
+            is_long = kind == b"C" and 0 < 256 * decimals <= self._size - self._layout.size
+            if is_long or kind in _BINARY_KINDS:
+                raise ConfigError(
+                    f"{file.origin}: {attribute.name} is a binary field, a memo or a text of over "
+                    "255 bytes, which a shapefile cannot have. Export the layer as a GeoPackage."
+                )
+        typed = [(i, _PLAIN[it.type]) for i, it in enumerate(attributes) if it.type in _PLAIN]
+        for cells in self._records() if typed else ():
+            for index, plain in typed:
+                if not plain.fullmatch(cells[index]) and (text := _text_in(cells[index])):
+                    attributes[index].reread(text)
 
     def _records(self) -> Iterator[list[bytes]]:
         with self._file.open() as content:
@@ -173,36 +166,14 @@ class Dbf:
                 if deleted != b"*":
                     yield cells
 
-    def _text(self, cell: bytes) -> str:
-        return cell.partition(b"\0")[0].decode(self._encoding, "replace").strip(" ")
-
-    def _mark_odd(self) -> None:
-        typed = [(i, _PLAIN[it.type]) for i, it in enumerate(self._attributes) if it.type in _PLAIN]
-        # UTF-8 reaches us as it is stored. From any other, GDAL drops the bytes it cannot convert,
-        # and it may take cp1252 for Latin-1, which lacks its quotes and dashes.
-        is_recoded = self._encoding != "utf-8"
-        texts = [i for i, it in enumerate(self._attributes) if it.type == "text" and is_recoded]
-        lost = re.compile("[^\0-\xff]" if self._encoding == "cp1252" else "\ufffd")
-        if not (typed or texts):
-            return
-        for cells in self._records():
-            for index, plain in typed:
-                if not (plain.fullmatch(cells[index]) or _NULL.fullmatch(cells[index])):
-                    self._attributes[index].reread(self._text(cells[index]))
-            for index in texts:
-                if not cells[index].isascii() and lost.search(self._text(cells[index])):
-                    self._attributes[index].position = None
-
     def rows(self) -> Iterator[list[str | None]]:
-        wanted = [(i, it) for i, it in enumerate(self._attributes) if it.position is None]
+        wanted = [i for i, it in enumerate(self._attributes) if it.position is None]
         for cells in self._records():
-            yield [self._cell(cells[index], attribute) for index, attribute in wanted]
+            yield [_text_in(cells[index]) for index in wanted]
 
-    def _cell(self, cell: bytes, attribute: Attribute) -> str | None:
-        if not attribute.is_readable:
-            return cell.strip(b" ").hex() or None
-        is_null = attribute.type != "text" and _NULL.fullmatch(cell)
-        return None if is_null else self._text(cell) or None
+
+def _text_in(cell: bytes) -> str | None:
+    return None if _NULL.fullmatch(cell) else cell.strip(b" \0").decode("ascii", "replace")
 
 
 class GeoPackageTable:

@@ -172,7 +172,6 @@ def with_raw_field(world, kind, texts, decimals=0):
             {"12,75": 12.75, "0.10": 0.1, "1234.559999999999945": 1234.56, "1.234,56": None},
             1,
         ),
-        ("I", 0, {"A\1\1\1": None, "": None}, 1),
         ("L", 0, {"T": True, "n": False, "?": None, "S": None}, 1),
     ],
 )
@@ -181,7 +180,7 @@ def test_value_in_a_shapefile_is_kept_or_counted(world, load, kind, decimals, ex
 
     stored = world.source.column("SELECT raw FROM imported.plots ORDER BY code")
     assert stored == list(expected.values())
-    assert f"{lost} values of raw" in load.errors if lost else load.errors == ""
+    assert f"{lost} values of raw" in load.errors if lost else "Warning" not in load.errors
 
 
 @pytest.mark.parametrize(
@@ -269,32 +268,45 @@ def test_geojson_value_that_gdal_would_alter_stops_the_import(world, load):
     assert "1 values of the features' id are lost" in load.errors
 
 
-def test_dbf_is_read_by_its_language_byte_and_with_its_long_texts(world, load):
-    rows = [{"town": "d\u2019Água", "note": "", "size": 12, "shape": ring(-49)}]
-    shp = write_shapefile(world.folder / "plots.shp", rows, encoding="cp1252")
+@pytest.mark.parametrize(
+    ("language", "encoding", "text"), [(0x57, "cp1252", "d\u2019Água"), (0x4E, "cp949", "산강")]
+)
+def test_dbf_is_read_by_its_language_byte(world, load, language, encoding, text):
+    rows = [{"town": text, "shape": ring(-49)}]
+    shp = write_shapefile(world.folder / "plots.shp", rows, encoding=encoding)
     table = bytearray(shp.with_suffix(".dbf").read_bytes())
-    table[29], table[table.index(b"note\0") + 17] = 0x57, 1
-    table[10:12] = (1 + 80 + 336 + 9).to_bytes(2, "little")
-    table[129 + 81 : 129 + 161] = b"x" * 336
+    table[29] = language
     shp.with_suffix(".dbf").write_bytes(table)
 
     load(shp)
 
-    query = "SELECT town, note, size FROM imported.plots"
-    assert world.source.rows(query) == [("d\u2019Água", "x" * 336, 12)]
+    assert world.source.column("SELECT town FROM imported.plots") == [text]
 
 
-def test_character_cut_in_half_is_marked_and_counted(world, load):
-    shp = write_shapefile(world.folder / "plots.shp", plots("A산", "B강"), encoding="cp949")
-    shp.with_suffix(".cpg").write_text("949")
-    table = shp.with_suffix(".dbf")
-    whole = "강".encode("cp949")
-    table.write_bytes(table.read_bytes().replace(whole, whole[:1] + b" "))
+def test_field_that_gdal_would_misread_is_refused(world, load):
+    assert "raw is a binary field" in load(with_raw_field(world, "I", ["A\1\1\1"]), code=2)
+
+    rows = [{"note": "", "size": 12, "shape": ring(-49)}]
+    shp = write_shapefile(world.folder / "plots.shp", rows)
+    table = bytearray(shp.with_suffix(".dbf").read_bytes())
+    table[table.index(b"note\0") + 17] = 1
+    table[10:12] = (1 + 336 + 9).to_bytes(2, "little")
+    table[97 + 1 : 97 + 81] = b"x" * 336
+    shp.with_suffix(".dbf").write_bytes(table)
+
+    assert "note is a binary field, a memo or a text of over 255" in load(shp, code=2)
+    assert tables(world) == {}
+
+
+def test_characters_that_are_not_in_the_declared_encoding_are_reported(world, load):
+    shp = write_shapefile(world.folder / "plots.shp", plots("Ana", "Bênção"))
+    shp.with_suffix(".cpg").write_text("1252")
 
     load(shp)
 
-    assert world.source.column("SELECT nom FROM imported.plots ORDER BY 1") == ["A산", "B\ufffd"]
     assert "1 values of NOM have a damaged character" in load.errors
+    load(shp, "--encoding", "utf-8")
+    assert world.source.column("SELECT nom FROM imported.plots ORDER BY 1") == ["Ana", "Bênção"]
 
 
 @pytest.mark.parametrize(

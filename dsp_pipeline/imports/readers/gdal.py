@@ -1,12 +1,10 @@
 """Reads the layers of a dataset through GDAL, and notes whatever does not arrive exactly."""
 
-import json
 import re
 import struct
 import warnings
-from abc import abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -31,28 +29,15 @@ from dsp_pipeline.imports.folders_and_zips import File
 from dsp_pipeline.imports.layer import ImportLayer
 from dsp_pipeline.imports.names import suggests
 from dsp_pipeline.imports.options import LAYER
+from dsp_pipeline.imports.readers.arrow import BATCH_ROWS, WITH_ZONE, ArrowLayer
 from dsp_pipeline.imports.readers.geojson import LOST_IDS, count_losses
 from dsp_pipeline.imports.readers.pages import is_short_geojson, require_all_pages
 from dsp_pipeline.imports.readers.references import refuse_references
-from dsp_pipeline.imports.stored_values import Attribute, Dbf, GeoPackageTable
+from dsp_pipeline.imports.stored_values import Dbf, GeoPackageTable
 from dsp_pipeline.runtime.progress import Progress
 
 _DRIVERS = ("ESRI Shapefile", "GPKG", "GeoJSON", "OpenFileGDB", "FlatGeobuf", "MapInfo File")
-BATCH_ROWS = 2000
-_WITH_ZONE = "timestamp with time zone"
 _ZONE = r"(Z|[-+]\d\d:\d\d)$"
-_TYPES = (
-    (pa.types.is_integer, "bigint"),
-    (pa.types.is_floating, "double precision"),
-    (pa.types.is_decimal, "numeric"),
-    (pa.types.is_boolean, "boolean"),
-    (pa.types.is_date, "date"),
-    (pa.types.is_time, "time without time zone"),
-    (pa.types.is_binary, "bytea"),
-    (pa.types.is_nested, "jsonb"),
-    (lambda type: pa.types.is_timestamp(type) and type.tz, _WITH_ZONE),
-    (pa.types.is_timestamp, "timestamp without time zone"),
-)
 #: These warnings tell of what is reported with its column and its count anyway, or do not apply to
 #: Arrow's batches.
 _NEEDLESS_WARNINGS = re.compile(
@@ -152,106 +137,6 @@ def _require_known_driver(file: File, info: dict[str, Any]) -> None:
 
 
 @dataclass(eq=False, kw_only=True)
-class ArrowLayer(ImportLayer):
-    stored: Dbf | GeoPackageTable | None = None
-    #: It is true if `count` is exact, so that fewer rows mean a file that was cut short.
-    is_counted: bool = False
-
-    @abstractmethod
-    def open(self) -> AbstractContextManager[pa.RecordBatchReader]:
-        """Opens a reader of Arrow batches, whose last column is the geometry."""
-
-    def describe_attributes(self) -> None:
-        with self.open() as reader:
-            for position, column in enumerate(list(reader.schema)[:-1]):
-                type = next((sql for test, sql in _TYPES if test(column.type)), "text")
-                self.attributes.append(Attribute(column.name, type, position))
-
-    def rows(self) -> Iterator[list[Any]]:
-        reread = {i: it for i, it in enumerate(self.attributes) if it.position is None}
-        texts = self.stored.rows() if self.stored else iter(())
-        done = 0
-        with self.open() as reader:
-            for batch in reader:
-                values = [self._values(attribute, batch, done) for attribute in self.attributes]
-                values.append([shape and shape.hex() for shape in batch.columns[-1].to_pylist()])
-                for row in map(list, zip(*values, strict=True)):
-                    if reread:
-                        for index, text in zip(reread, next(texts), strict=True):
-                            row[index] = reread[index].value_of(text)
-                    yield row
-                done += batch.num_rows
-        if self.is_counted and done < self.count:
-            raise ConfigError(
-                f"{self.origin} ends after {done:,} of its {self.count:,} rows. Download or "
-                "export it again."
-            )
-
-    def _values(self, attribute: Attribute, batch: pa.RecordBatch, done: int) -> list[Any]:
-        if attribute.position is None:
-            return [None] * batch.num_rows
-        column = batch[attribute.position]
-        if attribute.type == "jsonb":
-            return [
-                None if item is None else json.dumps(item, default=str)
-                for item in column.to_pylist()
-            ]
-        if getattr(column.type, "unit", None) == "ns":
-            column = _in_microseconds(column, attribute)
-        if not pa.types.is_string(column.type):
-            try:
-                return _python_values(column)
-            except (OverflowError, ValueError):
-                raise ConfigError(
-                    f"{self.origin}: {attribute.name} has a date outside the years 1 to 9999, "
-                    f"after row {done}. Mend or empty it."
-                ) from None
-        texts = []
-        errors = "replace" if self.encoding else "strict"
-        # GDAL converts any other text, but MapInfo's only if the file names its character set.
-        is_mapinfo = self.dataset and self.dataset.file.suffix in (".tab", ".mif")
-        encoding = (is_mapinfo and self.encoding) or "utf-8"
-        for row, raw in enumerate(column.view(pa.binary()).to_pylist(), done + 1):
-            try:
-                text = None if raw is None else raw.decode(encoding, errors)
-            except UnicodeDecodeError:
-                raise ConfigError(
-                    f"{self.origin}, row {row}: {attribute.name} is not UTF-8. Give the file's "
-                    "encoding, as --encoding cp1252. If it is UTF-8 that was cut short, "
-                    "--encoding utf-8 marks the cuts with \ufffd."
-                ) from None
-            texts.append(attribute.value_of(text) if text and not text.isascii() else text)
-        return texts
-
-
-def _in_microseconds(column: pa.Array, attribute: Attribute) -> pa.Array:
-    """Cuts times to microseconds, the finest that PostgreSQL keeps, and counts those it changes."""
-    type = pa.time64("us") if pa.types.is_time(column.type) else pa.duration("us")
-    type = pa.timestamp("us", column.type.tz) if pa.types.is_timestamp(column.type) else type
-    cut = column.cast(type, safe=False)
-    if len(finer := column.filter(pc.not_equal(column, cut.cast(column.type)))):
-        attribute.inexact += len(finer)
-        attribute.example = finer[:1].cast(pa.string())[0].as_py()
-        attribute.is_cut = True
-    return cut
-
-
-def _python_values(column: pa.Array) -> list[Any]:
-    """Returns the column's values, with timestamps as text.
-
-    Making a datetime of each takes longer than all the other columns.
-    """
-    if not pa.types.is_timestamp(column.type):
-        return list(column.to_pylist())
-    times = column.cast(pa.timestamp(column.type.unit))
-    # Raises for a year that a datetime cannot have.
-    pc.min_max(times).as_py()
-    spelled = pc.replace_substring(times.cast(pa.timestamp("us")).cast(pa.string()), ".000000", "")
-    zone = "+00:00" if column.type.tz else ""
-    return list(pc.binary_join_element_wise(spelled, zone, "").to_pylist())
-
-
-@dataclass(eq=False, kw_only=True)
 class GdalLayer(ArrowLayer):
     dataset: Dataset
     #: This is what GDAL says of the layer.
@@ -272,7 +157,7 @@ class GdalLayer(ArrowLayer):
             pyogrio.open_arrow(
                 self.dataset.file.address,
                 layer=self.name,
-                encoding=self.encoding if self.dataset.is_shapefile else None,
+                encoding=_dbf_encoding(self.dataset, self.encoding),
                 use_pyarrow=True,
                 batch_size=BATCH_ROWS,
                 return_fids=self.numbered,
@@ -283,11 +168,20 @@ class GdalLayer(ArrowLayer):
             yield reader
 
 
+def _dbf_encoding(dataset: Dataset, given: str | None) -> str | None:
+    """Returns the encoding that GDAL must be told, which it takes only for a shapefile."""
+    if not dataset.is_shapefile:
+        return None
+    # GDAL reads the "ANSI" of a .dbf as Latin-1, which lacks the quotes and dashes of cp1252.
+    is_ansi = ".cpg" not in dataset.parts and dataset.parts[".dbf"].start(30)[29:] == b"\x57"
+    return given or ("cp1252" if is_ansi else None)
+
+
 def _open_layer(dataset: Dataset, name: str, encoding: str | None, progress: Progress) -> GdalLayer:
     file = dataset.file
     with reading(file, progress):
-        known = {"encoding": encoding} if dataset.is_shapefile else {}
-        info = pyogrio.read_info(file.address, layer=name, force_total_bounds=True, **known)
+        known = _dbf_encoding(dataset, encoding)
+        info = pyogrio.read_info(file.address, name, known, force_total_bounds=True)
     _require_known_driver(file, info)
     layer = GdalLayer(
         name=name,
@@ -305,7 +199,7 @@ def _open_layer(dataset: Dataset, name: str, encoding: str | None, progress: Pro
     layer.describe_attributes()
     with reading(file, progress):
         if dataset.is_shapefile:
-            layer.stored = Dbf(dataset, encoding, layer.attributes)
+            layer.stored = Dbf(dataset.parts[".dbf"], layer.attributes)
         elif info["driver"] == "GPKG":
             layer.stored = GeoPackageTable(file.address, info, layer.attributes)
         elif info["driver"] == "GeoJSON":
@@ -329,7 +223,7 @@ def _keep_time_zones(layer: GdalLayer) -> None:
                 seen.update(zoned.unique().to_pylist())
     for attribute in times:
         if True in are_zoned[attribute.name]:
-            attribute.type = "text" if False in are_zoned[attribute.name] else _WITH_ZONE
+            attribute.type = "text" if False in are_zoned[attribute.name] else WITH_ZONE
 
 
 def _check_geojson(layer: GdalLayer) -> None:

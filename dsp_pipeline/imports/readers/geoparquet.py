@@ -15,7 +15,8 @@ from dsp_pipeline.errors import ConfigError
 from dsp_pipeline.imports.datasets import Dataset
 from dsp_pipeline.imports.folders_and_zips import File
 from dsp_pipeline.imports.layer import ImportLayer
-from dsp_pipeline.imports.readers.gdal import BATCH_ROWS, ArrowLayer, reading
+from dsp_pipeline.imports.readers.arrow import BATCH_ROWS, ArrowLayer
+from dsp_pipeline.imports.readers.gdal import reading
 from dsp_pipeline.runtime.progress import Progress
 
 _PARTITION = re.compile(r"(\w+)=(.*)")

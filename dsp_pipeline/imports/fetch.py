@@ -4,12 +4,11 @@ import hashlib
 import os
 import tempfile
 from collections.abc import Iterable
-from contextlib import closing
 from dataclasses import dataclass
 from email.message import Message
 from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from pydantic import ValidationError
@@ -20,9 +19,6 @@ from dsp_pipeline.errors import ConfigError, ServiceError
 from dsp_pipeline.imports.address import Address, AddressKind
 from dsp_pipeline.imports.datasets import PARTS, SUFFIXES
 from dsp_pipeline.runtime.progress import Progress
-
-if TYPE_CHECKING:
-    import requests
 
 #: If an address does not end in a file's name, the file's first bytes give its suffix.
 _SUFFIX_BY_START = {b"PK\3\4": ".zip", b"SQLite": ".gpkg", b"PAR1": ".parquet", b"fgb": ".fgb"}
@@ -91,31 +87,30 @@ def _from_web(
     address: Address, folder: Path, timeout: int, progress: Progress, url: str, before: Any
 ) -> tuple[Path | None, Any]:
     """Downloads a file, and returns it with its stamp. The file is None if absent or unchanged."""
-    from dsp_pipeline.imports.web import Web
+    from dsp_pipeline.imports.web import RefusedError, Web
 
-    def keep(body: Path, answer: "requests.Response") -> tuple[Path | None, Any]:
-        # For a file that is not there, many servers give a page of their own, or status 403.
-        if answer.status_code != 200 or (is_optional and _is_web_page(body)):
-            return None, before if answer.status_code == 304 else None
-        said = answer.headers
-        header = Message()
-        header["Content-Disposition"] = said.get("Content-Disposition", "")
-        stamp = {"If-None-Match": said["ETag"]} if "ETag" in said else None
-        # A file may change again within the second that its date names.
-        if not stamp and said.get("Last-Modified") not in (None, said.get("Date")):
-            stamp = {"If-Modified-Since": said["Last-Modified"]}
-        names = (
-            unquote(urlsplit(url).path),
-            header.get_filename(""),
-            unquote(urlsplit(answer.url).path),
-        )
-        return body.rename(folder / _file_name(address, body, names)), stamp
-
-    web = Web(address, folder, timeout, progress)
     is_optional = url != address.location
-    expected = (304, 404, 400, 401, 403) if is_optional else (304, 404)
-    with closing(web.session):
-        return web.ask(keep, f"{url}?{address.query_text}", headers=before, expected=expected)
+    with Web(address, folder, timeout, progress) as web:
+        try:
+            body = web.ask(Path, f"{url}?{address.query_text}", headers=before)
+        except RefusedError:
+            # For a file that is not there, many servers give status 403, or a page of their own.
+            status = web.answer.status_code
+            if status in (304, 404) or (is_optional and status in (400, 401, 403)):
+                return None, before if status == 304 else None
+            raise
+    if is_optional and _is_web_page(body):
+        return None, None
+    said = web.answer.headers
+    stamp = {"If-None-Match": said["ETag"]} if "ETag" in said else None
+    # A file may change again within the second that its date names.
+    if not stamp and said.get("Last-Modified") not in (None, said.get("Date")):
+        stamp = {"If-Modified-Since": said["Last-Modified"]}
+    header = Message()
+    header["Content-Disposition"] = said.get("Content-Disposition", "")
+    asked, reached = (unquote(urlsplit(it).path) for it in (url, web.answer.url))
+    name = _file_name(address, body, [asked, header.get_filename(""), reached])
+    return body.rename(folder / name), stamp
 
 
 def _start(body: Path) -> bytes:

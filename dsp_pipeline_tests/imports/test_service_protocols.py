@@ -5,11 +5,12 @@ import ssl
 import subprocess
 import time
 from datetime import UTC, datetime
+from hashlib import sha256
 from itertools import count
 
 import pytest
 
-from dsp_pipeline_tests.imports.files import grid
+from dsp_pipeline_tests.imports.files import grid, plots, write_shapefile
 from dsp_pipeline_tests.imports.proxy import Proxy, Reply, serving
 from dsp_pipeline_tests.imports.servers import (
     Koop,
@@ -59,6 +60,7 @@ def test_server_with_old_ciphers_is_read_once_its_certificate_is_trusted(world, 
     with Proxy(server).running(old_tls(world.folder)) as proxy:
         assert "a certificate that is not trusted" in import_from(load, proxy, code=1)
         assert proxy.seen == []
+        assert "Trying again" not in load.errors
 
         world.environment["REQUESTS_CA_BUNDLE"] = str(world.folder / "cert.pem")
         import_from(load, proxy)
@@ -92,6 +94,49 @@ def test_wfs_filter_may_be_longer_than_an_address(world, load, proxy, version):
     assert posted
     assert all(it.query_text.startswith("authkey=k3y&") for it in posted)
     assert not any("k3y" in it.form for it in posted)
+
+
+@pytest.mark.parametrize("version", ["1.1.0", "2.0.0"])
+def test_wfs_is_asked_for_each_kind_of_test(world, load, started, version):
+    frame = grid(6).assign(nome=["A & <B>", "d'Água", "Sítio", "Sitio", None, "Rio"])
+    frame["num_area"] = [-2.5, -1.0, 0.0, 1.5, 2.0, 3.0]
+    (server := started(MapServer)).publish(frame)
+    selections = {
+        "nome = 'A & <B>' OR nome = 'd''Água'": [0, 1],
+        "num_area BETWEEN -1 AND 1.5": [1, 2, 3],
+        "num_area NOT BETWEEN -1 AND 1.5": [0, 4, 5],
+        "nome LIKE 'Si_i%'": [3],
+        "nome IS NULL": [4],
+        "nome IS NOT NULL AND num_area > 1": [3, 5],
+    }
+    for number, (where, rows) in enumerate(selections.items()):
+        table = f"selection_{number}"
+        import_from(load, server, "--where", where, "--table", table, query=f"?version={version}")
+        codes = world.source.column(f"SELECT cod_imovel FROM imported.{table}")
+        assert sorted(codes) == sorted(frame.cod_imovel[rows]), where
+
+    for where in "nome = cod_imovel", "num_area BETWEEN SYMMETRIC 2 AND 1":
+        assert "cannot be asked" in import_from(load, server, "--where", where, code=2)
+
+
+def test_shapefile_at_an_address_is_fetched_whole_when_one_part_changes(world, load):
+    def answer(request):
+        if not (path := world.folder / request.path[1:]).exists():
+            return Reply(b"<html>Not here</html>")
+        tag = sha256(path.read_bytes()).hexdigest()
+        if request.headers["If-None-Match"] == tag:
+            return Reply(b"", 304)
+        return Reply(path.read_bytes(), 200, {"ETag": tag})
+
+    write_shapefile(world.folder / "plots.shp", plots("Ana"))
+    with serving(answer) as host:
+        load(f"{host}/plots.shp")
+        load(f"{host}/plots.shp")
+        assert "unchanged" in load.errors
+        write_shapefile(world.folder / "plots.shp", plots("Abel"))
+        load(f"{host}/plots.shp")
+
+    assert world.source.column("SELECT nom FROM imported.plots") == ["Abel"]
 
 
 def test_tipg_is_read_and_followed(world, load, tmp_path):
@@ -132,6 +177,25 @@ def test_next_link_to_the_same_page_ends_the_list(world, load, proxy):
     import_from(load, proxy)
 
     assert_holds(world, grid(ROWS))
+
+
+@pytest.mark.parametrize("matched", [2, 3])
+def test_only_page_that_links_to_itself_is_judged_by_the_count(world, load, matched):
+    def answer(request):
+        if not request.path.endswith("/items"):
+            return Reply(b"", 404)
+        point = {"type": "Point", "coordinates": [-49, -20]}
+        features = [{"properties": {"id": it}, "geometry": point} for it in "ab"]
+        links = [{"rel": "next", "href": f"?{request.query_text}"}]
+        return as_json({"features": features, "links": links, "numberMatched": matched})
+
+    with serving(answer) as host:
+        said = load(f"{host}/collections/plots/items", code=matched - 2)
+
+    if matched == 2:
+        assert world.source.column("SELECT id FROM imported.plots ORDER BY 1") == ["a", "b"]
+    else:
+        assert "a page only repeated earlier ones" in said
 
 
 @pytest.mark.parametrize(
@@ -187,6 +251,16 @@ def test_arcgis_dates_in_an_unknown_zone_get_none(world, load, proxy, tracked, z
 
     moments = world.source.column("SELECT DISTINCT editado FROM imported.area_imovel")
     assert moments == [datetime(1969, 3, 4, 5, 6, 7, tzinfo=zone)]
+
+
+@pytest.mark.parametrize("proxy", [Koop], indirect=True)
+def test_arcgis_that_cannot_page_is_read_by_its_object_ids(world, load, proxy):
+    refusal = as_json({"error": {"code": 400, "message": "Pagination is not supported."}})
+    proxy.fault = lambda it, _: "resultrecordcount" in it.query and refusal
+
+    import_from(load, proxy)
+
+    assert_holds(world, grid(ROWS))
 
 
 class SecuredSite:
@@ -255,6 +329,62 @@ def test_arcgis_password_does_not_leave_https(world, load, started):
         assert "offers no login over HTTPS" in import_from(load, proxy, code=1)
 
     assert plain.seen == []
+
+
+@pytest.mark.parametrize("proxy", [Koop], indirect=True)
+def test_arcgis_password_does_not_follow_a_redirect(world, load, proxy):
+    world.environment |= {"DSP_IMPORT_USERNAME": "clerk", "DSP_IMPORT_PASSWORD": "s3cret"}
+    SecuredSite(proxy, "/arcgis/tokens/")
+    secured, elsewhere = proxy.fault, []
+
+    with serving(lambda request: elsewhere.append(request) or Reply(b"")) as host:
+        moved = Reply(b"", 307, {"Location": host})
+        proxy.fault = lambda it, forward: moved if it.form else secured(it, forward)
+
+        assert "status 307" in import_from(load, proxy, code=1)
+
+    assert elsewhere == []
+
+
+@pytest.mark.parametrize("proxy", [Koop], indirect=True)
+def test_arcgis_may_ask_for_a_token_by_its_status(world, load, proxy):
+    world.environment |= {"DSP_IMPORT_USERNAME": "clerk", "DSP_IMPORT_PASSWORD": "s3cret&é"}
+    SecuredSite(proxy, "/arcgis/tokens/")
+    secured = proxy.fault
+
+    def by_status(request, forward):
+        reply = secured(request, forward)
+        error = json.loads(reply.body).get("error")
+        return Reply(b"<html>Token required</html>", error["code"]) if error else reply
+
+    proxy.fault = by_status
+    import_from(load, proxy)
+
+    assert_holds(world, grid(ROWS))
+
+
+@pytest.mark.parametrize("kind", [MariaDb, MySql])
+def test_rarer_types_of_mysql_and_a_projected_geometry_arrive_exactly(world, load, started, kind):
+    server = started(kind)
+    server.execute(
+        "CREATE TABLE registry.rare (id INT PRIMARY KEY, place POINT, large BIGINT UNSIGNED,"
+        " uses SET('crop', 'wood'), season YEAR, facts JSON, flags BIT(9), edited TIMESTAMP NULL)"
+    )
+    server.execute(
+        "INSERT INTO registry.rare VALUES (1, ST_GeomFromText('POINT(500000 7800000)', 31983),"
+        " 18446744073709551615, 'crop,wood', 2024, '{\"n\": 1.5}', 257, NULL)"
+    )
+    try:
+        load(server.url, "--layer", "rare")
+    finally:
+        server.execute("DROP TABLE registry.rare")
+
+    [(place, *others)] = world.source.rows(
+        "SELECT ST_AsEWKT(geom), large::text, uses, season, facts::text, flags, edited"
+        " FROM imported.rare"
+    )
+    assert place == "SRID=31983;POINT(500000 7800000)"
+    assert others == ["18446744073709551615", "crop,wood", 2024, '{"n": 1.5}', b"\1\1", None]
 
 
 @pytest.mark.parametrize("layer", ["mixed", "mixed_view"])

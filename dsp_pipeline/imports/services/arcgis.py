@@ -5,26 +5,19 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlencode
+from urllib.parse import urljoin
 
 import shapely
 
-from dsp_pipeline.errors import ConfigError
+from dsp_pipeline.errors import ConfigError, ServiceError
 from dsp_pipeline.imports.options import ImportOptions
-from dsp_pipeline.imports.services.arcgis_login import generate_token
-from dsp_pipeline.imports.services.json_answers import TokenError, read_json
-from dsp_pipeline.imports.services.service import (
-    FIRST_PAGE_ROWS,
-    Page,
-    Paging,
-    Service,
-    choose_layer,
-    next_page_size,
-)
+from dsp_pipeline.imports.services import service
+from dsp_pipeline.imports.services.service import Page, Paging, Service, read_json
 from dsp_pipeline.imports.spool import Feature
-from dsp_pipeline.imports.web import BadAnswerError, Web
+from dsp_pipeline.imports.web import CHECK_LOGIN, BadAnswerError, TokenError, Web
 
 _DATE, _LOCAL_DATE = "timestamp with time zone", "timestamp without time zone"
 _TYPES = dict.fromkeys(("OID", "SmallInteger", "Integer", "BigInteger"), "bigint")
@@ -32,18 +25,19 @@ _TYPES |= {"Single": "double precision", "Double": "double precision", "DateOnly
 _TYPES |= {"Date": _DATE, "TimestampOffset": _DATE}
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _EPOCHS = {_DATE: _EPOCH, _LOCAL_DATE: _EPOCH.replace(tzinfo=None)}
-#: A longer query is posted, since IIS allows 2 kB.
-_MAX_QUERY_BYTES = 1500
-_IDS_AT_ONCE = 100
+#: A token is tied to this name, which every request then gives as its Referer.
+_CLIENT = "dsp-pipeline"
 
 
 class ArcGis(Service):
     def __init__(self, web: Web, options: ImportOptions) -> None:
         self._web = web
+        # IIS allows a query of 2 kB.
+        web.max_query_bytes = 1500
         self._url = re.sub(r"(?i)(/query)?/?$", "", web.address.location)
-        given = {name.lower(): value for name, value in web.parameters.items()}
+        given = {name.lower(): value for name, value in web.params.items()}
         # A pasted query's other parts would change what the answers look like.
-        web.parameters = {k: v for k, v in web.address.secret_parameters.items() if k != "token"}
+        web.params = {k: v for k, v in web.address.secret_parameters.items() if k != "token"}
         self._always = {"f": "json"}
         if "gdbversion" in given:
             self._always["gdbVersion"] = given["gdbversion"]
@@ -52,9 +46,8 @@ class ArcGis(Service):
         if not self._url[-1].isdigit():
             offered = {it["name"]: it["id"] for it in self._ask("", "layers")["layers"]}
             by_id = [name for name, id in offered.items() if str(id) in options.layers]
-            self._url += (
-                f"/{offered[choose_layer(by_id or options.layers, offered, web.address.origin)]}"
-            )
+            chosen = service.choose_layer(by_id or options.layers, offered, web.address.origin)
+            self._url += f"/{offered[chosen]}"
         layer = self._ask("", "fields")
         fields = {
             it["name"]: it["type"].removeprefix("esriFieldType") for it in layer["fields"] or []
@@ -79,31 +72,30 @@ class ArcGis(Service):
             ]
             self.declared |= dict.fromkeys(local, _LOCAL_DATE)
         self.own_keys = [], [self._oid]
-        self._max_rows = layer.get("maxRecordCount") or FIRST_PAGE_ROWS
+        self._max_rows = layer.get("maxRecordCount") or service.FIRST_PAGE_ROWS
+        self.keys_at_once = min(100, self._max_rows)
 
     def _ask(self, path: str, required: str, **parameters: object) -> dict[str, Any]:
         """Asks the server, and logs in when it wants a token or the token has expired."""
-        try:
-            return self._send(path, required, parameters)
-        except TokenError:
-            if not self._web.address.username:
-                raise
-        # As part of the address, the token is kept out of every message.
-        self._web.address = replace(self._web.address, token=generate_token(self._web))
-        return self._send(path, required, parameters)
 
-    def _send(self, path: str, required: str, parameters: dict[str, object]) -> dict[str, Any]:
-        def read(body: Path, _: object) -> dict[str, Any]:
+        def read(body: Path) -> dict[str, Any]:
             answer = read_json(body, required)
             if answer.get("exceededTransferLimit") and answer.get("features") == []:
                 raise BadAnswerError("an empty page, although it says that it has more")
             return answer
 
-        sent = parameters | self._always
-        if token := self._web.address.token:
-            sent["token"] = token
-        post = bool(token) or len(urlencode(sent)) > _MAX_QUERY_BYTES
-        return self._web.ask(read, self._url + path, sent, post=post, expected=(498, 499))
+        def send(token: str | None) -> dict[str, Any]:
+            sent = parameters | self._always | {"token": token}
+            return self._web.ask(read, self._url + path, sent, post=bool(token))
+
+        try:
+            return send(self._web.address.token or None)
+        except TokenError:
+            if not self._web.address.username:
+                raise
+        # As part of the address, the token is kept out of every message.
+        self._web.address = replace(self._web.address, token=_generate_token(self._web))
+        return send(self._web.address.token)
 
     def _query(self, required: str, tests: list[str], **parameters: object) -> dict[str, Any]:
         where = " AND ".join([*self._where, *tests]) or "1=1"
@@ -143,24 +135,21 @@ class ArcGis(Service):
     def pagings(self, key: str | None) -> list[Paging]:
         return [self._after_id, self._by_listed_ids]
 
-    def sample(self) -> Page:
-        """Returns no rows. Object ids keep the pages apart, so no key has to be guessed."""
-        return []
-
     def _after_id(self, only: list[str] | None) -> Iterator[Page]:
-        size = FIRST_PAGE_ROWS
-        after = list[str]()
-        order = {"orderByFields": f"{self._oid} ASC"}
-        while page := self._page(after, only, resultRecordCount=min(size, self._max_rows), **order):
-            size = next_page_size(len(page), self._web.bytes_received)
-            after = [f"{self._oid} > {max(int(it.values[self._oid]) for it in page)}"]
-            yield page
+        def ask(size: int, _: int, before: Page) -> Page:
+            ids = [int(it.values[self._oid]) for it in before]
+            after = [f"{self._oid} > {max(ids)}"] if ids else []
+            order = f"{self._oid} ASC"
+            size = min(size, self._max_rows)
+            return self._page(after, only, resultRecordCount=size, orderByFields=order)
+
+        return service.pages(self._web, ask)
 
     def _by_listed_ids(self, only: list[str] | None) -> Iterator[Page]:
         """Lists the object ids and asks for them in batches, if a server cannot sort or page."""
         ids = sorted(self._query("objectIds", [], returnIdsOnly="true")["objectIds"] or [])
-        for start in range(0, len(ids), _IDS_AT_ONCE):
-            wanted = set(ids[start : start + _IDS_AT_ONCE])
+        for start in range(0, len(ids), self.keys_at_once):
+            wanted = set(ids[start : start + self.keys_at_once])
             while wanted and (
                 page := self._page([], only, objectIds=",".join(map(str, sorted(wanted))))
             ):
@@ -171,16 +160,36 @@ class ArcGis(Service):
         return int(self._query("count", [], returnCountOnly="true")["count"])
 
     def find(self, key: str, values: Sequence[str]) -> Page:
-        found: Page = []
-        for start in range(0, len(values), size := min(_IDS_AT_ONCE, self._max_rows)):
-            wanted = values[start : start + size]
-            quoted = ["'" + it.replace("'", "''") + "'" for it in wanted]
-            listed = ",".join(quoted if self.declared[key] == "text" else wanted)
-            found += self._page([f"{key} IN ({listed})"], None)
-        return found
+        if self.declared[key] == "text":
+            values = ["'" + it.replace("'", "''") + "'" for it in values]
+        return self._page([f"{key} IN ({','.join(values)})"], None)
 
-    def close(self) -> None:
-        self._web.session.close()
+
+def _generate_token(web: Web) -> str:
+    """Logs in at the address that the server names for it, and returns the token."""
+    address = web.address
+
+    def read(body: Path) -> str:
+        try:
+            return str(read_json(body, "token")["token"])
+        # This is not tried again, since a few wrong passwords lock an account.
+        except BadAnswerError:
+            raise ServiceError(
+                f"{address.origin} refused the login. Nothing was changed. {CHECK_LOGIN}."
+            ) from None
+
+    info = re.sub(r"(?i)/rest/services/.*", "/rest/info", address.location)
+    login = web.ask(partial(read_json, required="authInfo"), info, {"f": "json"})["authInfo"]
+    # A server names the folder of generateToken, and a portal names generateToken itself.
+    named = re.sub(r"(/generateToken)?/?$", "", login.get("tokenServicesUrl") or "")
+    url = urljoin(info, f"{named}/generateToken")
+    if not named or (info.startswith("https:") and not url.startswith("https:")):
+        raise ServiceError(
+            f"{address.origin} offers no login over HTTPS. Give a token as DSP_IMPORT_TOKEN."
+        )
+    web.headers["Referer"] = _CLIENT
+    form = {"username": address.username, "password": address.password or "", "f": "json"}
+    return web.ask(read, url, form | {"client": "referer", "referer": _CLIENT}, post=True)
 
 
 def _geometry(given: dict[str, Any], dimensions: int) -> Any:

@@ -1,7 +1,7 @@
 """Turns the SQL of `--where` into what the OGC's services understand."""
 
 from collections.abc import Iterable, Iterator
-from xml.etree.ElementTree import Element
+from xml.sax.saxutils import escape
 
 import sqlglot
 from sqlglot import expressions as sql
@@ -16,6 +16,7 @@ _COMPARISONS: dict[type, str] = {
     sql.LTE: "LessThanOrEqualTo",
     sql.GT: "GreaterThan",
     sql.GTE: "GreaterThanOrEqualTo",
+    sql.Like: "Like",
 }
 _SUPPORTED = (
     "Compare a column with a 'text' or a number, by =, <>, <, >, IN, BETWEEN, LIKE or IS NULL, "
@@ -28,14 +29,6 @@ def _parsed(where: str) -> sql.Expr:
         return sqlglot.parse_one(where, read="postgres")
     except sqlglot.errors.SqlglotError:
         raise ConfigError(f"--where: {where!r} is not an SQL condition. {_SUPPORTED}") from None
-
-
-def _literal(node: sql.Expr) -> str | None:
-    if isinstance(node, sql.Neg) and node.this.is_number:
-        return f"-{node.this.name}"
-    if isinstance(node, sql.Boolean):
-        return str(node.this).lower()
-    return node.name if isinstance(node, sql.Literal) else None
 
 
 def equalities(where: str) -> Iterator[tuple[str, str]]:
@@ -51,20 +44,13 @@ def equalities(where: str) -> Iterator[tuple[str, str]]:
             yield part.this.name, part.expression.name
 
 
-def _element(tag: str, *children: Element, text: str | None = None, **attributes: str) -> Element:
-    element = Element(tag, attributes)
-    element.extend(children)
-    element.text = text
-    return element
-
-
-def joined(operator: str, tests: Iterable[Element]) -> Element:
+def joined(operator: str, tests: Iterable[str]) -> str:
     """Joins tests by halves, since MapServer nests a flat list too deeply for its database."""
     parts = list(tests)
-    if len(parts) == 1:
+    if not (half := len(parts) // 2):
         return parts[0]
-    half = len(parts) // 2
-    return _element(operator, joined(operator, parts[:half]), joined(operator, parts[half:]))
+    both = joined(operator, parts[:half]) + joined(operator, parts[half:])
+    return f"<{operator}>{both}</{operator}>"
 
 
 class FilterEncoding:
@@ -75,34 +61,32 @@ class FilterEncoding:
         self._namespace = f"http://www.opengis.net/{'fes/2.0' if is_version_2 else 'ogc'}"
         self._columns = list(columns)
 
-    def filter(self, tests: Iterable[Element]) -> Element:
-        return _element("Filter", joined("And", tests), xmlns=self._namespace)
+    def filter(self, tests: Iterable[str]) -> str:
+        return f'<Filter xmlns="{self._namespace}">{joined("And", tests)}</Filter>'
 
-    def compare(self, column: str, how: str, value: str, **attributes: str) -> Element:
-        reference = _element(self._reference, text=column)
-        literal = _element("Literal", text=value)
-        return _element(f"PropertyIs{how}", reference, literal, **attributes)
+    def compare(self, column: str, how: str, value: str | None = None) -> str:
+        signs = r' wildCard="%" singleChar="_" escapeChar="\"' if how == "Like" else ""
+        reference = f"<{self._reference}>{escape(column)}</{self._reference}>"
+        literal = "" if value is None else f"<Literal>{escape(value)}</Literal>"
+        return f"<PropertyIs{how}{signs}>{reference}{literal}</PropertyIs{how}>"
 
-    def is_null(self, column: str) -> Element:
-        return _element("PropertyIsNull", _element(self._reference, text=column))
-
-    def translate(self, where: str) -> Element:
+    def translate(self, where: str) -> str:
         return self._test(_parsed(where))
 
-    def _test(self, node: sql.Expr) -> Element:
+    def _test(self, node: sql.Expr) -> str:
         node = node.unnest()
         if isinstance(node, sql.And | sql.Or):
             return joined(type(node).__name__, map(self._test, node.flatten()))
         if isinstance(node, sql.Not):
-            return _element("Not", self._test(node.this))
+            return f"<Not>{self._test(node.this)}</Not>"
         test = self._predicate(node)
-        return _element("Not", test) if node.args.get("negate") else test
+        return f"<Not>{test}</Not>" if node.args.get("negate") else test
 
-    def _predicate(self, node: sql.Expr) -> Element:
-        def value(part: sql.Expr) -> str:
-            if (text := _literal(part)) is None:
+    def _predicate(self, node: sql.Expr) -> str:
+        def compare(how: str, part: sql.Expr) -> str:
+            if not (part.is_string or part.is_number or isinstance(part, sql.Boolean)):
                 raise unsupported
-            return text
+            return self.compare(column, how, part.name if part.is_string else part.sql().lower())
 
         unsupported = ConfigError(f"--where: a WFS cannot be asked for `{node}`. {_SUPPORTED}")
         if not isinstance(node.this, sql.Column):
@@ -110,18 +94,12 @@ class FilterEncoding:
         column = find_column(node.this.name, self._columns, "--where")
         match node:
             case sql.In() if node.expressions:
-                return joined(
-                    "Or", (self.compare(column, "EqualTo", value(it)) for it in node.expressions)
-                )
-            case sql.Between():
-                low = self.compare(column, "GreaterThanOrEqualTo", value(node.args["low"]))
-                high = self.compare(column, "LessThanOrEqualTo", value(node.args["high"]))
-                return joined("And", [low, high])
-            case sql.Like():
-                signs = {"wildCard": "%", "singleChar": "_", "escapeChar": "\\"}
-                return self.compare(column, "Like", value(node.expression), **signs)
+                return joined("Or", (compare("EqualTo", it) for it in node.expressions))
+            case sql.Between() if not node.args.get("symmetric"):
+                low = compare("GreaterThanOrEqualTo", node.args["low"])
+                return joined("And", [low, compare("LessThanOrEqualTo", node.args["high"])])
             case sql.Is() if isinstance(node.expression, sql.Null):
-                return self.is_null(column)
+                return self.compare(column, "Null")
         if type(node) not in _COMPARISONS:
             raise unsupported
-        return self.compare(column, _COMPARISONS[type(node)], value(node.expression))
+        return compare(_COMPARISONS[type(node)], node.expression)

@@ -1,11 +1,11 @@
 """A table of any database that SQLAlchemy can reach."""
 
 import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy
 import sqlalchemy as sa
@@ -35,52 +35,41 @@ _PLAIN_VALUES = (*_TYPES, datetime, time, list, dict)
 _BATCH_ROWS = 500
 
 
-class _Single(sa.TypeDecorator[float]):
-    """A float of four bytes, in its shortest spelling: 0.1 and not 0.10000000149."""
+def _plain(value: Any) -> Any:
+    if isinstance(value, memoryview | bytearray):
+        return bytes(value)
+    if isinstance(value, timedelta):
+        minutes, seconds = divmod(abs(value), timedelta(minutes=1))
+        sign = "-" if value < timedelta() else ""
+        return f"{sign}{minutes // 60:02}:{minutes % 60:02}{str(seconds)[4:]}"
+    return value if isinstance(value, _PLAIN_VALUES) else str(value)
 
-    impl = sa.Double
-    cache_ok = True
 
-    def process_result_value(self, value: float | None, dialect: sa.Dialect) -> float | None:
-        return None if value is None else float(str(numpy.float32(value)))
+def _moment(seconds: Any) -> datetime | str:
+    """Converts MySQL's seconds since 1970, in which zero stands for a date that is none."""
+    return datetime.fromtimestamp(float(seconds), UTC) if seconds else "0000-00-00 00:00:00"
 
 
-class _Moment(sa.TypeDecorator[datetime | str]):
-    """A TIMESTAMP of MySQL, from its seconds since 1970. Zero stands for a date that is none."""
-
-    impl = sa.Numeric
-    cache_ok = True
-
-    def process_result_value(self, value: Any, dialect: sa.Dialect) -> datetime | str | None:
-        if value == 0:
-            return "0000-00-00 00:00:00"
-        return None if value is None else datetime.fromtimestamp(float(value), UTC)
+class _Attribute(NamedTuple):
+    selected: Any
+    type: str | None
+    #: It turns the driver's value, unless that is NULL, into the one that is stored.
+    convert: Callable[[Any], Any] = _plain
 
 
 class SqlTable(Service):
     may_repeat = False
 
-    def __init__(self, address: Address, options: ImportOptions) -> None:
-        self._address = address
-        self._stack = ExitStack()
-        with self._explained(), ExitStack() as stack:
-            self._connection = stack.enter_context(_connected(address, options))
-            self._describe(options.layers)
-            self._stack = stack.pop_all()
+    def __init__(self, connection: sa.Connection, address: Address, options: ImportOptions) -> None:
+        self._connection, self._address = connection, address
         # The user's own SQL, in which a colon begins no parameter.
         escaped = (options.where or "").replace(":", "\\:")
         self._where = [sa.text(f"({escaped}\n)")] if options.where else []
-
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except sa.exc.SQLAlchemyError as error:
-            cause = self._address.scrubbed(getattr(error, "orig", None) or error)
-            raise ServiceError(
-                f"{self._address.origin} reported: {cause}. Nothing was changed. Check the "
-                "address, the user and password, --layer and --where."
-            ) from None
+        # Without this option MySQL gives latitude first. MariaDB has none.
+        dialect = connection.dialect
+        is_mysql = dialect.name == "mysql" and not getattr(dialect, "is_mariadb", False)
+        self._axis_order = ["axis-order=long-lat"] if is_mysql else []
+        self._describe(options.layers)
 
     def _describe(self, layers: Sequence[str]) -> None:
         inspector = sa.inspect(self._connection)
@@ -103,70 +92,63 @@ class SqlTable(Service):
                 f"{origin}: {self.name} has no geometry that can be read. Make a view that gives "
                 "it as WKB or WKT, in a column named geom, and import that with --crs."
             )
-        self._geometry = spatial[0] if spatial else spelled[0]
-        self._is_spatial = bool(spatial)
         self._table = sa.table(self.name, *map(sa.column, types), schema=schema)
-        self._selected: dict[str, Any] = {}
-        self.declared = {}
-        for name, type in types.items():
-            if name != self._geometry:
-                self._selected[name], self.declared[name] = self._attribute(name, type)
+        drawn = self._table.c[(spatial or spelled)[0]]
+        #: These select the geometry and its SRID.
+        self._shape_columns: list[Any] = [drawn, sa.null()]
+        if spatial:
+            as_binary = sa.func.ST_AsBinary(drawn, *self._axis_order)
+            self._shape_columns = [as_binary, sa.func.ST_SRID(drawn)]
+        del types[drawn.name]
+        self._attributes = {name: self._attribute(name, type) for name, type in types.items()}
+        self.declared = {name: it.type for name, it in self._attributes.items()}
         is_number = any(suggests(name, "row number") for name in primary)
         keys = [plain_name(name) for name in primary if len(primary) == 1]
         self.own_keys = ([], keys) if is_number else (keys, [])
 
-    def _attribute(self, name: str, type: Any) -> tuple[Any, str | None]:
-        """Returns the expression that selects a column exactly, and its type in PostgreSQL."""
+    def _attribute(self, name: str, type: Any) -> _Attribute:
+        """Returns how to select a column exactly, and its type in PostgreSQL."""
         column = self._table.c[name]
         match type:
             # A second geometry is an attribute, as in the downloads.
             case Geometry() | Geography():
-                return sa.func.ST_AsText(column, *self._axis_order()), "text"
+                return _Attribute(sa.func.ST_AsText(column, *self._axis_order), "text")
             # The drivers would round JSON's numbers, and take a month for 30 days.
             case sa.JSON():
-                return sa.cast(column, sa.Text), "jsonb"
+                return _Attribute(sa.cast(column, sa.Text), "jsonb")
             case postgresql.INTERVAL():
-                return sa.cast(column, sa.Text), "text"
-            # MariaDB would send only six digits.
+                return _Attribute(sa.cast(column, sa.Text), "text")
+            # MariaDB would send only six digits. The shortest spelling is 0.1, not 0.10000000149.
             case mysql.FLOAT():
                 widened = column.op("+")(sa.literal_column("0e0"))
-                return sa.type_coerce(widened, _Single()), "double precision"
+                return _Attribute(widened, _TYPES[float], lambda it: float(str(numpy.float32(it))))
             # It would come as the time on the session's clock, with no zone.
             case mysql.TIMESTAMP():
-                return sa.func.unix_timestamp(column, type_=_Moment()), "timestamp with time zone"
+                seconds = sa.func.unix_timestamp(column)
+                return _Attribute(seconds, "timestamp with time zone", _moment)
             case sa.DateTime():
-                return column, f"timestamp with{'' if type.timezone else 'out'} time zone"
-        return column, _TYPES.get(_python_type(type))
-
-    def _axis_order(self) -> list[str]:
-        """Returns the option without which MySQL gives latitude first. MariaDB has none."""
-        dialect = self._connection.dialect
-        is_mysql = dialect.name == "mysql" and not getattr(dialect, "is_mariadb", False)
-        return ["axis-order=long-lat"] if is_mysql else []
-
-    def _shape_columns(self) -> list[Any]:
-        """Returns the expressions that select the geometry and its SRID."""
-        column = self._table.c[self._geometry]
-        if not self._is_spatial:
-            return [column, sa.null()]
-        return [sa.func.ST_AsBinary(column, *self._axis_order()), sa.func.ST_SRID(column)]
+                return _Attribute(
+                    column, f"timestamp with{'' if type.timezone else 'out'} time zone"
+                )
+        return _Attribute(column, _TYPES.get(_python_type(type)))
 
     def _select(self, only: list[str] | None, *tests: Any) -> Iterator[Page]:
+        def feature(row: Any) -> Feature:
+            *cells, drawn, srid = row
+            values = {
+                name: None if cell is None else self._attributes[name].convert(cell)
+                for name, cell in zip(names, cells, strict=True)
+            }
+            return Feature(values, self._shape(drawn, srid))
+
         names = only or list(self.declared)
-        columns = [self._selected[name] for name in names]
-        shape = [sa.null(), sa.null()] if only else self._shape_columns()
+        columns = [self._attributes[name].selected for name in names]
+        shape = [sa.null(), sa.null()] if only else self._shape_columns
         query = sa.select(*columns, *shape).where(*self._where, *tests)
-        with (
-            self._explained(),
-            self._connection.execute(query.execution_options(yield_per=_BATCH_ROWS)) as result,
-        ):
+        query = query.execution_options(yield_per=_BATCH_ROWS)
+        with _explained(self._address), self._connection.execute(query) as result:
             for rows in result.partitions():
-                yield [
-                    Feature(
-                        dict(zip(names, map(_plain, values), strict=True)), self._shape(drawn, srid)
-                    )
-                    for *values, drawn, srid in rows
-                ]
+                yield list(map(feature, rows))
 
     def _shape(self, drawn: Any, srid: int | None) -> str | None:
         if not drawn:
@@ -185,12 +167,9 @@ class SqlTable(Service):
         """Offers a single query, which needs no order."""
         return [self._select]
 
-    def sample(self) -> Page:
-        return []
-
     def count(self, read: int) -> int:
         query = sa.select(sa.func.count()).select_from(self._table).where(*self._where)
-        with self._explained():
+        with _explained(self._address):
             return int(self._connection.execute(query).scalar_one())
 
     def find(self, key: str, values: Sequence[str]) -> Page:
@@ -199,13 +178,30 @@ class SqlTable(Service):
         wanted = self._table.c[key].in_([sa.literal(it, sa.types.NullType()) for it in typed])
         return [feature for page in self._select(None, wanted) for feature in page]
 
-    def close(self) -> None:
-        self._stack.close()
+
+@contextmanager
+def _explained(address: Address) -> Iterator[None]:
+    try:
+        yield
+    except sa.exc.SQLAlchemyError as error:
+        cause = address.scrubbed(getattr(error, "orig", None) or error)
+        raise ServiceError(
+            f"{address.origin} reported: {cause}. Nothing was changed. Check the address, the "
+            "user and password, --layer and --where."
+        ) from None
 
 
 @contextmanager
-def _connected(address: Address, options: ImportOptions) -> Iterator[sa.Connection]:
+def connected(address: Address, seconds: int) -> Iterator[sa.Connection]:
     """Connects in one transaction, so that the rows and their count are of one moment."""
+    with _explained(address), _engine(address, seconds).connect() as connection:
+        if connection.dialect.name in ("mariadb", "mysql", "postgresql"):
+            connection.execution_options(isolation_level="REPEATABLE READ")
+            connection.exec_driver_sql("SET TRANSACTION READ ONLY")
+        yield connection
+
+
+def _engine(address: Address, seconds: int) -> sa.Engine:
     url = sa.make_url(address.location).set(
         username=address.username, password=address.password, query=dict(address.query)
     )
@@ -213,24 +209,18 @@ def _connected(address: Address, options: ImportOptions) -> Iterator[sa.Connecti
     driver, extra = _DRIVERS.get(backend, (None, None))
     if driver and "+" not in url.drivername:
         url = url.set(drivername=f"{backend}+{driver}")
-    seconds = options.limits.network_timeout_seconds
     waits = {
         "pymysql": {"connect_timeout": min(seconds, 15), "read_timeout": seconds},
         "pymssql": {"login_timeout": min(seconds, 15), "timeout": seconds},
         "psycopg": {"connect_timeout": min(seconds, 15), "tcp_user_timeout": seconds * 1000},
     }.get(url.drivername.partition("+")[2], {})
     try:
-        engine = sa.create_engine(url, poolclass=sa.NullPool, connect_args=waits)
+        return sa.create_engine(url, poolclass=sa.NullPool, connect_args=waits)
     except (ImportError, sa.exc.NoSuchModuleError):
         remedy = f"Run pip install '.[{extra}]' in the clone" if extra else "Install one"
         raise ConfigError(
             f"There is no driver for {url.drivername}:// addresses. {remedy}."
         ) from None
-    with engine.connect() as connection:
-        if backend in ("mariadb", "mysql", "postgresql"):
-            connection.execution_options(isolation_level="REPEATABLE READ")
-            connection.exec_driver_sql("SET TRANSACTION READ ONLY")
-        yield connection
 
 
 def _columns(
@@ -257,13 +247,3 @@ def _python_type(type: Any) -> Any:
         return float if isinstance(type, sa.Float) else type.python_type
     except NotImplementedError:
         return None
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, memoryview | bytearray):
-        return bytes(value)
-    if isinstance(value, timedelta):
-        minutes, seconds = divmod(abs(value), timedelta(minutes=1))
-        sign = "-" if value < timedelta() else ""
-        return f"{sign}{minutes // 60:02}:{minutes % 60:02}{str(seconds)[4:]}"
-    return value if value is None or isinstance(value, _PLAIN_VALUES) else str(value)

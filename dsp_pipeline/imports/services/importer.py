@@ -1,6 +1,7 @@
 """Imports one layer of a service: all of it, or only the rows whose date has changed."""
 
 from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from datetime import datetime
 from pathlib import Path
 
@@ -20,7 +21,7 @@ from dsp_pipeline.imports.merge import TableMerge
 from dsp_pipeline.imports.names import plain_name
 from dsp_pipeline.imports.options import LAYER, SCHEMA, Imported, ImportOptions
 from dsp_pipeline.imports.services.arcgis import ArcGis
-from dsp_pipeline.imports.services.database import SqlTable
+from dsp_pipeline.imports.services.database import SqlTable, connected
 from dsp_pipeline.imports.services.ogc_api import OgcApi
 from dsp_pipeline.imports.services.reading import ServiceReader, content_of
 from dsp_pipeline.imports.services.service import NotWholeError, Service, find_column
@@ -36,13 +37,19 @@ _LISTED = Identifier("listed")
 _MAX_FETCHED_SHARE = 0.2
 
 
-def _open(address: Address, options: ImportOptions, folder: Path, progress: Progress) -> Service:
+@contextmanager
+def _opened(
+    address: Address, options: ImportOptions, folder: Path, progress: Progress
+) -> Iterator[Service]:
     if address.kind == AddressKind.DATABASE:
-        return SqlTable(address, options)
-    web = Web(address, folder, options.limits.network_timeout_seconds, progress)
-    if address.kind == AddressKind.WFS:
-        return Wfs(web, options, folder, progress)
-    return OgcApi(web, options) if address.kind == AddressKind.OGC_API else ArcGis(web, options)
+        with connected(address, options.limits.network_timeout_seconds) as connection:
+            yield SqlTable(connection, address, options)
+        return
+    with Web(address, folder, options.limits.network_timeout_seconds, progress) as web:
+        if address.kind == AddressKind.WFS:
+            yield Wfs(web, options, folder, progress)
+        else:
+            yield (OgcApi if address.kind == AddressKind.OGC_API else ArcGis)(web, options)
 
 
 class ServiceImport:
@@ -58,7 +65,8 @@ class ServiceImport:
         self._options = options
         self._progress = progress
         self._folder = folder
-        self._service = _open(address, options, folder, progress)
+        self._stack = ExitStack()
+        self._service = self._stack.enter_context(_opened(address, options, folder, progress))
         self._origin = address.origin + LAYER + self._service.full_name
         self._name = plain_name(options.table or self._service.name)
         self.stamps = {self._origin: dict(self._service.declared)}
@@ -191,4 +199,4 @@ class ServiceImport:
             )
 
     def close(self) -> None:
-        self._service.close()
+        self._stack.close()

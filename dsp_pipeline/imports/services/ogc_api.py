@@ -2,141 +2,111 @@
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit
 
-import requests
 import shapely
 from shapely.geometry import shape
 
 from dsp_pipeline.errors import ServiceError
 from dsp_pipeline.imports.names import plain_name
 from dsp_pipeline.imports.options import ImportOptions
+from dsp_pipeline.imports.services import service
 from dsp_pipeline.imports.services.conditions import equalities
-from dsp_pipeline.imports.services.json_answers import read_json
-from dsp_pipeline.imports.services.service import (
-    FIRST_PAGE_ROWS,
-    Page,
-    Paging,
-    Service,
-    choose_layer,
-    next_page_size,
-)
+from dsp_pipeline.imports.services.service import FIRST_PAGE_ROWS, Page, Paging, Service, read_json
 from dsp_pipeline.imports.spool import Feature
 from dsp_pipeline.imports.web import BadAnswerError, RefusedError, Web
 
 _COLLECTION = re.compile(r"(.*?)(?:/collections(?:/([^/]+)(?:/items)?)?)?/?")
+_BAD_GEOMETRY = (shapely.errors.ShapelyError, ValueError, TypeError, LookupError, AttributeError)
+Answer = dict[str, Any]
 
 
 class OgcApi(Service):
     crs = "EPSG:4326"
     filters = False
+    keys_at_once = 1
 
     def __init__(self, web: Web, options: ImportOptions) -> None:
         self._web = web
-        web.session.headers["Accept"] = "application/geo+json, application/json"
+        web.headers["Accept"] = "application/geo+json, application/json"
         ours = "f", "limit", "offset", "crs"
-        web.parameters = {k: v for k, v in web.parameters.items() if k not in ours}
-        root, named = _COLLECTION.fullmatch(web.address.location).groups()  # type: ignore[union-attr]
-        self.name = (
-            unquote(named)
-            if named
-            else choose_layer(options.layers, self._collections(root), web.address.origin)
+        web.params = {k: v for k, v in web.params.items() if k not in ours}
+        root, named = _COLLECTION.fullmatch(web.address.location).groups("")  # type: ignore[union-attr]
+        self.name = self.full_name = unquote(named) or service.choose_layer(
+            options.layers, self._collections(root), web.address.origin
         )
-        self._url = f"{root}/collections/{quote(self.name, safe=':')}"
-        self.full_name = self.name
-        queryables = self._queryables()
-        self._queryable = {name for name, it in queryables.items() if "type" in it}
-        roles = (name for name, it in queryables.items() if it.get("x-ogc-role") == "id")
-        #: This column takes the features' ids, which some servers take out of the properties.
-        self._id = next(roles, "id")
-        self.declared = {}
-        self._where: dict[str, str] = {}
-        if options.where:
-            for written, value in equalities(options.where):
-                for column in self._queryable:
-                    is_named = plain_name(column) == plain_name(written)
-                    if is_named and queryables[column]["type"] == "string":
-                        self._where[column] = value
-        self._sample = self._items({"limit": FIRST_PAGE_ROWS}, with_ids=False)[0]
-        names = dict.fromkeys(name for it in self._sample for name in it.values)
+        collection = f"{root}/collections/{quote(self.name, safe=':')}"
+        self._url = f"{collection}/items"
+        queryables = self._queryables(collection)
+        self._queryable = {name: it["type"] for name, it in queryables.items() if "type" in it}
+        texts = {plain_name(name): name for name, it in self._queryable.items() if it == "string"}
+        tests = equalities(options.where) if options.where else ()
+        self._where = {texts[plain_name(k)]: v for k, v in tests if plain_name(k) in texts}
+        #: This column takes the features' ids, if the server leaves them out of the properties.
+        self._id: str | None = None
+        self._sample: Page = self._items({"limit": FIRST_PAGE_ROWS})["features"]
+        self.declared = dict.fromkeys(name for it in self._sample for name in it.values)
+        id = next((name for name, it in queryables.items() if it.get("x-ogc-role") == "id"), "id")
         ids = [it.id for it in self._sample]
-        self._has_id_column = self._id not in names and not (
-            None in ids
-            or any(ids == [str(it.values.get(name)) for it in self._sample] for name in names)
-        )
-        self.declared = dict.fromkeys(names)
-        if self._has_id_column:
-            self.declared = dict.fromkeys([self._id, *names])
-            self._sample = [
-                it._replace(values=it.values | {self._id: it.id}) for it in self._sample
-            ]
+        columns = ([str(it.values.get(name)) for it in self._sample] for name in self.declared)
+        if not (id in self.declared or None in ids or ids in columns):
+            self._id, self.declared = id, {id: None} | self.declared
+            self._sample = [it._replace(values=it.values | {id: it.id}) for it in self._sample]
+
+    def _follow(self, read: Callable[[Path], Answer], url: str, asked: Answer) -> Iterator[Answer]:
+        """Yields an answer, and those that its `next` links lead to.
+
+        Only a link's query is used. Behind a proxy, a server may name any host.
+        """
+        while True:
+            answer = self._web.ask(read, url, asked)
+            yield answer
+            links = {it.get("rel"): it.get("href") for it in reversed(answer.get("links", []))}
+            if not (given := parse_qsl(urlsplit(links.get("next") or "").query)):
+                return
+            query = urlencode([(k, v) for k, v in given if k not in self._web.params])
+            url, asked = f"{url.partition('?')[0]}?{query}", {}
 
     def _collections(self, root: str) -> list[str]:
         """Lists the collections of features, until a page adds none or their count is reached."""
         types: dict[str, str] = {}
-        url: str | None = f"{root}/collections"
-        while url:
-            answer = self._web.ask(lambda path, _: read_json(path, "collections"), url)
+        read = partial(read_json, required="collections")
+        for answer in self._follow(read, f"{root}/collections", {}):
             before = len(types)
             types |= {it["id"]: it.get("itemType", "feature") for it in answer["collections"]}
             if len(types) == before or len(types) >= (answer.get("numberMatched") or math.inf):
                 break
-            url = self._next(url, answer)
         return [id for id, type in types.items() if type == "feature"]
 
-    def _queryables(self) -> dict[str, Any]:
+    def _queryables(self, collection: str) -> Any:
         """Returns the properties that can be queried, or {} if the server does not list them."""
-
-        def read(path: Path, answer: requests.Response) -> dict[str, Any]:
-            return read_json(path, "properties")["properties"] if answer.ok else {}
-
+        read = partial(read_json, required="properties")
+        accept = {"Accept": "application/schema+json, application/json"}
         try:
-            accept = {"Accept": "application/schema+json, application/json"}
-            return self._web.ask(
-                read, f"{self._url}/queryables", headers=accept, expected=(400, 404, 406, 500, 501)
-            )
+            return self._web.ask(read, f"{collection}/queryables", headers=accept)["properties"]
         except RefusedError:
             return {}
 
-    def _next(self, url: str, answer: dict[str, Any]) -> str | None:
-        """Puts the next page's query on our address. Behind a proxy, a server may name any host."""
-        links = {it.get("rel"): it.get("href") for it in reversed(answer.get("links", []))}
-        if not links.get("next"):
-            return None
-        given = urlsplit(links["next"])
-        query = [(k, v) for k, v in parse_qsl(given.query) if k not in self._web.parameters]
-        return urlsplit(url)._replace(query=urlencode(query)).geturl()
-
-    def _feature(self, given: dict[str, Any], with_ids: bool) -> Feature:
+    def _feature(self, given: Answer) -> Feature:
         id = given.get("id")
-        values = given.get("properties") or {}
         try:
             drawn = shape(given["geometry"]).wkb_hex if given.get("geometry") else None
-        except (
-            shapely.errors.ShapelyError,
-            ValueError,
-            TypeError,
-            LookupError,
-            AttributeError,
-        ) as error:
+        except _BAD_GEOMETRY as error:
             raise BadAnswerError(f"a bad geometry for the feature {id} ({error})") from None
-        values = {self._id: id} | values if with_ids and self._has_id_column else values
-        return Feature(values, drawn, None if id is None or ".fid-" in str(id) else str(id))
+        values = ({self._id: id} if self._id else {}) | (given.get("properties") or {})
+        return Feature(values, drawn, service.lasting_id(id))
 
-    def _items(
-        self, parameters: dict[str, object], url: str | None = None, with_ids: bool = True
-    ) -> tuple[Page, dict[str, Any]]:
-        def read(path: Path, _: object) -> tuple[Page, dict[str, Any]]:
-            answer = read_json(path, "features")
-            return [self._feature(it, with_ids) for it in answer.pop("features")], answer
+    def _read_items(self, path: Path) -> Answer:
+        answer = read_json(path, "features")
+        return answer | {"features": list(map(self._feature, answer["features"]))}
 
-        return self._web.ask(
-            read, url or f"{self._url}/items", {} if url else self._where | parameters
-        )
+    def _items(self, asked: Answer) -> Answer:
+        return self._web.ask(self._read_items, self._url, self._where | asked)
 
     def sample(self) -> Page:
         return self._sample
@@ -147,43 +117,29 @@ class OgcApi(Service):
         Sorting, leaving out columns and `offset` are no part of the standard's core, so any of them
         may fail.
         """
-        ordered: list[dict[str, object]] = [{"sortby": key}] if key in self._queryable else []
-        return [
-            partial(way, order)
-            for order in (*ordered, {})
-            for way in (self._by_links, self._by_offset)
-        ]
+        orders = [{"sortby": key}, {}] if key in self._queryable else [{}]
+        return [partial(way, it) for it in orders for way in (self._by_links, self._by_offset)]
 
-    def _asked(self, order: dict[str, object], only: list[str] | None) -> dict[str, object]:
-        if not (only and set(only) <= self._queryable):
+    def _asked(self, order: Answer, only: list[str] | None) -> Answer:
+        if not (only and set(only) <= self._queryable.keys()):
             return order
         return order | {"skipGeometry": "true", "properties": ",".join(only)}
 
-    def _by_links(self, order: dict[str, object], only: list[str] | None) -> Iterator[Page]:
-        size = (
-            5000
-            if only
-            else next_page_size(len(self._sample), sum(len(it.shape or "") for it in self._sample))
-        )
-        page, answer = self._items(self._asked(order, only) | {"limit": min(size, 1000)})
-        followed = set()
-        while page:
-            yield page
-            url = self._next(f"{self._url}/items", answer)
-            if not url or url in followed:
-                return
-            followed.add(url)
-            page, answer = self._items({}, url)
+    def _by_links(self, order: Answer, only: list[str] | None) -> Iterator[Page]:
+        drawn = 0 if only else sum(len(it.shape or "") for it in self._sample)
+        limit = min(service.next_page_size(len(self._sample), drawn), 1000)
+        asked = self._where | self._asked(order, only) | {"limit": limit}
+        answers = self._follow(self._read_items, self._url, asked)
+        return takewhile(bool, (answer["features"] for answer in answers))
 
-    def _by_offset(self, order: dict[str, object], only: list[str] | None) -> Iterator[Page]:
-        done = 0
+    def _by_offset(self, order: Answer, only: list[str] | None) -> Iterator[Page]:
         asked = self._asked(order, only) | {"limit": FIRST_PAGE_ROWS}
-        while page := self._items(asked | {"offset": done})[0]:
-            done += len(page)
-            yield page
+        return service.pages(
+            self._web, lambda _, offset, __: self._items(asked | {"offset": offset})["features"]
+        )
 
     def count(self, read: int) -> int:
-        matched = self._items({"limit": 1})[1].get("numberMatched")
+        matched = self._items({"limit": 1}).get("numberMatched")
         if not isinstance(matched, int):
             raise ServiceError(
                 f"{self._web.address.origin} gives no count (numberMatched) that its rows can be "
@@ -192,27 +148,20 @@ class OgcApi(Service):
         return matched
 
     def find(self, key: str, values: Sequence[str]) -> Page | None:
-        def read(path: Path, answer: requests.Response) -> Page:
-            return [self._feature(read_json(path, "properties"), True)] if answer.ok else []
+        [value] = values
+        if key == self._id:
+            return self._with_id(value)
+        if key not in self._queryable or key in self._where:
+            return None
+        page: Page = self._items({key: value, "limit": 10})["features"]
+        return page if all(str(it.values.get(key)) == value for it in page) else None
 
-        found: Page = []
-        for value in values:
-            if key == self._id and self._has_id_column:
-                url = f"{self._url}/items/{quote(value, safe='')}"
-                page = self._web.ask(read, url, expected=(404,))
-                found += [
-                    it
-                    for it in page
-                    if all(str(it.values.get(k)) == v for k, v in self._where.items())
-                ]
-            elif key in self._queryable and key not in self._where:
-                page = self._items({key: value, "limit": 10})[0]
-                if any(str(it.values.get(key)) != value for it in page):
-                    return None
-                found += page
-            else:
-                return None
-        return found
-
-    def close(self) -> None:
-        self._web.session.close()
+    def _with_id(self, id: str) -> Page:
+        url = f"{self._url}/{quote(id, safe='')}"
+        try:
+            found = self._web.ask(lambda path: self._feature(read_json(path, "properties")), url)
+        except RefusedError:
+            if self._web.answer.status_code == 404:
+                return []
+            raise
+        return [found] if all(str(found.values.get(k)) == v for k, v in self._where.items()) else []

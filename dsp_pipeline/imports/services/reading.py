@@ -12,7 +12,6 @@ from dsp_pipeline.imports.spool import Feature, Spool
 from dsp_pipeline.imports.web import RefusedError
 from dsp_pipeline.runtime.progress import Progress
 
-_KEYS_AT_ONCE = 200
 #: A read that has this many rows more than twice the server's count is not merely of a busy source.
 _SPARE_ROWS = 1000
 
@@ -64,6 +63,9 @@ class ServiceReader:
         check_at = 2 * expected + _SPARE_ROWS
         for page in paging(only):
             if not self._add(spool, page, only):
+                # Some servers link the last page to itself.
+                if self._service.count(spool.count) == spool.count:
+                    return
                 raise self.not_whole(
                     f"after {spool.count:,} rows, a page only repeated earlier ones"
                 )
@@ -135,7 +137,7 @@ class ServiceReader:
 
     def _found(self, key: str, values: Iterable[str]) -> Iterator[tuple[list[str], Page | None]]:
         rest = iter(values)
-        while wanted := list(islice(rest, _KEYS_AT_ONCE)):
+        while wanted := list(islice(rest, self._service.keys_at_once)):
             try:
                 yield wanted, self._service.find(key, wanted)
             except RefusedError:

@@ -1,17 +1,21 @@
-"""What an import needs of any service."""
+"""What an import needs of any service, and what the web services have in common."""
 
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
 
 from dsp_pipeline.errors import ConfigError, ServiceError
 from dsp_pipeline.imports.names import plain_name
 from dsp_pipeline.imports.spool import Feature, Spool
+from dsp_pipeline.imports.web import BadAnswerError, PassingError, TokenError, Web
 
 Page = list[Feature]
 #: It takes the columns to read with no geometry, or None for everything, and yields pages.
 Paging = Callable[[list[str] | None], Iterator[Page]]
 FIRST_PAGE_ROWS = 200
-_PAGE_ROWS = range(10, 5001)
+_MIN_PAGE_ROWS, _MAX_PAGE_ROWS = 10, 5000
 _PAGE_BYTES = 8_000_000
 
 
@@ -36,6 +40,8 @@ class Service(ABC):
     #: These columns identify a row. The first list is preferred to a guess, and the second is the
     #: fallback.
     own_keys: tuple[list[str], list[str]] = ([], [])
+    #: `find` is given at most so many keys.
+    keys_at_once = 200
 
     @abstractmethod
     def pagings(self, key: str | None) -> list[Paging]:
@@ -50,19 +56,49 @@ class Service(ABC):
         """Returns the rows that have these keys, or None if the server cannot be asked that."""
 
     def sample(self) -> Page:
-        """Returns a few rows from which to guess the key."""
-        return next(self.pagings(None)[-1](None), [])
+        """Returns a few rows from which to guess the key, if its pages need one."""
+        return []
 
     def finish(self, spool: Spool) -> None:  # noqa: B027
         """Lets the service correct the spool's columns, once all rows are read."""
 
-    @abstractmethod
-    def close(self) -> None: ...
-
 
 def next_page_size(rows: int, bytes: int) -> int:
     """Sizes the next page by the last one, so that large outlines come a few at a time."""
-    return min(max(rows * _PAGE_BYTES // max(bytes, 1), _PAGE_ROWS[0]), _PAGE_ROWS[-1])
+    return min(max(rows * _PAGE_BYTES // max(bytes, 1), _MIN_PAGE_ROWS), _MAX_PAGE_ROWS)
+
+
+def pages(web: Web, ask: Callable[[int, int, Page], Page]) -> Iterator[Page]:
+    """Yields pages until one is empty, since a short page need not be the last.
+
+    `ask` is given the size of the page, the number of rows so far, and the page before.
+    """
+    size, offset, page = FIRST_PAGE_ROWS, 0, Page()
+    while page := ask(size, offset, page):
+        size, offset = next_page_size(len(page), web.body.stat().st_size), offset + len(page)
+        yield page
+
+
+def lasting_id(id: object) -> str | None:
+    """Returns a feature's id, unless GeoServer has made it up for a table with no primary key."""
+    return None if id is None or ".fid-" in str(id) else str(id)
+
+
+def read_json(path: Path, required: str) -> dict[str, Any]:
+    """Reads a JSON answer, and raises unless it has the required member and no error."""
+    try:
+        answer = json.loads(path.read_bytes())
+    except ValueError:
+        raise BadAnswerError("an answer that is not whole JSON") from None
+    match answer:
+        # ArcGIS gives these statuses inside an answer that has status 200.
+        case {"error": {"code": 429}}:
+            raise PassingError("status 429 (too many requests)", pause=60)
+        case {"error": {"code": 498 | 499}}:
+            raise TokenError
+        case dict() if required in answer and "error" not in answer:
+            return answer
+    raise BadAnswerError(f"no {required}, but this: {json.dumps(answer)[:2000]}")
 
 
 def choose_layer(wanted: Sequence[str], offered: Iterable[str], origin: str) -> str:

@@ -7,8 +7,7 @@ from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypeVar
-from urllib.parse import urlencode
-from xml.etree.ElementTree import Element, ParseError, iterparse, parse, tostring
+from xml.etree.ElementTree import ParseError, iterparse, parse
 
 import pyproj
 import shapely
@@ -18,70 +17,45 @@ from dsp_pipeline.errors import ConfigError
 from dsp_pipeline.imports.options import ImportOptions
 from dsp_pipeline.imports.readers import gml
 from dsp_pipeline.imports.readers.xml import local_name, stream, text_of
+from dsp_pipeline.imports.services import service
 from dsp_pipeline.imports.services.conditions import FilterEncoding, joined
-from dsp_pipeline.imports.services.service import (
-    FIRST_PAGE_ROWS,
-    Page,
-    Paging,
-    Service,
-    choose_layer,
-    next_page_size,
-)
+from dsp_pipeline.imports.services.service import FIRST_PAGE_ROWS, Page, Paging, Service
 from dsp_pipeline.imports.spool import Spool
 from dsp_pipeline.imports.web import BadAnswerError, Web
 from dsp_pipeline.runtime.progress import Progress
 
 T = TypeVar("T")
 #: Users paste the address of a whole request. These parts of it are ours to set.
-_OUR_PARAMETERS = (
-    "service",
-    "request",
-    "version",
-    "acceptversions",
-    "typename",
-    "typenames",
-    "outputformat",
-    "count",
-    "maxfeatures",
-    "startindex",
-    "sortby",
-    "srsname",
-    "resulttype",
-    "propertyname",
+_OUR_PARAMETER = re.compile(
+    r"(?i)service|request|version|acceptversions|typenames?|outputformat|count|maxfeatures"
+    r"|startindex|sortby|srsname|resulttype|propertyname"
 )
-#: A longer query is posted, since Tomcat allows 8 kB for the address and the headers together.
-_MAX_QUERY_BYTES = 6000
-#: So many keys fit in an address.
-_KEYS_AT_ONCE = 15
-#: GeoServer makes these up anew in each answer, for a table with no primary key.
-_PASSING_ID = re.compile(r"\.fid-")
 
 
 class Wfs(Service):
     is_text = True
+    # So many fit in an address.
+    keys_at_once = 15
 
     def __init__(self, web: Web, options: ImportOptions, folder: Path, progress: Progress) -> None:
         self._web, self._progress = web, progress
-        given = {name.lower(): value for name, value in web.parameters.items()}
-        web.parameters = {
-            k: v for k, v in web.parameters.items() if k.lower() not in _OUR_PARAMETERS
-        }
+        # Tomcat allows 8 kB for the address and the headers together.
+        web.max_query_bytes = 6000
+        given = {name.lower(): value for name, value in web.params.items()}
+        web.params = {k: v for k, v in web.address.query if not _OUR_PARAMETER.fullmatch(k)}
         if {"filter", "cql_filter", "bbox", "featureid", "resourceid"} & given.keys():
             raise ConfigError("The address has a filter of its own. Give the condition as --where.")
         self._version = "1.1.0" if given.get("version", "").startswith("1") else "2.0.0"
         offered = self._ask("GetCapabilities", "WFS_Capabilities", self._read_capabilities)
         pasted = given.get("typenames") or given.get("typename", "")
-        wanted = options.layers
-        if pasted and not wanted:
-            wanted = [pasted]
-        self.full_name = choose_layer(wanted, offered, web.address.origin)
+        wanted = options.layers or ([pasted] if pasted else [])
+        self.full_name = service.choose_layer(wanted, offered, web.address.origin)
         self.name = self.full_name.rpartition(":")[2]
         self.crs, self._box = offered[self.full_name]
         self._is_2 = self._version == "2.0.0"
         self._layer = {"TYPENAMES" if self._is_2 else "TYPENAME": self.full_name}
         described = self._ask("DescribeFeatureType", "schema", _read_schema, self._layer)
-        columns = described.get(self.name, {})
-        self.declared = gml.attributes_of(columns)
+        self.declared = gml.attributes_of(described.get(self.name, {}))
         self._gml = gml.GmlReader(described, folder, is_urn_order=True)
         self._encoding = FilterEncoding(self._is_2, self.declared)
         self._where = [self._encoding.translate(options.where)] if options.where else []
@@ -91,7 +65,7 @@ class Wfs(Service):
         self._is_swapped: bool | None = None
 
     def _ask(self, request: str, root: str, read: Callable[[Path], T], parameters: Any = None) -> T:
-        def checked(path: Path, _: object) -> T:
+        def checked(path: Path) -> T:
             try:
                 with path.open("rb") as file:
                     found = local_name(next(iterparse(file, ("start",)))[1])
@@ -103,9 +77,7 @@ class Wfs(Service):
                 raise BadAnswerError(f"an answer that is not a whole {root} ({error})") from None
 
         asked = {"SERVICE": "WFS", "VERSION": self._version, "REQUEST": request}
-        asked |= parameters or {}
-        is_long = len(urlencode(self._web.parameters | asked)) > _MAX_QUERY_BYTES
-        return self._web.ask(checked, self._web.address.location, asked, post=is_long)
+        return self._web.ask(checked, self._web.address.location, asked | (parameters or {}))
 
     def _read_capabilities(self, path: Path) -> dict[str, tuple[str, Any]]:
         """Returns each layer's CRS and its box in degrees."""
@@ -122,15 +94,13 @@ class Wfs(Service):
                 )
         return offered
 
-    def _get_features(self, read: Callable[[Path], T], tests: list[Element], **more: object) -> T:
+    def _get_features(self, read: Callable[[Path], T], tests: list[str], **more: object) -> T:
         parameters = self._layer | more
         if tests := [*self._where, *tests]:
-            parameters["FILTER"] = tostring(self._encoding.filter(tests), "unicode")
+            parameters["FILTER"] = self._encoding.filter(tests)
         return self._ask("GetFeature", "FeatureCollection", read, parameters)
 
-    def _page(
-        self, tests: list[Element], size: int, only: list[str] | None, **more: object
-    ) -> Page:
+    def _page(self, tests: list[str], size: int, only: list[str] | None, **more: object) -> Page:
         # In this spelling every server gives the axes in EPSG's order, which GDAL then turns round.
         more["SRSNAME"] = f"urn:ogc:def:crs:{str(self.crs).replace(':', '::')}"
         more["COUNT" if self._is_2 else "MAXFEATURES"] = size
@@ -140,10 +110,7 @@ class Wfs(Service):
 
     def _read_page(self, path: Path) -> Page:
         with path.open("rb") as file:
-            page = [
-                it._replace(id=None) if _PASSING_ID.search(it.id or "") else it
-                for _, it in self._gml.features(file)
-            ]
+            page = [it._replace(id=service.lasting_id(it.id)) for _, it in self._gml.features(file)]
         return self._on_the_map(page)
 
     def _on_the_map(self, page: Page) -> Page:
@@ -174,51 +141,36 @@ class Wfs(Service):
 
         GeoServer pages a view that has no primary key only if it is told an order.
         """
-        in_order = (
-            [partial(self._after_key, key), partial(self._by_position, [key], key)] if key else []
-        )
-        return [*in_order, *(partial(self._by_position, it, None) for it in ([], [*self.declared]))]
+        by_offset = [partial(self._pages, order, None, False) for order in ([], [*self.declared])]
+        by_key = [partial(self._pages, [key], key, seek) for seek in (True, False) if key]
+        return [*by_key, *by_offset]
 
-    def _after_key(self, key: str, only: list[str] | None) -> Iterator[Page]:
-        """Yields pages that each begin after the last key, so that no edit can shift a row out."""
-        size = self._begin([key], key)
-        after = list[Element]()
-        while page := self._page(after, size, only, **self._order):
-            size = self._note(page)
-            yield page
-            if (last := page[-1].values.get(key)) is None:
-                return
-            after = [self._encoding.compare(key, "GreaterThan", last)]
-
-    def _by_position(
-        self, order: list[str], key: str | None, only: list[str] | None
+    def _pages(
+        self, order: list[str], key: str | None, seek: bool, only: list[str] | None
     ) -> Iterator[Page]:
-        """Yields pages by their offset until one is empty. A short page need not be the last."""
-        size = self._begin(order, key)
-        done = 0
-        start = dict[str, int]()
-        while page := self._page([], size, only, **self._order, **start):
-            size = self._note(page)
-            done = done + len(page)
-            start = {"STARTINDEX": done}
-            yield page
+        """Yields the pages in this order, and notes the bounds of their keys for the count.
 
-    def _begin(self, order: list[str], key: str | None) -> int:
-        """Starts a read in this order, and returns the size of the first page."""
+        With `seek`, each begins after the last key, so that no edit can shift a row out.
+        """
+
+        def ask(size: int, offset: int, before: Page) -> Page:
+            if not (key and seek and before):
+                return self._page([], size, only, STARTINDEX=offset or None, **self._order)
+            if (last := before[-1].values.get(key)) is None:
+                return []
+            after = self._encoding.compare(key, "GreaterThan", last)
+            return self._page([after], size, only, **self._order)
+
         ascending = ",".join(f"{column} {'ASC' if self._is_2 else 'A'}" for column in order)
         self._order = {"SORTBY": ascending} if order else {}
-        self._bounds = (key, []) if key else None
-        return FIRST_PAGE_ROWS
-
-    def _note(self, page: Page) -> int:
-        """Takes note of a page, and returns the size of the next one."""
-        if self._bounds:
-            key, bounds = self._bounds
-            keys = [it.values[key] for it in page if it.values.get(key)]
+        bounds = list[str]()
+        self._bounds = (key, bounds) if key else None
+        for page in service.pages(self._web, ask):
+            keys = [it.values[key] for it in page if key and it.values.get(key)]
             bounds.extend(dict.fromkeys(keys[len(keys) // 2 :][:1] + keys[-1:]))
-        return next_page_size(len(page), self._web.bytes_received)
+            yield page
 
-    def _hits(self, tests: list[Element], **more: object) -> int | None:
+    def _hits(self, tests: list[str], **more: object) -> int | None:
         def read(path: Path) -> int | None:
             root = parse(path).getroot()
             said = root.get("numberMatched") or root.get("numberOfFeatures") or ""
@@ -250,7 +202,7 @@ class Wfs(Service):
             return self._hits(tests)
 
         # No comparison finds a row with no key.
-        keyless = self._hits([self._encoding.is_null(key)])
+        keyless = self._hits([self._encoding.compare(key, "Null")])
         if total and bounds and hits(bounds[-1], None) == keyless == 0:
             return total
         runs = [hits(low, high) for low, high in pairwise([None, *bounds, None])]
@@ -259,18 +211,11 @@ class Wfs(Service):
         return None if None in runs else sum(filter(None, runs))
 
     def find(self, key: str, values: Sequence[str]) -> Page:
-        found: Page = []
-        for start in range(0, len(values), _KEYS_AT_ONCE):
-            wanted = values[start : start + _KEYS_AT_ONCE]
-            test = joined("Or", (self._encoding.compare(key, "EqualTo", it) for it in wanted))
-            found += self._page([test], FIRST_PAGE_ROWS, None)
-        return found
+        test = joined("Or", (self._encoding.compare(key, "EqualTo", it) for it in values))
+        return self._page([test], FIRST_PAGE_ROWS, None)
 
     def finish(self, spool: Spool) -> None:
         self._gml.finish(self.name, spool, self._web.address.origin, self._progress)
-
-    def close(self) -> None:
-        self._web.session.close()
 
 
 def _read_schema(path: Path) -> dict[str, gml.Declared]:

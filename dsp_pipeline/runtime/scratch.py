@@ -29,7 +29,13 @@ def scratch(parent: Path | None, progress: Progress) -> Iterator[Path]:
             for other in parent.glob(f"{prefix}*"):
                 with suppress(OSError, GuardError), holding(other, 0, progress.info):
                     shutil.rmtree(other)
-            folder = Path(tempfile.mkdtemp(prefix=prefix, dir=parent))
+            try:
+                folder = Path(tempfile.mkdtemp(prefix=prefix, dir=parent))
+            except OSError as error:
+                raise ServiceError(
+                    f"No scratch folder can be made in {parent}: {error.strerror}. Make room on "
+                    "its disk, and check that this user may write there."
+                ) from None
             stack.enter_context(holding(folder, 0, progress.info))
             stack.callback(shutil.rmtree, folder, ignore_errors=True)
         yield folder

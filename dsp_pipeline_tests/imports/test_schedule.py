@@ -6,6 +6,7 @@ import re
 import signal
 import subprocess
 from contextlib import suppress
+from unittest.mock import Mock
 
 import boto3
 import dagster as dg
@@ -16,7 +17,7 @@ from dsp_pipeline.embedded.stack import BUCKET, Stack, scratch_folder
 from dsp_pipeline.errors import ConfigError, ServiceError
 from dsp_pipeline.orchestration.location import build_definitions
 from dsp_pipeline.orchestration.server import prepare_home
-from dsp_pipeline.runtime.scratch import explaining_full_disk
+from dsp_pipeline.runtime.scratch import explaining_full_disk, scratch
 from dsp_pipeline_tests.faults import file_size_limit
 from dsp_pipeline_tests.imports.files import grid, plots, write_shapefile
 from dsp_pipeline_tests.imports.proxy import Reply, serving
@@ -152,6 +153,18 @@ def test_full_scratch_disk_gets_back_the_room_of_open_files_and_spares_linked_on
 
         assert os.fstat(left_open.fileno()).st_size == 0
     assert [(tmp_path / name).read_text() for name in ("soft", "hard")] == ["the user's"] * 2
+
+
+def test_disk_that_is_full_from_the_start_is_named(tmp_path, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(os, "mkdir", full)
+    with (
+        pytest.raises(ServiceError, match=r"No space left on device\. Make room"),
+        scratch(tmp_path, Mock()),
+    ):
+        pass
 
 
 @pytest.mark.slow

@@ -11,9 +11,10 @@ import typer
 from dsp_pipeline.cli.options import URL_HELP, Config
 from dsp_pipeline.cli.terminal import print_table, showing_progress, working
 from dsp_pipeline.errors import ConfigError
+from dsp_pipeline.runtime.progress import Progress
 
 if TYPE_CHECKING:
-    from dsp_pipeline.imports.deliveries import Delivery
+    from dsp_pipeline.db.postgres import Connection
     from dsp_pipeline.imports.options import Imported
 
 T = TypeVar("T")
@@ -98,9 +99,10 @@ def import_(
     from dsp_pipeline.config.imports import encoding_name
     from dsp_pipeline.config.settings import load_limits
     from dsp_pipeline.db.postgres import Server
+    from dsp_pipeline.imports import deliveries
     from dsp_pipeline.imports.address import parse_address
     from dsp_pipeline.imports.options import ImportOptions
-    from dsp_pipeline.imports.run import forget_delivery, import_sources, list_deliveries
+    from dsp_pipeline.imports.run import changing_deliveries, import_sources
 
     if [bool(sources), list_, bool(forget)].count(True) != 1:
         raise typer.BadParameter("Give sources to import, or --list, or --forget NAME")
@@ -131,11 +133,15 @@ def import_(
         database = source_url()
     server = Server("--database", Datasource.given_as("--database", url=database), options.limits)
     if list_:
-        with working():
-            _print_deliveries(list_deliveries(server))
+        with working(), changing_deliveries(server, True, Progress()) as source:
+            _print_deliveries(source)
     elif forget:
-        with showing_progress() as progress, working(progress):
-            deleted = forget_delivery(server, forget, dry_run, progress)
+        with (
+            showing_progress() as progress,
+            working(progress),
+            changing_deliveries(server, dry_run, progress) as source,
+        ):
+            deleted = deliveries.forget(source, forget)
         print_table(("table", "deleted"), deleted.items())
     else:
         with showing_progress() as progress, working(progress):
@@ -163,11 +169,12 @@ def _renamed_column(written: str) -> tuple[str, str]:
     return plain_name(old), plain_name(new)
 
 
-def _print_deliveries(found: list[tuple["Delivery", dict[str, int]]]) -> None:
-    from dsp_pipeline.imports.deliveries import outermost_file
+def _print_deliveries(source: "Connection") -> None:
+    from dsp_pipeline.imports.deliveries import count_rows, outermost_file, read_all
 
     rows = []
-    for delivery, counts in found:
+    for delivery in read_all(source):
+        counts = {it: count_rows(source, it, delivery.origins(it)) for it in delivery.tables}
         tables = ", ".join(f"{table} {count:,}" for table, count in counts.items())
         files = dict.fromkeys(outermost_file(layer.origin) for layer in delivery.layers)
         rows.append((delivery.name, delivery.as_of, delivery.imported_at, tables, ", ".join(files)))

@@ -106,7 +106,10 @@ def _digest(datasets: Sequence[Dataset]) -> str:
     """Returns a digest of the files' contents, which stays when they are renamed or zipped anew."""
     digests = []
     for dataset in datasets:
-        files = [dataset.file, *dataset.parts.values()]
+        files = [dataset.file]
+        # GDAL has by now moved a GeoPackage's journal into the file itself.
+        if dataset.file.suffix != ".gpkg":
+            files += dataset.parts.values()
         if dataset.file.suffix == ".gdb":
             files = [on_disk(path, path.name) for path in Path(dataset.file.address).iterdir()]
         for file in files:

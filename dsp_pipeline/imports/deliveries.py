@@ -21,14 +21,14 @@ from dsp_pipeline.imports.options import LAYER, SCHEMA, WHERE
 
 _TABLE = Identifier("dsp_import", "delivery")
 _ARCHIVE = re.compile(r"(?i).*?\.(zip|kmz|gdb)(?=/)")
-_DATE = re.compile(r"(^|_)(19|20)\d\d_?(0[1-9]|1[0-2])(_?[0-3]\d)?(?=_|$)")
+_SET_ASIDE = Identifier("dsp_import", "set_aside")
 
 
 class DeliveredLayer(NamedTuple):
     table: str
     #: Its rows have this value in `import_file`.
     origin: str
-    #: This is a digest of the files that it came with, or "" if that is not known.
+    #: This is a digest of the files that it came with, or their path if they were never digested.
     digest: str = ""
 
 
@@ -42,6 +42,10 @@ class Delivery:
     superseded: list[str] = field(default_factory=list)
     properties_table: str | None = None
     properties_key: str | None = None
+
+    @property
+    def tables(self) -> list[str]:
+        return list(dict.fromkeys(layer.table for layer in self.layers))
 
     def origins(self, table: str) -> list[str]:
         return [layer.origin for layer in self.layers if layer.table == table]
@@ -61,7 +65,7 @@ def outermost_file(origin: str) -> str:
 def new_name(path: str, taken: Collection[str]) -> str:
     """Names a delivery after its first file, without any date in that file's name."""
     stem = names.plain_name(PurePosixPath(path.rpartition(LAYER)[2]).stem)
-    name = wanted = _DATE.sub("", stem).strip("_") or stem
+    name = wanted = names.undated(stem) or stem
     number = 1
     while name in taken:
         number += 1
@@ -89,8 +93,8 @@ def set_up(source: Connection) -> None:
     by_file = defaultdict(list)
     for table in existing_tables(source):
         for origin in sorted(files_of(source, table)):
-            condition = origin.partition(WHERE)[2]
-            by_file[outermost_file(origin), condition].append(DeliveredLayer(table, origin))
+            path, condition = outermost_file(origin), origin.partition(WHERE)[2]
+            by_file[path, condition].append(DeliveredLayer(table, origin, path))
     taken = set[str]()
     for (path, _), layers in by_file.items():
         taken.add(name := new_name(path, taken))
@@ -125,20 +129,20 @@ def count_rows(source: Connection, table: str, origins: Iterable[str]) -> int:
 
 def forget_set_aside(source: Connection, table: str, origins: Iterable[str]) -> None:
     query = "DELETE FROM {} WHERE table_name = {} AND import_file = ANY ({}::text[])"
-    run(source, fragment(query, Identifier("dsp_import", "set_aside"), table, list(origins)))
+    run(source, fragment(query, _SET_ASIDE, table, list(origins)))
+
+
+def delete_rows(source: Connection, table: str, origins: list[str]) -> int:
+    forget_set_aside(source, table, origins)
+    query = "DELETE FROM {} WHERE import_file = ANY ({}::text[])"
+    return run(source, fragment(query, Identifier(SCHEMA, table), origins)).rowcount
 
 
 def forget(source: Connection, name: str) -> dict[str, int]:
     """Deletes a delivery with its rows, and counts those of each table."""
     known = {delivery.name: delivery for delivery in read_all(source)}
-    if name not in known:
+    if not (delivery := known.get(name)):
         hint = nearest(name, known) or " `dsp import --list` shows them."
         raise ConfigError(f"--forget: there is no delivery {name!r}.{hint}")
-    deleted = {}
-    delete = "DELETE FROM {} WHERE import_file = ANY ({}::text[])"
-    for table in dict.fromkeys(layer.table for layer in known[name].layers):
-        origins = known[name].origins(table)
-        deleted[table] = run(source, fragment(delete, Identifier(SCHEMA, table), origins)).rowcount
-        forget_set_aside(source, table, origins)
     delete_record(source, name)
-    return deleted
+    return {it: delete_rows(source, it, delivery.origins(it)) for it in delivery.tables}

@@ -1,12 +1,11 @@
 """Finds the layers in some files, and merges each into its table."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from dsp_pipeline.db.postgres import Connection
-from dsp_pipeline.errors import ConfigError, counted
-from dsp_pipeline.imports import deliveries, readers, renames, tables
+from dsp_pipeline.errors import ConfigError
+from dsp_pipeline.imports import readers, renames, tables
 from dsp_pipeline.imports.arrivals import group_files
 from dsp_pipeline.imports.datasets import find_datasets
 from dsp_pipeline.imports.fetch import LocalCopy
@@ -14,7 +13,6 @@ from dsp_pipeline.imports.layer import ImportLayer
 from dsp_pipeline.imports.merge import TableMerge
 from dsp_pipeline.imports.names import plain_name, suggests
 from dsp_pipeline.imports.options import SCHEMA, Imported, ImportOptions
-from dsp_pipeline.imports.safeguards import check_forgetting
 from dsp_pipeline.imports.succession import Succession
 from dsp_pipeline.runtime.progress import Progress
 
@@ -42,54 +40,19 @@ def import_files(
     arrivals = group_files(datasets, found, assigned, options)
     succession = Succession(source, arrivals, options, progress)
     others = {name: set(tables.columns_of(its[0])) for name, its in assigned.items() if its}
-
-    def merge(name: str) -> Imported | None:
-        its_layers = assigned.get(name, [])
-        own = options if its_layers else replace(options, key=None)
-        return TableMerge(source, name, own, progress, succession, others).run(its_layers)
-
     # The properties come first, since they show which delivery a file replaces.
-    in_order = sorted(assigned, key=lambda name: not suggests(name, "properties"))
-    done = {name: merge(name) for name in in_order}
-    # A layer that a delivery no longer has may have had a table of its own.
-    for name in _tables_to_empty(succession, assigned):
-        done[name] = merge(name)
-    imported = {name: done[name] for name in dict.fromkeys([*assigned, *done])}
-    succession.record({name: it.origins for name, it in imported.items() if it})
-    if not imported:
+    done = {
+        name: TableMerge(source, name, options, progress, succession, others).run(assigned[name])
+        for name in sorted(assigned, key=lambda name: not suggests(name, "properties"))
+    }
+    if not (assigned or succession.replaced_deliveries):
         raise ConfigError("No file has a layer with geometries. Name one that has.")
+    succession.record({name: it.origins for name, it in done.items() if it})
     if not (options.table or options.layers) or options.is_entry:
-        _see_to_files_that_left(source, succession, copies, options, progress)
-    return [table for table in imported.values() if table]
-
-
-def _tables_to_empty(succession: Succession, assigned: tables.Tables) -> list[str]:
-    known = {layer.table for delivery in succession.deliveries for layer in delivery.layers}
-    return [
-        name
-        for name in sorted(known.difference(assigned))
-        if any(succession.replaced_origins(arrival, name) for arrival in succession.arrivals)
-    ]
-
-
-def _see_to_files_that_left(
-    source: Connection,
-    succession: Succession,
-    copies: Sequence[LocalCopy],
-    options: ImportOptions,
-    progress: Progress,
-) -> None:
-    """People reuse one folder for different files, so by hand a file's rows outlast it there."""
-    folders = [copy.origin for copy in copies if copy.path.is_dir()]
-    for delivery in succession.left_behind(folders):
-        left = f"The files of the delivery {delivery.name} are no longer in their folder"
-        if not (options.replace or options.is_entry):
-            progress.warn(f"{left}. To delete its rows, run `dsp import --forget {delivery.name}`.")
-            continue
-        for name in dict.fromkeys(layer.table for layer in delivery.layers):
-            check_forgetting(source, name, delivery, options)
-        deleted = sum(deliveries.forget(source, delivery.name).values())
-        progress.warn(f"{left}, so its {counted(deleted, 'row')} are deleted.")
+        succession.see_to_files_that_left(
+            tuple(f"{it.origin}/" for it in copies if it.path.is_dir())
+        )
+    return [table for name in assigned if (table := done[name])]
 
 
 def _open_layers(

@@ -1,6 +1,7 @@
 """Chooses the column that tells a table's rows apart, and changes it when asked to."""
 
 from collections.abc import Collection, Mapping
+from typing import Any
 
 from psycopg.sql import SQL, Composable, Identifier
 
@@ -13,6 +14,7 @@ from dsp_pipeline.errors import ConfigError, counted, shorten
 from dsp_pipeline.imports import deliveries, names, tables
 from dsp_pipeline.imports.names import suggests
 from dsp_pipeline.imports.options import SCHEMA
+from dsp_pipeline.runtime.progress import Progress
 
 _STAGED = Identifier("staged")
 
@@ -52,43 +54,47 @@ def link_to_properties(
     return None
 
 
-def _serves(source: Connection, column: str) -> bool:
-    """Says whether the column can be the staged rows' key, if need be without a few of them."""
-    counts = one(source, statement("imports/count_clashes", key=Identifier(column)))
-    are_few = counts.clashing * 50 <= counts.rows or counts.clashing <= min(10, counts.rows / 5)
-    return not counts.clashing or (are_few and suggests(column, "properties"))
+def _clash(source: Connection, table: Identifier, column: str) -> Any:
+    """Returns an empty or repeated value of a column with its counts, or None if there is none."""
+    return one(source, statement("imports/select_clash", table=table, key=Identifier(column)))
 
 
-def set_aside_clashes(source: Connection, name: str, types: dict[str, str], key: str) -> str | None:
-    """Takes the rows whose key is empty or repeated out of the staged ones, and describes them."""
+def _described(clash: Any) -> str:
+    return f"{clash.rows:,} rows have " + (f"the value {clash.id!r}" if clash.id else "no value")
+
+
+def _blocking_clash(source: Connection, name: str, column: str) -> Any:
+    """Returns what keeps a column from being the key. A few rows of a property's code do not."""
+    clash = _clash(source, _STAGED, column)
+    if clash and suggests(f"{name} {column}", "properties"):
+        few = max(clash.total / 50, min(10, clash.total / 5))
+        return clash if clash.clashing > few else None
+    return clash
+
+
+def set_aside_clashes(
+    source: Connection, name: str, types: dict[str, str], key: str, progress: Progress
+) -> None:
+    """Takes the rows whose key is empty or repeated out of the staged ones, and names them."""
     origins = values(source, SQL("SELECT DISTINCT import_file FROM staged"))
     deliveries.forget_set_aside(source, name, origins)
     if key == names.KEY or not _clash(source, _STAGED, key):
-        return None
-    parts = {"table_name": name, "key": Identifier(key), "columns": column_list([*types, "geom"])}
-    run(source, statement("imports/set_aside", **parts))
-    query = "SELECT code FROM {} WHERE table_name = {} AND import_file = ANY ({}::text[])"
-    codes = values(source, fragment(query, Identifier("dsp_import", "set_aside"), name, origins))
-    if not codes:
-        return None
-    named = ", ".join(sorted({code or "(empty)" for code in codes}))
-    return (
-        f"{SCHEMA}.{name}: {counted(len(codes), 'row')} set aside, as {key} is empty or repeated: "
-        f"{shorten(named)}. The table dsp_import.set_aside has them. Mend them in the file."
-    )
+        return
+    columns = column_list([*types, "geom"])
+    run(source, statement("imports/delete_twins", key=Identifier(key), columns=columns))
+    if codes := values(
+        source, statement("imports/set_aside", table_name=name, key=Identifier(key))
+    ):
+        progress.warn(
+            f"{SCHEMA}.{name}: {counted(len(codes), 'row')} set aside, as {key} is empty or "
+            f"repeated: {shorten(', '.join(sorted(set(codes))))}. The table dsp_import.set_aside "
+            "has them. Mend them in the file."
+        )
 
 
 def keep_content_keys(source: Connection, name: str, replaced: list[str], link: str | None) -> None:
     table, column = Identifier(SCHEMA, name), Identifier(link) if link else None
     run(source, statement("imports/keep_content_keys", table=table, files=replaced, link=column))
-
-
-def _clash(source: Connection, table: Identifier, column: str) -> str | None:
-    """Returns why a column cannot be the key, or None if it can."""
-    found = one(source, statement("imports/select_clash", table=table, key=Identifier(column)))
-    if found is None:
-        return None
-    return f"{found.rows:,} rows have " + (f"the value {found.id!r}" if found.id else "no value")
 
 
 def choose_key(
@@ -101,13 +107,12 @@ def choose_key(
         hint = nearest(key, types) or f" Use one of: {', '.join(types)}."
         raise ConfigError(f"--key: {shown} has no column {given!r}.{hint}")
     if not (key := key or stored_key(source, name)):
-        return next((it for it in guesses if _serves(source, it)), names.KEY)
-    if key != names.KEY and not _serves(source, key):
-        clash = _clash(source, _STAGED, key)
+        return next((it for it in guesses if not _blocking_clash(source, name, it)), names.KEY)
+    if key != names.KEY and (clash := _blocking_clash(source, name, key)):
         raise ConfigError(
-            f"{key} is the key of {shown}, but {clash}. Mend the source, or change the key: give "
-            f"--key another column, or {names.KEY}, which tells rows apart by their contents. "
-            "The table keeps its rows."
+            f"{key} is the key of {shown}, but {_described(clash)}. Mend the source, or change the "
+            f"key: give --key another column, or {names.KEY}, which tells rows apart by their "
+            "contents. The table keeps its rows."
         )
     return key
 
@@ -138,8 +143,8 @@ def change_key(source: Connection, name: str, types: dict[str, str], old: str, n
         run(source, statement("imports/hash_stored_rows", **parts))
     elif clash := _clash(source, table, new):
         raise ConfigError(
-            f"--key: {new} cannot become the key of {SCHEMA}.{name}, where {clash}. If the source "
-            f"has it right, import that once with --key {names.KEY}, and then with --key {new}."
+            f"--key: {new} cannot become the key of {SCHEMA}.{name}, where {_described(clash)}. "
+            f"If the source has it right, import it with --key {names.KEY}, and then --key {new}."
         )
     constraint = "SELECT conname FROM pg_constraint WHERE conrelid = {}::regclass AND contype = 'p'"
     query = statement(

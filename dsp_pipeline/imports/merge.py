@@ -6,22 +6,22 @@ from dataclasses import dataclass, field
 from itertools import chain
 
 import psycopg
-from psycopg.sql import SQL, Identifier
+from psycopg.sql import SQL, Composable, Identifier
 
 from dsp_pipeline.db import introspection
-from dsp_pipeline.db.postgres import Connection, first_line, one, run, stream_ids, value
+from dsp_pipeline.db.postgres import Connection, first_line, one, run, stream_ids, value, values
 from dsp_pipeline.db.sql import column_list, fragment, listed, statement
 from dsp_pipeline.errors import ConfigError
 from dsp_pipeline.imports import deliveries, keys, names, renames
+from dsp_pipeline.imports.arrivals import Arrival
 from dsp_pipeline.imports.layer import ImportLayer
 from dsp_pipeline.imports.options import SCHEMA, Imported, ImportOptions
-from dsp_pipeline.imports.safeguards import Safeguards
+from dsp_pipeline.imports.safeguards import check_columns, check_deletes
 from dsp_pipeline.imports.staging import common_types, definitions, stage
 from dsp_pipeline.imports.succession import Succession
 from dsp_pipeline.imports.tables import OWN_COLUMNS, columns_of, part_number, whole_of
+from dsp_pipeline.portal.guards import Tally
 from dsp_pipeline.runtime.progress import Progress
-
-_STAGED = Identifier("staged")
 
 
 @dataclass
@@ -51,9 +51,11 @@ class TableMerge:
     def _shown(self) -> str:
         return f"{SCHEMA}.{self.name}"
 
-    @property
-    def _present(self) -> Identifier:
-        return self.listed_keys or _STAGED
+    def _statement(self, name: str, key: str, files: list[str], **more: Composable) -> Composable:
+        """Returns a statement on the table's rows from some files, and on the source's keys."""
+        present = self.listed_keys or Identifier("staged")
+        parts = {"table": self._table, "key": Identifier(key), "present": present}
+        return statement(name, files=files, **parts, **more)
 
     def run(self, layers: list[ImportLayer]) -> Imported | None:
         """Merges the layers into the table, and deletes what their deliveries no longer have."""
@@ -64,30 +66,41 @@ class TableMerge:
         self._renames = renames.of_table(source, self.name)
         types = common_types(layers, stored, self._renames)
         origins = self._stage(layers, types, bool(stored))
-        if not (origins or (stored and self._replaced_origins())):
+        if not origins:
             return None
         key = self._prepare(types, stored)
         link = keys.link_to_properties(source, self.name, types, key)
-        self.succession.recognise(self.name, key, link, exists=bool(stored))
-        replaced = self._replaced_origins()
+        run(source, fragment("ANALYZE staged ({})", Identifier(key)))
+        self.succession.recognise(self.name, key, link)
+        replacing = {
+            arrival: self.succession.replaced_origins(arrival, self.name)
+            for arrival in self.succession.arrivals
+            if arrival.origins(self.name)
+        }
+        replaced = list(chain.from_iterable(replacing.values()))
         deliveries.forget_set_aside(source, self.name, set(replaced).difference(origins))
         if stored:
-            run(source, fragment("ANALYZE staged ({})", Identifier(key)))
             if key == names.KEY:
                 keys.keep_content_keys(source, self.name, replaced, link)
-            self._check(layers, stored, key, link)
+            elif not link:
+                moved = self._statement("imports/select_moved_keys", key, replaced)
+                self.succession.moved[key] += values(source, moved)
+            for arrival, its_origins in replacing.items():
+                self._check(arrival, its_origins, layers, stored, key, link)
+            absent = self._statement("imports/select_absent", key, replaced)
+            if self.confirm_absent and value(source, fragment("SELECT EXISTS ({}\n)", absent)):
+                with closing(stream_ids(source, absent)) as ids:
+                    self.confirm_absent(key, ids)
         copied = [*types, "geom"]
         if key == names.KEY:
             copied.insert(0, names.KEY)
-        merge = statement(
+        merge = self._statement(
             "imports/merge_rows",
-            table=self._table,
-            key=Identifier(key),
+            key,
+            replaced,
             columns=column_list(copied),
             old=column_list(copied, "t"),
             new=column_list(copied, "s"),
-            files=replaced,
-            present=self._present,
         )
         counts = one(source, merge)
         deleted = counts.deleted + self._delete_features_of_moved(link, origins)
@@ -145,10 +158,8 @@ class TableMerge:
         first, last = ([key for key in its if key in types] for its in self.own_keys)
         guesses = [*first, *keys.guessed_keys(source, name, types, self.others), *last]
         key = keys.choose_key(source, name, types, self.options.key, guesses)
-        if self.listed_keys is None and (
-            problem := keys.set_aside_clashes(source, name, types, key)
-        ):
-            self.progress.warn(problem)
+        if self.listed_keys is None:
+            keys.set_aside_clashes(source, name, types, key, self.progress)
         if key == names.KEY:
             keys.hash_staged_rows(source, types := {names.KEY: "text"} | types)
         added = definitions(
@@ -185,41 +196,44 @@ class TableMerge:
         for column in (it for it in (names.CREATED, names.UPDATED, *links) if it not in stored):
             run(self.source, fragment("CREATE INDEX ON {} ({})", self._table, Identifier(column)))
 
-    def _replaced_origins(self) -> list[str]:
-        succession = self.succession
-        found = (succession.replaced_origins(it, self.name) for it in succession.arrivals)
-        return list(dict.fromkeys(chain.from_iterable(found)))
-
     def _check(
-        self, layers: list[ImportLayer], stored: introspection.Columns, key: str, link: str | None
+        self,
+        arrival: Arrival,
+        replaced: list[str],
+        layers: list[ImportLayer],
+        stored: introspection.Columns,
+        key: str,
+        link: str | None,
     ) -> None:
-        """Raises unless the staged rows may replace the stored ones."""
-        succession = self.succession
-        safeguards = Safeguards(self.source, self.name, key, self.options, self._present)
-        replaced = self._replaced_origins()
-        taken = safeguards.taken_from_others(replaced)
-        if not link:
-            succession.moved[key] += taken
+        """Raises unless an arrival's staged rows may replace those that its delivery has."""
+        if self.options.confirm_deletes:
+            return
+        delivery, own = self.succession.name_of(arrival), arrival.origins(self.name)
+        files = [it for it in layers if it.dataset and self.options.stored_origin(it.origin) in own]
+        given = dict.fromkeys(name for it in files for name in columns_of(it, self._renames))
         columns = [column for column in stored if column not in OWN_COLUMNS]
-        for arrival in succession.arrivals:
-            delivery = succession.name_of(arrival)
-            its_origins = succession.replaced_origins(arrival, self.name)
-            own = arrival.origins(self.name)
-            files = [
-                it for it in layers if it.dataset and self.options.stored_origin(it.origin) in own
-            ]
-            given = dict.fromkeys(name for it in files for name in columns_of(it, self._renames))
-            # A file with no rows may declare no columns.
-            if any(layer.count for layer in files):
-                safeguards.check_columns(delivery, its_origins, columns, given)
-            safeguards.check_deletes(delivery, its_origins, own, is_layer=link is not None)
-        if self.confirm_absent and safeguards.count_absent(replaced):
-            with closing(stream_ids(self.source, safeguards.absent(replaced))) as ids:
-                self.confirm_absent(key, ids)
+        counts = listed(fragment("count({})", Identifier(column)) for column in columns)
+        absent = self._statement("imports/select_absent", key, replaced)
+        query = self._statement("imports/count_losses", key, replaced, counts=counts, absent=absent)
+        before = one(self.source, query)
+        # A file with no rows may declare no columns.
+        if any(layer.count for layer in files):
+            filled = dict(zip(columns, before.filled, strict=True))
+            check_columns(delivery, self.name, filled, given)
+        if not (lost := before.lost):
+            return
+        count = "SELECT count(*) FROM staged WHERE import_file = ANY ({}::text[])"
+        after = before.rows - lost if self.listed_keys else value(self.source, fragment(count, own))
+        # A redrawn row may have a new key, and an export may number a layer's rows anew.
+        if link or key == names.KEY:
+            lost = max(0, min(lost, before.rows - after))
+        check_deletes(
+            delivery, self.name, Tally(lost, before.rows, empties=not after), self.options
+        )
 
     def _delete_features_of_moved(self, link: str | None, origins: list[str]) -> int:
         """A property that has come over from another delivery leaves no feature behind there."""
-        if not (link and origins and self.succession.moved[link]):
+        if not (link and self.succession.moved[link]):
             return 0
         query = statement(
             "imports/delete_features_of_moved",

@@ -9,6 +9,10 @@ from dsp_pipeline.migration.tables.table import CONTENT_KEY, IMPORT_UPDATED
 KEY, FILE = CONTENT_KEY, "import_file"
 CREATED, UPDATED = "import_created_at", IMPORT_UPDATED
 
+_MONTH = r"(0[1-9]|1[0-2])"
+_DATE = re.compile(
+    rf"(^|_)((19|20)\d\d_?{_MONTH}(_?[0-3]\d)?|([0-3]\d_)?{_MONTH}_(19|20)\d\d)(?=_|$)"
+)
 _PATTERNS = {
     "key": r"(^|_)(id|cd|cod|code|codigo|geocod\w*|uid|uuid|guid|globalid|key)($|_)|pcode",
     # An export numbers its rows anew, so these do not tell one row from another for long.
@@ -62,3 +66,8 @@ def plain_name(name: str) -> str:
     """Returns the name as lower-case words joined by underscores, short enough for PostgreSQL."""
     words = re.findall(r"[^\W_]+", unicodedata.normalize("NFC", name).lower())
     return "_".join(words).encode()[:56].decode(errors="ignore") or "unnamed"
+
+
+def undated(name: str) -> str:
+    """Returns a plain name without its month or day, such as `jau` for `jau_2026_01`."""
+    return _DATE.sub("", name).strip("_")

@@ -18,7 +18,6 @@ from dsp_pipeline.db.sql import statement
 from dsp_pipeline.errors import ConfigError
 from dsp_pipeline.imports import deliveries, log
 from dsp_pipeline.imports.address import Address, parse_address
-from dsp_pipeline.imports.deliveries import Delivery
 from dsp_pipeline.imports.fetch import fetch, sha256_of_all
 from dsp_pipeline.imports.log import EarlierImport
 from dsp_pipeline.imports.options import SCHEMA, Imported, ImportOptions
@@ -80,28 +79,20 @@ def import_sources(
         # An older reading must not be stored after a newer one.
         locks = Locks(source, options.limits.lock_wait_seconds, progress)
         locks.acquire(f"the import of {addresses[0].origin}")
-        earlier = None if options.deep else log.find(source, log.request_of(addresses, options))
+        # Going back may change only a delivery's date, which the log does not notice.
+        is_forced = options.deep or options.roll_back
+        earlier = None if is_forced else log.find(source, log.request_of(addresses, options))
         work = _import_service if is_service else _import_files
         with explaining_full_disk(folder):
             return work(source, addresses, options, earlier, folder, progress)
 
 
-def list_deliveries(server: Server) -> list[tuple[Delivery, dict[str, int]]]:
-    """Returns each delivery, with the number of its rows in each table."""
-    with closing(server.session()) as source, _changing(source, dry_run=True):
-        found = []
-        for delivery in deliveries.read_all(source):
-            tables = dict.fromkeys(layer.table for layer in delivery.layers)
-            rows = {it: deliveries.count_rows(source, it, delivery.origins(it)) for it in tables}
-            found.append((delivery, rows))
-    return found
-
-
-def forget_delivery(server: Server, name: str, dry_run: bool, progress: Progress) -> dict[str, int]:
-    """Deletes a delivery, and counts the rows that go from each table."""
+@contextmanager
+def changing_deliveries(server: Server, dry_run: bool, progress: Progress) -> Iterator[Connection]:
+    """Gives a transaction in which the deliveries can be read and changed."""
     with closing(server.session()) as source, _changing(source, dry_run):
         _name_database(source, dry_run, progress)
-        return deliveries.forget(source, name)
+        yield source
 
 
 def _name_database(source: Connection, dry_run: bool, progress: Progress) -> None:

@@ -3,16 +3,13 @@
 import hashlib
 import re
 import unicodedata
-from collections import defaultdict
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import replace
 from itertools import combinations
-from pathlib import PurePosixPath
 
 from psycopg.sql import Identifier
 
-from dsp_pipeline.db.introspection import primary_key, table_columns
+from dsp_pipeline.db.introspection import table_columns
 from dsp_pipeline.db.postgres import Connection, value, values
 from dsp_pipeline.db.sql import fragment
 from dsp_pipeline.errors import ConfigError
@@ -28,8 +25,6 @@ from dsp_pipeline.runtime.progress import Progress
 #: An import adds these columns.
 OWN_COLUMNS = (names.KEY, names.FILE, names.CREATED, names.UPDATED, "geom")
 _SYSTEM_COLUMNS = ("xmin", "xmax", "cmin", "cmax", "ctid", "tableoid")
-#: If a shapefile's text is in one of these encodings, so are the names in its zip.
-_NAME_ENCODINGS = re.compile("utf-8|cp932|shift_jis|gbk|gb2312|cp949|euc_kr|cp950|big5")
 #: These match the number of a layer's part, and the name of a file that is such a part.
 _NUMBERING = re.compile(r"(?<=.)_?(parte?_?)?(?<![0-9])0*[0-9]{1,3}(_(of|de)_[0-9]+)?$")
 _PART = re.compile(r"(?i).*[^\W\d]_(?:parte?_?)?([1-9][0-9]{0,2})\.(?:shp|geojson|json)")
@@ -58,82 +53,34 @@ def assign_tables(source: Connection, layers: list[ImportLayer], progress: Progr
 
     Layers of one name share a table, and so do the numbered parts of one layer.
     """
-    spellings = defaultdict(set)
-    for layer in layers:
-        spellings[plain_name(_title(layer))].add(_spelling(layer))
     tables: Tables = {}
     for layer in layers:
-        name = plain_name(_title(layer))
-        spelling = _spelling(layer)
-        is_legible = spelling and all(unicodedata.category(c)[0] != "S" for c in spelling)
-        if not is_legible or len(spellings[name]) > 1:
-            name = f"{name}_{hashlib.sha256(_title(layer).encode()).hexdigest()[:6]}"
-        name = _where_it_is(source, layer, name, progress)
-        tables.setdefault(_table_of_renamed(source, layer, name), []).append(layer)
+        tables.setdefault(_table_of(source, layer), []).append(layer)
     _join_parts(source, tables, progress)
     return tables
 
 
-def _title(layer: ImportLayer) -> str:
-    dataset = layer.dataset
-    if not (dataset and dataset.is_shapefile and dataset.file.undecoded_name):
-        return layer.name
-    if _NAME_ENCODINGS.fullmatch(encoding := layer.encoding or dataset.declared_encoding or ""):
-        with suppress(UnicodeDecodeError):
-            path = dataset.file.undecoded_name.decode(encoding).replace("\\", "/")
-            return PurePosixPath(path).stem
-    return layer.name
-
-
-def _spelling(layer: ImportLayer) -> str:
-    """Returns the layer's title in lower case and without punctuation."""
-    title = unicodedata.normalize("NFC", _title(layer)).lower()
-    return "".join(
-        c for c in title if c.isalnum() or not (c.isascii() or unicodedata.category(c)[0] in "PZ")
-    )
-
-
-def _where_it_is(source: Connection, layer: ImportLayer, name: str, progress: Progress) -> str:
-    """Returns the table that already holds the layer under GDAL's name for it, or else `name`.
-
-    The first release went by that name, whether or not it was legible.
-    """
-    earlier = plain_name(layer.name)
-    files = files_of(source, earlier) if earlier != name else []
-    if layer.origin not in files:
+def _table_of(source: Connection, layer: ImportLayer) -> str:
+    """Returns the table of the layer's name, or the one that it has filled under another name."""
+    name, existing = plain_name(layer.name), existing_tables(source)
+    # A zip that does not say how its names are encoded gives symbols, which a plain name lacks.
+    if name == "unnamed" or any(unicodedata.category(c) == "So" for c in layer.name):
+        own = f"{name}_{hashlib.sha256(layer.name.encode()).hexdigest()[:6]}"
+        return next((it for it in existing if layer.origin in files_of(source, it)), own)
+    if name in existing or names.undated(name) == name:
         return name
-    if len({file.rpartition("/")[2].lower() for file in files}) == 1:
-        return earlier
-    progress.warn(
-        f"{SCHEMA}.{earlier} mixes {layer.origin} with other layers, and is left as it is. This "
-        f"layer now goes into {SCHEMA}.{name}: name that table in the settings."
-    )
-    return name
+    # A shapefile or GeoJSON gives its layer the file's name, which may have the month in it.
+    months = (it for it in existing if names.undated(it) == names.undated(name))
+    return next((it for it in months if _has_most_codes(source, it, layer)), name)
 
 
-def _table_of_renamed(source: Connection, layer: ImportLayer, name: str) -> str:
-    """Returns the table that mostly has the same properties, if the layer's own name is new.
-
-    A shapefile or GeoJSON gives its layer the file's name, which may change each month.
-    """
-    existing, columns = existing_tables(source), columns_of(layer)
-    key = next(iter(likely_keys(columns)), None)
-    if name in existing or not (key and names.suggests(key, "properties")):
-        return name
-    for other in existing:
-        table = Identifier(SCHEMA, other)
-        stored = set(table_columns(source, table)).difference(OWN_COLUMNS)
-        if stored == set(columns) and primary_key(source, table) == [key]:
-            codes = set(_keys(layer))
-            count = "SELECT count(*) FROM {} WHERE {}::text = ANY ({}::text[])"
-            known = value(source, fragment(count, table, Identifier(key), list(codes)))
-            if known * 2 > len(codes) and _letters(other) == _letters(name):
-                return other
-    return name
-
-
-def _letters(name: str) -> str:
-    return "".join(filter(str.isalpha, name))
+def _has_most_codes(source: Connection, name: str, layer: ImportLayer) -> bool:
+    table, key = Identifier(SCHEMA, name), next(iter(likely_keys(columns_of(layer))), None)
+    if not key or key not in table_columns(source, table):
+        return False
+    codes = list(set(_keys(layer)))
+    count = "SELECT count(DISTINCT {0}) FROM {1} WHERE {0}::text = ANY ({2}::text[])"
+    return bool(value(source, fragment(count, Identifier(key), table, codes)) * 2 > len(codes))
 
 
 def remove_copies(layers: list[ImportLayer]) -> None:
@@ -235,7 +182,7 @@ def _why_apart(
         return "have different columns"
     key = next(iter(likely_keys(columns)), None)
     # Any part of a theme may have features of any property, and may number its rows from 1.
-    if is_theme:
+    if is_theme and any(names.suggests(column, "properties") for column in columns):
         return ""
     # Levels of a territory, too, have the same columns and no key in common.
     if not key or not names.suggests(f"{name} {key}", "properties"):

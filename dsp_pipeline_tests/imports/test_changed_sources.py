@@ -44,7 +44,8 @@ def test_rows_of_a_zip_that_has_left_its_folder_are_named_and_go_with_replace(wo
     load(folder)
     assert "To delete its rows, run `dsp import --forget west`" in load.errors
     assert owners(world) == ["Ana", "Bia"]
-    load(folder, "--replace")
+    assert "1 of the 1 rows that the delivery west has" in load(folder, "--replace", code=1)
+    load(folder, "--replace", "--confirm-deletes")
 
     assert owners(world) == ["Ana"]
 

@@ -3,6 +3,7 @@
 import pytest
 
 from dsp_pipeline_tests.imports.files import ring, write_geojson, write_shapefile, zip_up
+from dsp_pipeline_tests.imports.test_changed_sources import run_entries
 
 pytestmark = pytest.mark.slow
 
@@ -146,6 +147,8 @@ def test_shapefile_with_the_month_in_its_name_goes_into_the_same_table(world, lo
     load(write_shapefile(world.folder / "frutal_2026_02.shp", property_rows(range(1, 22))))
 
     assert held(world, "frutal_2026_01") == [*range(1, 22)] and names(world) == ["frutal"]
+    renamed = write_shapefile(world.folder / "frutal_03_2026.shp", property_rows(range(22), "st"))
+    assert "add --rename situacao=st" in load(renamed, code=2)
 
 
 def test_few_repeated_or_empty_codes_are_set_aside_and_cost_no_key(world, load, send):
@@ -168,6 +171,55 @@ def test_theme_in_numbered_parts_is_one_theme(world, load, send):
     load(send("frutal", range(5), **parts))
 
     assert held(world, "app") == [1, 1, 2, 2, 2, 3]
+
+
+def test_later_part_of_a_theme_is_added_and_a_whole_file_then_replaces_both(world, load, send):
+    load(send("frutal", range(5)))
+    for number in 1, 2:
+        load(write_shapefile(world.folder / f"APP_{number}.shp", reserve_rows([1, 2], number * 10)))
+    assert held(world, "app_1") == [1, 1, 2, 2]
+
+    parts = {"APP_1": reserve_rows([1, 2], 70), "APP_2": reserve_rows([1, 2, 3], 80)}
+    load(send("frutal 2", range(5), **parts))
+
+    assert held(world, "app_1") == [1, 1, 2, 2, 3] and names(world) == ["frutal"]
+
+
+def test_layer_that_came_on_its_own_is_replaced_by_a_file_with_all_layers(world, load, send):
+    load(send("frutal", range(20), RESERVA_LEGAL=[]), "--as-of", "2026-01-31")
+    load(send("reserves", range(20), AREA_IMOVEL=[]))
+
+    load(send("frutal 2", range(20), first_id=500))
+
+    assert held(world, "reserva_legal") == [*range(20)] and names(world) == ["frutal"]
+
+
+def test_date_is_that_of_the_properties_and_a_wrong_one_can_be_taken_back(world, load, send):
+    def date():
+        return world.source.value("SELECT as_of::text FROM dsp_import.delivery")
+
+    january = send("frutal", range(20))
+    load(january, "--as-of", "2026-01-31", "--roll-back")
+    load(january, "--as-of", "2026-10-31")
+    load(january, "--as-of", "2026-01-31", "--roll-back")
+    assert date() == "2026-01-31"
+
+    load(send("reserves", range(20), first_id=77, AREA_IMOVEL=[]))
+    assert date() == "2026-01-31"
+
+
+def test_entry_keeps_each_town_apart_when_a_property_moves(world, send):
+    (folder := world.folder / "towns").mkdir()
+    entries = [{"from": str(folder), "table": "area_imovel", "layer": "area_imovel"}]
+    send("towns/a_2026_01", range(40)), send("towns/b_2026_01", range(100, 180))
+    run_entries(world, entries)
+    for old in list(folder.iterdir()):
+        old.unlink()
+    send("towns/a_2026_02", [*range(40), 100]), send("towns/b_2026_02", range(101, 180))
+
+    run_entries(world, entries)
+
+    assert held(world) == [*range(40), *range(100, 180)] and names(world) == ["a", "b"]
 
 
 def test_list_forget_and_dry_run(world, load, send):

@@ -68,17 +68,19 @@ def test_numbers_that_tell_layers_apart_join_nothing(world, load):
 
 def test_copies_and_months_stay_apart_when_they_come_later(world, load):
     load(
-        part(world, "lots", "Ana"), part(world, "lots_2024_01", "Ana"), part(world, "app_1", "Ana")
+        part(world, "lots", "Ana"),
+        part(world, "lots_2024_01", "Ana"),
+        part(world, "farms_1", "Ana"),
     )
 
     load(
         part(world, "lots (1)", "Ana"),
         part(world, "lots_2024_02", "Bia"),
-        part(world, "app_2", "Ana"),
+        part(world, "farms_2", "Ana"),
     )
 
     assert list(tables(world).values()) == [1] * 6
-    assert "app_1, app_2 look like parts of one layer, but share values of" in load.errors
+    assert "farms_1, farms_2 look like parts of one layer, but share values of" in load.errors
 
 
 def test_what_only_looks_like_parts_stays_apart_with_a_warning(world, load):
@@ -181,7 +183,8 @@ def test_value_in_a_shapefile_is_kept_or_counted(world, load, kind, decimals, ex
 
     stored = world.source.column("SELECT raw FROM imported.plots ORDER BY code")
     assert stored == list(expected.values())
-    assert f"{lost} values of raw" in load.errors if lost else load.errors == ""
+    _database, *warnings, _delivery = load.errors.splitlines()
+    assert f"{lost} values of raw" in load.errors if lost else warnings == []
 
 
 @pytest.mark.parametrize(
@@ -389,7 +392,7 @@ def test_layers_in_a_windows_zip_stay_apart(world, load, declared_in):
     load(archive)
 
     assert list(tables(world).values()) == [1, 1]
-    assert declared_in is None or set(tables(world)) == {"지적도", "도로망"}
+    assert declared_in != "extra field" or set(tables(world)) == {"지적도", "도로망"}
 
 
 @pytest.mark.parametrize("deflate64", [False, True])

@@ -1,11 +1,5 @@
 -- Moves the staged rows whose key is empty or repeated to dsp_import.set_aside, and gives their keys.
--- Of rows that are the same in every column, one stays. table_name; key; columns.
-DELETE FROM staged WHERE ctid IN (
-    SELECT unnest((array_agg(ctid ORDER BY import_file))[2:])
-    FROM staged
-    WHERE {key} IN (SELECT {key} FROM staged GROUP BY 1 HAVING count(*) > 1)
-    GROUP BY ROW({columns})::text
-);
+-- table_name; key.
 WITH removed AS (
     DELETE FROM staged
     WHERE nullif(trim({key}::text), '') IS NULL
@@ -15,3 +9,4 @@ WITH removed AS (
 INSERT INTO dsp_import.set_aside
 SELECT {table_name}, import_file, nullif(trim({key}::text), ''), to_jsonb(removed.*) - 'geom' - 'import_file', geom
 FROM removed
+RETURNING coalesce(code, '(empty)')

@@ -5,7 +5,7 @@ FROM pg_class AS c
 JOIN pg_namespace AS n ON n.oid = c.relnamespace
 WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND NOT c.relispartition AND c.relpersistence <> 't'
   AND coalesce(n.nspname = ANY ({schemas}::text[]),
-               n.nspname NOT IN ('dsp', 'tiger', 'tiger_data', 'topology'))
+               n.nspname NOT IN ('dsp', 'dsp_import', 'tiger', 'tiger_data', 'topology'))
   AND c.relname <> 'raster_columns'
   AND has_schema_privilege(n.oid, 'USAGE') AND has_table_privilege(c.oid, 'SELECT')
   AND EXISTS (

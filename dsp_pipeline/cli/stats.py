@@ -74,6 +74,12 @@ def stats(
             limits = settings.pipeline
             rule = limits.statistics_filter_label or "by pipeline.statistics-filter"
             say(f"These figures leave out {counted(left_out, 'property', 'properties')} ({rule}).")
+        covered, municipalities = total["municipalities_with_data"], total["municipalities"]
+        if total["properties"] is not None and covered < municipalities:
+            say(
+                f"There is data for {covered:,} of {municipalities:,} municipalities. Any other has "
+                "at most a few stray properties."
+            )
         if settings.batch.admin_unit.levels_without_borders:
             say(
                 "Some territories have a box in place of a border, so the figures that need one "

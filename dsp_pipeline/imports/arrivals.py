@@ -34,6 +34,11 @@ class Arrival:
     #: All that has come from these zips is its own, whatever the files in them were called.
     zips: tuple[str, ...] = ()
 
+    @property
+    def marks(self) -> set[str]:
+        """Returns its digest and its paths, by which a delivery knows the files that it once had."""
+        return {self.digest, *map(outermost_file, self.files)}
+
     def origins(self, table: str) -> list[str]:
         return [layer.origin for layer in self.layers if layer.table == table]
 

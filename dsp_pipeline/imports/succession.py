@@ -68,7 +68,7 @@ class Succession:
         if options.roll_back or options.is_entry:
             return
         for delivery in replaced:
-            if arrival.digest in delivery.superseded or arrival.path in delivery.superseded:
+            if not arrival.marks.isdisjoint(delivery.superseded):
                 cause = "has already been superseded by a later file"
             elif options.as_of and delivery.as_of and options.as_of < delivery.as_of:
                 cause = f"is as of {options.as_of}, and the stored data is as of {delivery.as_of}"
@@ -209,7 +209,7 @@ class Succession:
             name = self._options.delivery or deliveries.new_name(arrival.path, taken)
             delivery = replace(replaced[0] if replaced else Delivery(name), layers=layers)
             earlier = {layer.digest for old in replaced for layer in old.layers} - {""}
-            current = {arrival.path, *(layer.digest for layer in layers)}
+            current = arrival.marks | {layer.digest for layer in layers}
             delivery.superseded = sorted(
                 earlier.union(*(it.superseded for it in replaced)) - current
             )

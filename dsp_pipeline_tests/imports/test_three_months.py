@@ -9,6 +9,7 @@ import subprocess
 
 import boto3
 import geopandas
+import numpy
 import pandas
 import pyproj
 import pytest
@@ -24,6 +25,8 @@ BLOCKS = re.findall(r"(?s)```sh\n(.*?)```(?:\n\n```text\nError: (.*?)\n```)?", M
 
 
 def write_borders(data_folder, path):
+    """Writes the three levels, and returns the border of each municipality."""
+
     def read(layer, column, codes):
         rows = geopandas.read_file(data_folder / "brazil_territory.gpkg", layer=layer)
         rows = rows[rows[column].astype(str).isin(codes)]
@@ -34,6 +37,7 @@ def write_borders(data_folder, path):
     towns = read("municipality", "mun_code", [*TOWNS.values(), "3548906", "3127107"])
     states = read("state", "state_code", list(towns["state_code"].astype(str)))
     read("region", "region_code", list(states["region_code"].astype(str)))
+    return dict(zip(towns["mun_code"], towns.geometry, strict=True))
 
 
 def months_of(data_folder):
@@ -104,7 +108,7 @@ class Published:
         return [row for file in self.files(theme).values() for row in self.rows(file["key"])]
 
 
-def assert_equals_the_files(published, latest, dates):
+def assert_equals_the_files(published, borders, latest, dates):
     frames = (it["AREA_IMOVEL"].rename(columns={"ind_status": "situacao"}) for it in latest)
     properties = pandas.concat(frames)
     found = {row["id"]: row for row in published.theme("area_of_interest")}
@@ -122,17 +126,40 @@ def assert_equals_the_files(published, latest, dates):
     figures = {row["id"]: row for row in published.rows("statistics/level-3.csv")}
     for code, day in zip(TOWNS.values(), dates, strict=True):
         assert f'Data as of <time datetime="{day}"' in published.text(f"site/level-3/{code}.html")
-        own = properties[properties["cod_imovel"].str.contains(f"-{code}-")]
+        delivered = properties[properties["cod_imovel"].str.contains(f"-{code}-")]
+        own = delivered[delivered["situacao"] != "CA"]
+        assert int(figures[code]["properties_left_out"]) == len(delivered) - len(own) > 0
         united = shapely.union_all(shapely.make_valid(list(own.geometry)))
         assert int(figures[code]["properties"]) == len(own)
         assert float(figures[code]["summed_area"]) == pytest.approx(hectares(own.geometry), 1e-4)
         assert float(figures[code]["net_area"]) == pytest.approx(hectares([united]), 1e-4)
+        assert_quality_and_share(figures[code], own, borders[code])
+
+    counted = properties["cod_imovel"][properties["situacao"] != "CA"]
+    kept = reserves[reserves["cod_imovel"].isin(counted)]
+    placido, ribeirao = (figures[code] for code in TOWNS.values())
+    assert int(placido["reserva_legal_features"]) == len(kept)
+    united = shapely.union_all(list(kept.geometry))
+    assert float(placido["reserva_legal_net_area"]) == pytest.approx(hectares([united]), 1e-4)
+    assert ribeirao["reserva_legal_features"] == ribeirao["reserva_legal_net_area"] == ""
+    for code in borders.keys() - TOWNS.values():
+        assert figures[code]["properties"] == figures[code]["registered_percent"] == ""
+
+
+def assert_quality_and_share(figures, own, border):
+    shapes = shapely.make_valid(list(own.geometry))
+    areas = numpy.array([hectares([it]) for it in shapes])
+    outside = numpy.array([hectares([it - border]) for it in shapes])
+    share = 100 * hectares([shapely.union_all(shapes) & border]) / hectares([border])
+    assert float(figures["registered_percent"]) == pytest.approx(share, abs=0.01)
+    assert int(figures["mostly_outside"]) == sum(outside > areas / 2)
+    assert int(figures["declared_area_differs"]) == sum(abs(own["num_area"] - areas) > areas / 20)
 
 
 @pytest.mark.filterwarnings("ignore:.*geographic CRS")
 def test_three_months_with_a_renamed_column_a_spoilt_file_and_an_old_one(tmp_path, data_folder):
     months = months_of(data_folder)
-    write_borders(data_folder, tmp_path / "borders.gpkg")
+    borders = write_borders(data_folder, tmp_path / "borders.gpkg")
     for (town, month), layers in months.items():
         write_zip(tmp_path, town, month, layers)
     blocks = iter(BLOCKS)
@@ -157,12 +184,12 @@ def test_three_months_with_a_renamed_column_a_spoilt_file_and_an_old_one(tmp_pat
 
         run_next_block()
         january = [months["placido", 1], months["ribeirao", 1]]
-        assert_equals_the_files(published, january, ["2026-01-31"] * 2)
+        assert_equals_the_files(published, borders, january, ["2026-01-31"] * 2)
         since = pandas.Timestamp.now("UTC").isoformat()
 
         run_next_block()
         february = [months["placido", 2], months["ribeirao", 2]]
-        assert_equals_the_files(published, february, ["2026-02-28"] * 2)
+        assert_equals_the_files(published, borders, february, ["2026-02-28"] * 2)
         changes = json.loads(shell(f"dsp changes --since {since} --ids --json")[1])["tables"]
         counts = [(it["added"], it["reshaped"], it["removed"]) for it in changes]
         lost = len(january[0]["RESERVA_LEGAL"]) - len(february[0]["RESERVA_LEGAL"])
@@ -180,6 +207,6 @@ def test_three_months_with_a_renamed_column_a_spoilt_file_and_an_old_one(tmp_pat
 
         assert code == 0, output + errors
         march = [months["placido", 2], months["ribeirao", 3]]
-        assert_equals_the_files(published, march, ["2026-02-28", "2026-03-31"])
+        assert_equals_the_files(published, borders, march, ["2026-02-28", "2026-03-31"])
         assert re.search(r"(?s)borders.*placido +2026-02-28.*ribeirao +2026-03-31", listed)
         assert next(blocks, None) is None

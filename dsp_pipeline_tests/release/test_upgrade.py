@@ -12,7 +12,9 @@ import dagster as dg
 import pytest
 
 from dsp_pipeline_tests.consumer import Consumer, index_of, rows_of
+from dsp_pipeline_tests.imports.files import write_shapefile, zip_up
 from dsp_pipeline_tests.processes import PROJECT
+from dsp_pipeline_tests.statistics.test_unknown_figures import plot
 from dsp_pipeline_tests.world import BOW_TIE, square, theme
 
 #: One commit for each version of the stored formats.
@@ -251,3 +253,62 @@ def test_versions_withdrawals_change_files_statistics_and_catalogue_go_on(world,
     world.properties_block["additional-columns"] = ["owner", "phone"]
     code, _, errors = world.call("run")
     assert code and "area_of_interest.phone, which is withdrawn" in " ".join(errors.split())
+
+
+def imported_rows(world):
+    query = "SELECT cod_imovel, xmin::text FROM imported.{}"
+    return {row for it in ("area_imovel", "reserva") for row in world.source.rows(query.format(it))}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("release", RELEASES[1:], indirect=True)
+def test_imported_files_become_deliveries_that_next_months_files_replace(world, run_release):
+    def send(name, town, numbers, first_id=1, status="AT"):
+        rows = [plot(n, -49.9 + n / 50, town, ind_status=status) for n in numbers]
+        reserves = [
+            {"idf": first_id + n // 2, "cod_imovel": row["cod_imovel"], "shape": row["shape"]}
+            for n, row in enumerate(rows)
+        ]
+        write_shapefile(world.folder / name / "AREA_IMOVEL.shp", rows)
+        return write_shapefile(world.folder / name / "RESERVA.shp", reserves).parent
+
+    def published(theme, column):
+        rows = world.read_csv(f"csv/level-2/sp_{theme}.csv")
+        return sorted(int(row[column].removeprefix("SP-")) for row in rows)
+
+    database = "--database", world.source.url
+    alfa = zip_up(world.folder / "alfa_2026-01.zip", send("in", "Alfa", range(12)).iterdir())
+    run_release("import", alfa, send("beta", "Beta", range(20, 32), status="PE"), *database)
+    run_release("init", "--output", world.folder / "drafted", "--schema", "imported")
+    world.environment["DSP_CONFIG"] = str(world.folder / "drafted/application.yaml")
+    del world.environment["DSP_DOWNLOAD_THEMES_FILE"]
+    run_release("run")
+    run_release("import", beta := send("beta", "Beta", range(20, 32)), *database)
+    run_release("run")
+    stored = imported_rows(world)
+    since = world.geo.value("SELECT clock_timestamp()").isoformat()
+
+    assert "alfa" in succeed(world, "import", "--list", *database)
+    succeed(world, "run")
+
+    assert imported_rows(world) == stored
+    assert published("area_of_interest", "id") == [*range(12), *range(20, 32)]
+    changes = json.loads(succeed(world, "changes", "--since", since, "--json"))["tables"]
+    assert {it[kind] for it in changes for kind in ("added", "changed", "removed")} == {0}
+    assert "PE" in succeed(world, "history", "SP-00020")
+    assert "No differences" in succeed(world, "verify", "--deep")
+
+    # The release had Alfa as a zip and Beta as loose files. Both now come as zips of a new name.
+    for town, numbers in ("Alfa", range(1, 13)), ("Beta", range(20, 31)):
+        newer = zip_up(world.folder / f"{town} 2.zip", send("in", town, numbers, 500).iterdir())
+        succeed(world, "import", newer, "--as-of", "2026-02-28", *database)
+    succeed(world, "run")
+
+    expected = [*range(1, 13), *range(20, 31)]
+    assert published("area_of_interest", "id") == expected
+    assert published("reserva", "area_of_interest_id") == expected
+    assert world.source.value("SELECT count(*) FROM dsp_import.delivery") == 2
+    for old in alfa, beta:
+        code, _, errors = world.call("import", old, *database)
+        assert code == 2 and "already been superseded" in errors
+    assert "No differences" in succeed(world, "verify", "--deep")

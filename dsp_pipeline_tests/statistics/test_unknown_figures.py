@@ -192,8 +192,7 @@ def test_januaria_within_its_real_border(world, data_folder):
     deliver(world, delivery, "--layer", "area_imovel")
     draft(world)
 
-    world.migrate()
-    world.compute_statistics()
+    publish(world)
 
     plots = geopandas.read_file(delivery, layer="area_imovel").query("situacao != 'CA'")
     plots = plots.to_crs(6933)
@@ -208,3 +207,11 @@ def test_januaria_within_its_real_border(world, data_folder):
     differing = abs(own.num_area * 10_000 - own.area) > 0.05 * own.area
     assert list(map(int, counts)) == [len(own), outside.sum(), differing.sum()]
     assert [row["registered_percent"] for row in totals(world, 2).values()] == [""]
+    # Five properties have the codes of four neighbours, whose own files were never delivered.
+    others = [row for id, row in totals(world).items() if id != "3135209"]
+    assert sum(int(row["properties"] or 0) for row in others) == len(plots) - len(own) == 5
+    assert {(row["registered_percent"], row["municipalities_with_data"]) for row in others} == {
+        ("", "0")
+    }
+    assert "only a few stray properties" in text_of(world, "site/level-3/3108255.html")
+    assert "stray" not in text_of(world, "site/level-3/3135209.html")

@@ -42,14 +42,25 @@ WITH place AS (
     ) AS summed
     GROUP BY level, id
 ), inside AS (
-    SELECT key AS level_3, sum(value::numeric) AS m2
+    SELECT key AS level_3, sum(value::numeric) AS m2, max(rows) AS rows_of_largest
     FROM dsp_pipeline.level_3_total, jsonb_each(inside_m2)
     GROUP BY key
+), covered AS (
+    -- A town's file has a few properties of other towns, which is no delivery of those. Such strays fill
+    -- little of their town, and either lie outside it or are far fewer than a neighbour's that reach into it.
+    SELECT level_3
+    FROM dsp_pipeline.level_3_total AS t
+    JOIN place ON (place.level, place.id) = (3, t.level_3)
+    LEFT JOIN inside USING (level_3)
+    WHERE table_name = 'area_of_interest' AND (
+        {is_imported} AND coalesce((t.inside_m2 ->> level_3)::numeric, 0) < 0.1 * place.area_m2
+        AND (mostly_outside = rows OR rows_of_largest >= 20 * (rows + left_out))
+    ) IS NOT TRUE
 ), coverage AS (
     SELECT level, id, count(*) AS municipalities, count(t.level_3) AS with_data,
            sum(member.area_m2) AS bordered_m2, coalesce(sum(inside.m2), 0) AS inside_m2
     FROM member
-    LEFT JOIN dsp_pipeline.level_3_total AS t ON (t.level_3, t.table_name) = (member.level_3, 'area_of_interest')
+    LEFT JOIN covered AS t ON t.level_3 = member.level_3
     LEFT JOIN inside ON inside.level_3 = member.level_3
     GROUP BY level, id
 )

@@ -111,5 +111,7 @@ def caveats(site: Site, place: Place) -> Iterator[str]:
         reason = texts["left_out_as"].get(label, label)
         yield sentence.format(count=site.number(left_out), reason=reason)
     with_data, municipalities = totals["municipalities_with_data"], totals["municipalities"]
-    if place.level < 3 and with_data < municipalities:
+    if place.level == 3 and not with_data and totals["properties"] is not None:
+        yield texts["strays"]
+    elif place.level < 3 and with_data < municipalities:
         yield texts["coverage"].format(count=site.number(with_data), of=site.number(municipalities))

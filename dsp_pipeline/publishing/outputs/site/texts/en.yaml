@@ -27,7 +27,8 @@ map_of: Map of
 no_value: No data
 no_properties: There is no data on the properties of this municipality.
 boxes: The rectangles on the map are not borders. They only show where the data lies.
-coverage: There is data for {count} of {of} municipalities, and the figures cover only those.
+coverage: There is data for {count} of {of} municipalities, so the figures do not cover the whole territory.
+strays: There is no data on this municipality as a whole. The figures count only a few stray properties.
 left_out:
   - "The figures leave out {count} property ({reason}), which the maps and downloads still have."
   - "The figures leave out {count} properties ({reason}), which the maps and downloads still have."

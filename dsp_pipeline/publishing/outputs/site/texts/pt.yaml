@@ -25,7 +25,8 @@ map_of: Mapa de
 no_value: Sem dados
 no_properties: Não há dados sobre os imóveis deste município.
 boxes: Os retângulos do mapa não são limites territoriais. Eles só mostram onde estão os dados.
-coverage: Há dados de {count} de {of} municípios, e os números abrangem apenas esses.
+coverage: Há dados de {count} de {of} municípios, por isso os números não abrangem todo o território.
+strays: Não há dados sobre este município como um todo. Os números contam apenas alguns imóveis avulsos.
 left_out:
   - "Os números deixam de fora {count} imóvel ({reason}), que continua nos mapas e nos arquivos."
   - "Os números deixam de fora {count} imóveis ({reason}), que continuam nos mapas e nos arquivos."

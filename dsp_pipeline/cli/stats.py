@@ -77,8 +77,8 @@ def stats(
         covered, municipalities = total["municipalities_with_data"], total["municipalities"]
         if total["properties"] is not None and covered < municipalities:
             say(
-                f"There is data for {covered:,} of {municipalities:,} municipalities. Any other has "
-                "at most a few stray properties."
+                f"There is data for {covered:,} of {municipalities:,} municipalities. Any other "
+                "has at most a few stray properties."
             )
         if settings.batch.admin_unit.levels_without_borders:
             say(

@@ -6,7 +6,7 @@ import signal
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from datetime import datetime
+from datetime import date, datetime
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
@@ -109,8 +109,8 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
 
 
 def as_json(value: object) -> str:
-    def spell(item: datetime | Decimal) -> object:
-        return item.isoformat() if isinstance(item, datetime) else float(item)
+    def spell(item: date | Decimal) -> object:
+        return item.isoformat() if isinstance(item, date) else float(item)
 
     return json.dumps(value, default=spell, ensure_ascii=False)
 

@@ -36,7 +36,7 @@ class Arrival:
 
     @property
     def marks(self) -> set[str]:
-        """Returns its digest and its paths, by which a delivery knows the files that it once had."""
+        """Returns its digest and its paths, by which a delivery knows its earlier files."""
         return {self.digest, *map(outermost_file, self.files)}
 
     def origins(self, table: str) -> list[str]:

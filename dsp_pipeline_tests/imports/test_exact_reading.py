@@ -230,11 +230,13 @@ def test_parquet_keeps_the_column_that_names_its_folders(world, load):
 )
 def test_small_zip_with_a_huge_line_gets_a_quick_error(world, load, name, start, cause):
     path = world.folder / "small.zip"
-    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        with archive.open(name, "w") as member:
-            member.write(start)
-            for _ in range(600):
-                member.write(b"x" * 1_000_000)
+    with (
+        zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+        archive.open(name, "w") as member,
+    ):
+        member.write(start)
+        for _ in range(600):
+            member.write(b"x" * 1_000_000)
     began = time.process_time()
 
     said = load(path, "--crs", "4674", code=2)

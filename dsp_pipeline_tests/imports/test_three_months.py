@@ -182,7 +182,7 @@ def test_three_months_with_a_renamed_column_a_spoilt_file_and_an_old_one(tmp_pat
         )
         published = Published(stack.seaweedfs)
 
-        run_next_block()
+        assert "set_aside" not in run_next_block()
         january = [months["placido", 1], months["ribeirao", 1]]
         assert_equals_the_files(published, borders, january, ["2026-01-31"] * 2)
         since = pandas.Timestamp.now("UTC").isoformat()

@@ -1,5 +1,7 @@
 """A figure is either true or absent, in the views, the commands, the CSV files and the site."""
 
+import json
+
 import geopandas
 import pytest
 import shapely
@@ -116,6 +118,26 @@ def test_settings_of_the_first_release_claim_no_border_date_or_comparison(world,
     assert world.geo.rows(marks) == [(None, None)]
     page = text_of(world, "site/level-3/SP-ALFA.html")
     assert "Created" not in page and "declared area" not in page and "leave out" not in page
+
+
+def test_date_of_a_delivery_follows_its_properties_into_borders_that_come_later(world):
+    rows = [plot(n, -49.5 + n / 50) for n in range(1, 9)]
+    deliver(world, write_shapefile(world.folder / "imoveis.shp", rows), "--as-of", "2026-01-31")
+    draft(world)
+    publish(world)
+    town = {"mun_code": "3501", "mun_name": "Alfa", "shape": ring(-50, -21, 1)}
+    deliver(world, write_shapefile(world.folder / "municipality.shp", [town]))
+
+    schemas = "--schema", "imported"
+    code, _, errors = world.call("init", "--output", world.folder / "drafted", "--force", *schemas)
+    assert code == 0, errors
+    publish(world)
+
+    files = json.loads(world.read("manifest.json"))["files"]
+    dates = {(it["territory_id"], it["as_of"]) for it in files if it["level"] == 3}
+    assert dates == {("3501", "2026-01-31")}
+    changes = json.loads(world.call("history", "SP-0001", "--json")[1])["changes"]
+    assert [change["as_of"] for change in changes] == ["2026-01-31"] * 2
 
 
 def test_land_counts_for_the_border_that_it_lies_in(world):

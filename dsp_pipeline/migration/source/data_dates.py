@@ -10,6 +10,9 @@ from dsp_pipeline.db.introspection import table_exists
 from dsp_pipeline.db.postgres import Connection, Source, pipe, run, value
 from dsp_pipeline.db.sql import fragment, statement
 
+#: Other borders put the properties into other municipalities, which then need the dates too.
+_MUNICIPALITIES = SQL("SELECT md5(array_agg(id ORDER BY id)::text) FROM dsp.territory_level_3")
+
 
 class DatedDelivery(NamedTuple):
     name: str
@@ -22,18 +25,19 @@ class DatedDelivery(NamedTuple):
 
 
 def unrecorded(source: Source, geo: Connection) -> list[DatedDelivery]:
-    """Returns the deliveries that have been imported since their date was last recorded."""
+    """Returns the deliveries whose date is not yet recorded for today's municipalities."""
     with source.reading() as connection:
         if not value(connection, statement("imports/can_read", table="delivery")):
             return []
         query = statement("migration/source/select_deliveries")
         found = [DatedDelivery(*row) for row in run(connection, query)]
-    seen = SQL("SELECT delivery, imported_at FROM dsp_pipeline.data_date WHERE level_3 IS NULL")
-    recorded = set(map(tuple, run(geo, seen)))
+    seen = "SELECT delivery, imported_at, municipalities FROM {} WHERE level_3 IS NULL"
+    recorded = set(map(tuple, run(geo, fragment(seen, Identifier("dsp_pipeline", "data_date")))))
     # A delivery with no date matters only if it may take the place of one that had.
     if not recorded and not any(delivery.as_of for delivery in found):
         return []
-    return [it for it in found if (it.name, it.imported_at) not in recorded]
+    municipalities = value(geo, _MUNICIPALITIES)
+    return [it for it in found if (it.name, it.imported_at, municipalities) not in recorded]
 
 
 def record(source: Source, geo: Connection, deliveries: Sequence[DatedDelivery]) -> None:
@@ -51,5 +55,6 @@ def record(source: Source, geo: Connection, deliveries: Sequence[DatedDelivery])
                 delivery=delivery.name,
                 as_of=delivery.as_of,
                 imported_at=delivery.imported_at,
+                municipalities=_MUNICIPALITIES,
             )
             run(geo, save)

@@ -1,10 +1,10 @@
 -- Records a delivery, and the municipalities that have most of their properties in table `delivered`.
--- delivery; as_of; imported_at.
+-- delivery; as_of; imported_at; municipalities: a query for the digest of their ids.
 ANALYZE delivered;
-INSERT INTO dsp_pipeline.data_date (level_3, delivery, as_of, imported_at)
-SELECT NULL, {delivery}, {as_of}::date, {imported_at}
+INSERT INTO dsp_pipeline.data_date (level_3, delivery, as_of, imported_at, municipalities)
+SELECT NULL, {delivery}, {as_of}::date, {imported_at}, ({municipalities})
 UNION ALL
-SELECT level_3, {delivery}, {as_of}::date, {imported_at}
+SELECT level_3, {delivery}, {as_of}::date, {imported_at}, NULL
 FROM (
     SELECT territory_level_3_id::text AS level_3, count(*) AS properties
     FROM dsp.area_of_interest

@@ -116,7 +116,9 @@ CREATE TABLE dsp_pipeline.data_date (
     as_of date,
     -- This is by the source's clock, and the other by geo-target's.
     imported_at timestamptz NOT NULL,
-    recorded_at timestamptz NOT NULL DEFAULT now()
+    recorded_at timestamptz NOT NULL DEFAULT now(),
+    -- In a row with no level_3, a digest of the ids of all municipalities at that time.
+    municipalities text
 );
 CREATE INDEX ON dsp_pipeline.data_date (level_3, imported_at);
 

@@ -70,7 +70,8 @@ class TableMerge:
             return None
         key = self._prepare(types, stored)
         link = keys.link_to_properties(source, self.name, types, key)
-        run(source, fragment("ANALYZE staged ({})", Identifier(key)))
+        if stored:
+            run(source, fragment("ANALYZE staged ({})", Identifier(key)))
         self.succession.recognise(self.name, key, link)
         replacing = {
             arrival: self.succession.replaced_origins(arrival, self.name)
@@ -79,21 +80,19 @@ class TableMerge:
         }
         replaced = list(chain.from_iterable(replacing.values()))
         deliveries.forget_set_aside(source, self.name, set(replaced).difference(origins))
-        if stored:
-            if key == names.KEY:
-                keys.keep_content_keys(source, self.name, replaced, link)
-            elif not link:
-                moved = self._statement("imports/select_moved_keys", key, replaced)
-                self.succession.moved[key] += values(source, moved)
+        if stored and key == names.KEY:
+            keys.keep_content_keys(source, self.name, replaced, link)
+        elif stored and not link:
+            moved = self._statement("imports/select_moved_keys", key, replaced)
+            self.succession.moved[key] += values(source, moved)
+        if stored and not self.options.confirm_deletes:
             for arrival, its_origins in replacing.items():
                 self._check(arrival, its_origins, layers, stored, key, link)
-            absent = self._statement("imports/select_absent", key, replaced)
-            if self.confirm_absent and value(source, fragment("SELECT EXISTS ({}\n)", absent)):
-                with closing(stream_ids(source, absent)) as ids:
-                    self.confirm_absent(key, ids)
-        copied = [*types, "geom"]
-        if key == names.KEY:
-            copied.insert(0, names.KEY)
+        absent = self._statement("imports/select_absent", key, replaced)
+        if self.confirm_absent and value(source, fragment("SELECT EXISTS ({}\n)", absent)):
+            with closing(stream_ids(source, absent)) as ids:
+                self.confirm_absent(key, ids)
+        copied = list(dict.fromkeys([key, *types, "geom"]))
         merge = self._statement(
             "imports/merge_rows",
             key,
@@ -152,9 +151,7 @@ class TableMerge:
 
     def _prepare(self, types: dict[str, str], stored: introspection.Columns) -> str:
         """Gives the table its columns, and chooses its key."""
-        source = self.source
-        table = self._table
-        name = self.name
+        source, table, name = self.source, self._table, self.name
         first, last = ([key for key in its if key in types] for its in self.own_keys)
         guesses = [*first, *keys.guessed_keys(source, name, types, self.others), *last]
         key = keys.choose_key(source, name, types, self.options.key, guesses)
@@ -206,8 +203,6 @@ class TableMerge:
         link: str | None,
     ) -> None:
         """Raises unless an arrival's staged rows may replace those that its delivery has."""
-        if self.options.confirm_deletes:
-            return
         delivery, own = self.succession.name_of(arrival), arrival.origins(self.name)
         files = [it for it in layers if it.dataset and self.options.stored_origin(it.origin) in own]
         given = dict.fromkeys(name for it in files for name in columns_of(it, self._renames))
@@ -227,9 +222,8 @@ class TableMerge:
         # A redrawn row may have a new key, and an export may number a layer's rows anew.
         if link or key == names.KEY:
             lost = max(0, min(lost, before.rows - after))
-        check_deletes(
-            delivery, self.name, Tally(lost, before.rows, empties=not after), self.options
-        )
+        tally = Tally(lost, before.rows, empties=not after)
+        check_deletes(delivery, self.name, tally, self.options)
 
     def _delete_features_of_moved(self, link: str | None, origins: list[str]) -> int:
         """A property that has come over from another delivery leaves no feature behind there."""

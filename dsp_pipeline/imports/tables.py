@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Mapping
 from dataclasses import replace
 from itertools import combinations
+from pathlib import PurePosixPath
 
 from psycopg.sql import Identifier
 
@@ -141,7 +142,12 @@ def _join_parts(source: Connection, tables: Tables, progress: Progress) -> None:
         parts = [layer for name in given for layer in tables[name]]
         whole = next(iter(stored), stem)
         files = files_of(source, whole)
-        numbers = {part_number(file) for file in (*files, *(part.origin for part in parts))}
+        # One town or month may have a layer whole, and another in parts.
+        wholes = [it.origin for it in tables.get(stem, ())] + (files if whole == stem else [])
+        origins = [*files, *(part.origin for part in parts)]
+        folders = {PurePosixPath(it).parent for it in origins if part_number(it)}
+        elsewhere = {it for it in wholes if PurePosixPath(it).parent not in folders}
+        numbers = {part_number(it) for it in origins if part_number(it) or it not in elsewhere}
         if len(stored) > 1:
             cause = "were imported apart before"
         elif 0 in numbers or 1 not in numbers:
@@ -188,7 +194,7 @@ def _why_apart(
     if not key or not names.suggests(f"{name} {key}", "properties"):
         return "have no column that identifies a property"
     query = "SELECT {}::text FROM {} WHERE import_file = {}"
-    others = [file for file in files if part_number(file) not in given]
+    others = [it for it in files if part_number(it) not in {0, *given} and 0 not in given]
     keys = [values(source, fragment(query, Identifier(key), table, file)) for file in others]
     pairs = combinations(filter(None, [*keys, *map(_keys, parts)]), 2)
     return f"share values of {key}" if any(_overlap(*pair) for pair in pairs) else ""

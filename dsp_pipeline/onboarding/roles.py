@@ -42,10 +42,15 @@ def guess_roles(tables: list[Candidate], named: str | None) -> Roles:
             parents += [t for t in larger if suggests(t.name, "level 3") or t.links or not parents]
         if not parents:
             break
-        child = max(parents, key=lambda it: (it.rows, names.admin_level(it.keys[0]) or 0))
+        child = max(parents, key=_depth)
         territories.append(child)
     used = [properties, *layers, *territories]
     return Roles(properties, layers, territories, [table for table in tables if table not in used])
+
+
+def _depth(table: Candidate) -> tuple[float, ...]:
+    """Sorts the tables of smaller territories last, even if each region has only one state."""
+    return table.rows, names.admin_level(table.keys[0]) or 0, -table.size, len(table.columns)
 
 
 def _named(tables: list[Candidate], name: str) -> Candidate:

@@ -173,6 +173,24 @@ def test_theme_in_numbered_parts_is_one_theme(world, load, send):
     assert held(world, "app") == [1, 1, 2, 2, 2, 3]
 
 
+def test_layers_may_come_whole_in_one_month_and_in_parts_in_another(world, load, send):
+    load(send("frutal", range(20)))
+    parts = {
+        "AREA_IMOVEL": [],
+        "RESERVA_LEGAL": [],
+        "AREA_IMOVEL_1": property_rows(range(15)),
+        "AREA_IMOVEL_2": property_rows(range(15, 21)),
+        "RESERVA_LEGAL_1": reserve_rows(range(9), 100),
+        "RESERVA_LEGAL_2": reserve_rows(range(9, 21), 100),
+    }
+
+    load(send("frutal 2", (), **parts))
+    assert held(world) == held(world, "reserva_legal") == [*range(21)]
+
+    load(send("frutal 3", range(1, 21)))
+    assert held(world) == held(world, "reserva_legal") == [*range(1, 21)]
+
+
 def test_later_part_of_a_theme_is_added_and_a_whole_file_then_replaces_both(world, load, send):
     load(send("frutal", range(5)))
     for number in 1, 2:

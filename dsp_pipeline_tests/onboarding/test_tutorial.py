@@ -42,7 +42,9 @@ def test_six_commands_take_a_zipped_shapefile_to_the_bucket(tmp_path):
                 capture_output=True,
                 text=True,
             )
-            assert (result.returncode, result.stderr) == (0, "")
+            assert result.returncode == 0, result.stderr
+            said = r"Writing to the database source at .*\n.* is the new delivery area_imovel.\n"
+            assert re.fullmatch(said, result.stderr)
             store = stack.seaweedfs
             s3 = boto3.client(
                 "s3",

@@ -22,13 +22,13 @@ def deliver(world, *arguments):
     assert code == 0, errors
 
 
-def draft(world):
+def draft(world, name="drafted"):
     """Drafts settings for the imported tables, makes them the world's, and returns their file."""
-    folder = world.folder / "drafted"
+    folder = world.folder / name
     code, _, errors = world.call("init", "--output", folder, "--schema", "imported")
     assert code == 0, errors
     world.environment["DSP_CONFIG"] = str(folder / "application.yaml")
-    del world.environment["DSP_DOWNLOAD_THEMES_FILE"]
+    world.environment.pop("DSP_DOWNLOAD_THEMES_FILE", None)
     return folder / "application.yaml"
 
 
@@ -125,17 +125,20 @@ def test_date_of_a_delivery_follows_its_properties_into_borders_that_come_later(
     deliver(world, write_shapefile(world.folder / "imoveis.shp", rows), "--as-of", "2026-01-31")
     draft(world)
     publish(world)
-    town = {"mun_code": "3501", "mun_name": "Alfa", "shape": ring(-50, -21, 1)}
-    deliver(world, write_shapefile(world.folder / "municipality.shp", [town]))
+    # Each level has one row, so their sizes alone tell which lies within which.
+    codes = {}
+    for level, code, side in ("region", "3", 3), ("state", "35", 2), ("mun", "3501", 1):
+        codes = {f"{level[:3]}_code": code} | codes
+        row = codes | {"name": level.title(), "shape": ring(-50, -21, side)}
+        write_shapefile(world.folder / f"borders/{level}.shp", [row])
+    deliver(world, world.folder / "borders")
 
-    schemas = "--schema", "imported"
-    code, _, errors = world.call("init", "--output", world.folder / "drafted", "--force", *schemas)
-    assert code == 0, errors
+    draft(world, "with borders")
     publish(world)
 
     files = json.loads(world.read("manifest.json"))["files"]
-    dates = {(it["territory_id"], it["as_of"]) for it in files if it["level"] == 3}
-    assert dates == {("3501", "2026-01-31")}
+    dates = {(it["territory_id"], it["as_of"]) for it in files}
+    assert dates == {("3501", "2026-01-31"), ("35", "2026-01-31")}
     changes = json.loads(world.call("history", "SP-0001", "--json")[1])["changes"]
     assert [change["as_of"] for change in changes] == ["2026-01-31"] * 2
 

@@ -34,6 +34,11 @@ class Arrival:
     #: All that has come from these zips is its own, whatever the files in them were called.
     zips: tuple[str, ...] = ()
 
+    @property
+    def marks(self) -> set[str]:
+        """Returns its digest and its paths, by which a delivery knows its earlier files."""
+        return {self.digest, *map(outermost_file, self.files)}
+
     def origins(self, table: str) -> list[str]:
         return [layer.origin for layer in self.layers if layer.table == table]
 
@@ -106,7 +111,10 @@ def _digest(datasets: Sequence[Dataset]) -> str:
     """Returns a digest of the files' contents, which stays when they are renamed or zipped anew."""
     digests = []
     for dataset in datasets:
-        files = [dataset.file, *dataset.parts.values()]
+        files = [dataset.file]
+        # GDAL has by now moved a GeoPackage's journal into the file itself.
+        if dataset.file.suffix != ".gpkg":
+            files += dataset.parts.values()
         if dataset.file.suffix == ".gdb":
             files = [on_disk(path, path.name) for path in Path(dataset.file.address).iterdir()]
         for file in files:

@@ -1,5 +1,7 @@
 """A figure is either true or absent, in the views, the commands, the CSV files and the site."""
 
+import json
+
 import geopandas
 import pytest
 import shapely
@@ -20,13 +22,13 @@ def deliver(world, *arguments):
     assert code == 0, errors
 
 
-def draft(world):
+def draft(world, name="drafted"):
     """Drafts settings for the imported tables, makes them the world's, and returns their file."""
-    folder = world.folder / "drafted"
+    folder = world.folder / name
     code, _, errors = world.call("init", "--output", folder, "--schema", "imported")
     assert code == 0, errors
     world.environment["DSP_CONFIG"] = str(folder / "application.yaml")
-    del world.environment["DSP_DOWNLOAD_THEMES_FILE"]
+    world.environment.pop("DSP_DOWNLOAD_THEMES_FILE", None)
     return folder / "application.yaml"
 
 
@@ -118,6 +120,29 @@ def test_settings_of_the_first_release_claim_no_border_date_or_comparison(world,
     assert "Created" not in page and "declared area" not in page and "leave out" not in page
 
 
+def test_date_of_a_delivery_follows_its_properties_into_borders_that_come_later(world):
+    rows = [plot(n, -49.5 + n / 50) for n in range(1, 9)]
+    deliver(world, write_shapefile(world.folder / "imoveis.shp", rows), "--as-of", "2026-01-31")
+    draft(world)
+    publish(world)
+    # Each level has one row, so their sizes alone tell which lies within which.
+    codes = {}
+    for level, code, side in ("region", "3", 3), ("state", "35", 2), ("mun", "3501", 1):
+        codes = {f"{level[:3]}_code": code} | codes
+        row = codes | {"name": level.title(), "shape": ring(-50, -21, side)}
+        write_shapefile(world.folder / f"borders/{level}.shp", [row])
+    deliver(world, world.folder / "borders")
+
+    draft(world, "with borders")
+    publish(world)
+
+    files = json.loads(world.read("manifest.json"))["files"]
+    dates = {(it["territory_id"], it["as_of"]) for it in files}
+    assert dates == {("3501", "2026-01-31"), ("35", "2026-01-31")}
+    changes = json.loads(world.call("history", "SP-0001", "--json")[1])["changes"]
+    assert [change["as_of"] for change in changes] == ["2026-01-31"] * 2
+
+
 def test_land_counts_for_the_border_that_it_lies_in(world):
     # A2 ends at 48°W. The older of these has one cell in A2 and two in B1.
     world.add_property("old", "A2", shape=box(-48.01, 3), created="2001-01-01Z")
@@ -192,8 +217,7 @@ def test_januaria_within_its_real_border(world, data_folder):
     deliver(world, delivery, "--layer", "area_imovel")
     draft(world)
 
-    world.migrate()
-    world.compute_statistics()
+    publish(world)
 
     plots = geopandas.read_file(delivery, layer="area_imovel").query("situacao != 'CA'")
     plots = plots.to_crs(6933)
@@ -208,3 +232,11 @@ def test_januaria_within_its_real_border(world, data_folder):
     differing = abs(own.num_area * 10_000 - own.area) > 0.05 * own.area
     assert list(map(int, counts)) == [len(own), outside.sum(), differing.sum()]
     assert [row["registered_percent"] for row in totals(world, 2).values()] == [""]
+    # Five properties have the codes of four neighbours, whose own files were never delivered.
+    others = [row for id, row in totals(world).items() if id != "3135209"]
+    assert sum(int(row["properties"] or 0) for row in others) == len(plots) - len(own) == 5
+    assert {(row["registered_percent"], row["municipalities_with_data"]) for row in others} == {
+        ("", "0")
+    }
+    assert "only a few stray properties" in text_of(world, "site/level-3/3108255.html")
+    assert "stray" not in text_of(world, "site/level-3/3135209.html")

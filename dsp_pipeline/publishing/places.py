@@ -13,7 +13,7 @@ from dsp_pipeline.db.introspection import table_exists
 from dsp_pipeline.db.postgres import run, value, values
 from dsp_pipeline.db.sql import fragment, statement
 from dsp_pipeline.portal import gate
-from dsp_pipeline.portal.known_facts import is_set_up
+from dsp_pipeline.portal.statistics import is_set_up
 from dsp_pipeline.publishing.keys import COUNTRY, Owner
 from dsp_pipeline.publishing.report import DOWNLOADS
 from dsp_pipeline.publishing.session import Session

@@ -12,9 +12,8 @@ from dsp_pipeline.db.sql import fragment, statement
 from dsp_pipeline.errors import ConfigError, NotLoadedError
 from dsp_pipeline.migration.journal.statistics_due import JOURNAL
 from dsp_pipeline.portal import bookkeeping
-from dsp_pipeline.portal.known_facts import is_set_up, statistics_signature
 from dsp_pipeline.portal.signatures import signature
-from dsp_pipeline.portal.statistics import theme_column
+from dsp_pipeline.portal.statistics import is_set_up, statistics_signature, theme_column
 from dsp_pipeline.portal.tables import LEVELS, PROPERTIES, dsp_table
 from dsp_pipeline.statistics.queries import table_names
 

@@ -14,8 +14,8 @@ from psycopg.sql import Identifier
 from dsp_pipeline.config.settings import Settings
 from dsp_pipeline.db.introspection import has_rows
 from dsp_pipeline.db.sql import TRUE, fragment
-from dsp_pipeline.portal.known_facts import facts_signature
 from dsp_pipeline.portal.signatures import signature
+from dsp_pipeline.portal.statistics import facts_signature
 from dsp_pipeline.publishing import places
 from dsp_pipeline.publishing.keys import NO_STATE, Owner
 from dsp_pipeline.publishing.ledger import Entry

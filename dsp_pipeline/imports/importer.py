@@ -59,13 +59,11 @@ def _open_layers(
     found: Sequence[Mapping[str, readers.Opener]], options: ImportOptions
 ) -> list[ImportLayer]:
     known = sorted({name for its in found for name in its})
-    wanted = set(map(plain_name, options.layers))
-    # NAME also stands for its parts NAME_1 and NAME_2, however many there are this month.
-    wholes = wanted.difference(map(plain_name, known))
-    parts = {name for name in map(plain_name, known) if tables.whole_of(name) in wholes}
-    wanted = (wanted - set(map(tables.whole_of, parts))) | parts
-    if unknown := sorted(wanted - set(map(plain_name, known))):
+    asked, plain = set(map(plain_name, options.layers)), set(map(plain_name, known))
+    if unknown := sorted(asked - plain - set(map(tables.whole_of, plain))):
         raise ConfigError(f"--layer: there is no {unknown[0]!r}. Use one of: {', '.join(known)}.")
+    # NAME also stands for its parts NAME_1 and NAME_2, however many there are this month.
+    wanted = {name for name in plain if name in asked or tables.whole_of(name) in asked - plain}
     layers = [
         layer
         for its in found

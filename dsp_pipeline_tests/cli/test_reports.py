@@ -79,9 +79,9 @@ def test_history_follows_a_property_that_shrinks_moves_and_vanishes(world):
     changes = json.loads(world.call("history", "p1", "--json")[1])["changes"]
 
     assert [list(change.values())[1:] for change in changes] == [
-        ["load", [], None, 900, None, "A1"],
-        ["update", ["updated_at", "territory_level_3_id", "geom"], 900, 300, "A1", "B1"],
-        ["delete", [], 300, None, "B1", None],
+        ["load", [], None, 900, None, "A1", None],
+        ["update", ["updated_at", "territory_level_3_id", "geom"], 900, 300, "A1", "B1", None],
+        ["delete", [], 300, None, "B1", None, None],
     ]
     assert [change["when"] for change in changes] == sorted(change["when"] for change in changes)
 

@@ -261,6 +261,29 @@ def test_list_forget_and_dry_run(world, load, send):
     assert len(held(world)) == 7
 
 
+def test_dry_run_of_everything_does_not_vouch_for_the_imports_that_it_skips(world, send):
+    entry = {"from": str(send("frutal", range(3))), "table": "lots", "database": world.source.url}
+    world.config["pipeline"]["imports"] = [entry]
+    world.migrate()
+
+    code, output, errors = world.call("run", "--dry-run")
+
+    assert code == 0, errors
+    assert "a guard may yet stop the run: lots." in " ".join(output.split())
+    assert "No guard would stop it" not in output
+
+
+def test_layer_with_a_garbled_name_stays_in_the_table_that_has_it(world, load):
+    # This is how a zip shows the Korean name if it does not say how it is encoded.
+    garbled = "지적도".encode("cp949").decode("cp437")
+    path = write_shapefile(world.folder / f"{garbled}.shp", property_rows(range(5)))
+    load(path, "--table", "지적도")
+
+    load(write_shapefile(path, property_rows(range(6))))
+
+    assert held(world, "지적도") == [*range(6)]
+
+
 def test_files_that_were_imported_without_records_become_deliveries(world, load, send):
     load(send("frutal", range(20)), send("jau", range(100, 110)))
     world.source.execute(

@@ -295,6 +295,7 @@ def test_imported_files_become_deliveries_that_next_months_files_replace(world, 
     assert published("area_of_interest", "id") == [*range(12), *range(20, 32)]
     changes = json.loads(succeed(world, "changes", "--since", since, "--json"))["tables"]
     assert {it[kind] for it in changes for kind in ("added", "changed", "removed")} == {0}
+    assert world.geo.value("SELECT count(updated_at) FROM dsp.area_of_interest") == 0
     assert "PE" in succeed(world, "history", "SP-00020")
     assert "No differences" in succeed(world, "verify", "--deep")
 

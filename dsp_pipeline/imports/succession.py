@@ -4,6 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import product
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -87,6 +88,8 @@ class Succession:
         arriving = [arrival for arrival in self.arrivals if arrival.origins(table)]
         code = link or (None if key == names.KEY else key)
         undecided = set(arriving).difference(self._replaced)
+        if self._options.replace:
+            self._replace_other_selections(arriving, table)
         for row in self._shared_codes(arriving, table, code):
             arrival, old = arriving[row.arrival], self.deliveries[row.delivery]
             known = self._replaced.get(arrival, [])
@@ -100,6 +103,13 @@ class Succession:
             for arrival in arriving:
                 self._replaced.setdefault(arrival, [])
                 self._properties.setdefault(arrival, (table, key))
+
+    def _replace_other_selections(self, arriving: list[Arrival], table: str) -> None:
+        """Has each arrival replace what its own source gave under another condition."""
+        for arrival, old in product(arriving, self.deliveries):
+            known = self._replaced.get(arrival, [])
+            if old not in known and any(map(arrival.has_file_of, old.origins(table))):
+                self._decide(arrival, [*known, old])
 
     def _shared_codes(self, arriving: list[Arrival], table: str, code: str | None) -> list[Any]:
         """Compares the arrivals with the deliveries by a column, or else by their outlines."""

@@ -201,6 +201,7 @@ def test_unchanged_file_is_skipped_unless_its_rows_or_the_options_have_changed(w
     os.utime(dbf, ns=(before.st_atime_ns, before.st_mtime_ns))
     assert load(path)[0][2:] == ["2", "0", "1", "0"]
     assert load(path, "--where", "nom = 'Ana'", "--replace")[0][2:] == ["1", "0", "0", "1"]
+    assert load(path, "--where", "nom = 'Bea'", "--replace")[0][2:] == ["1", "1", "0", "1"]
     assert load(path)[0][2:] == ["2", "1", "0", "0"]
 
 

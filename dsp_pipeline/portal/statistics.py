@@ -9,7 +9,7 @@ from dsp_pipeline.portal.signatures import signature
 from dsp_pipeline.portal.tables import PROPERTIES
 
 #: Raise it when the method or a view changes, so that everything is computed again.
-_METHOD_VERSION = 1
+_METHOD_VERSION = 2
 
 
 def facts_signature(settings: Settings, tables: list[str]) -> str:

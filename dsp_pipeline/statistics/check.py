@@ -51,7 +51,7 @@ def _comparison(queries: Queries, ids: Sequence[str]) -> Composable:
         table_name=queries.name,
         ids=list(ids),
         surfaces=queries.surfaces(ids),
-        figures=queries.figures(ids, queries.shared_ground("o.id <> s.id")),
+        figures=queries.figures(ids, afresh=True),
         has_figures=queries.has_figures,
         stored=queries.stored_ground(),
     )

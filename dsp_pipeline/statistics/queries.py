@@ -8,15 +8,17 @@ from psycopg.sql import SQL, Composable, Identifier
 from dsp_pipeline.config.settings import Settings
 from dsp_pipeline.config.tables import layer_table, square_metres
 from dsp_pipeline.db.checksums import row_digest
-from dsp_pipeline.db.sql import fragment, statement
+from dsp_pipeline.db.sql import TRUE, fragment, statement
 from dsp_pipeline.portal.tables import LEVELS, ON_BOTH_TARGETS, PROPERTIES, dsp_table, link_of
 
 _DIGEST = row_digest(
     SQL("parent_id, level_3, created_at, name, declared_m2, is_left_out"), Identifier("geom")
 )
 _DATE_ORDERS = {"day-first": "DMY", "month-first": "MDY"}
-#: This pads numbers with zeros, so that the id 9 ranks before 10.
-_RANK = "CASE WHEN {0} ~ '^[0-9]{{1,40}}$' THEN lpad({0}, 41, '0') ELSE {0} END"
+#: An outline is measured in tiles if so many others each cover under a hundredth of it.
+MIN_SMALL_NEIGHBOURS = 500
+#: An outline stores the shapes of so many overlaps that it finds. The rest are cut when needed.
+MAX_STORED_PARTS = 50
 
 
 def table_names(settings: Settings) -> list[str]:
@@ -80,27 +82,57 @@ class Queries:
     def surfaces(self, ids: Sequence[str], with_outline: bool = True) -> Composable:
         surface = "dsp_pipeline.lonlat_surface(geom)" if with_outline else "NULL::geometry"
         parts = {"rows": self.rows(), "ids": list(ids), "digest": _DIGEST, "surface": SQL(surface)}
-        return statement("statistics/select_surfaces", **parts)
+        return statement("statistics/select_surfaces", has_figures=self.has_figures, **parts)
 
-    def shared_ground(self, others: str) -> Composable:
+    def add_overlaps(self, ids: Sequence[str]) -> Composable:
+        """Of two outlines, the one that was read later looks for their overlap."""
         return statement(
-            "statistics/select_shared_ground",
+            "statistics/add_overlaps",
             table_name=self.name,
-            others=SQL(others),
-            own_rank=fragment(_RANK, Identifier("s", "id")),
-            other_rank=fragment(_RANK, Identifier("o", "id")),
+            ids=list(ids),
+            shared=self._shared_ground(SQL("o.number < f.number")),
+            max_parts=MAX_STORED_PARTS,
         )
+
+    def add_tiles(self, ids: Sequence[str]) -> Composable:
+        is_missing = fragment("NOT EXISTS ({} AND number = grid.number)", self._stored_tiles())
+        return statement("statistics/add_tiles", tiles=self._tiles(is_missing), **self._of(ids))
 
     def stored_ground(self) -> Composable:
         return statement("statistics/select_stored_ground", table_name=self.name)
 
-    def figures(self, ids: Sequence[str], ground: Composable) -> Composable:
+    def figures(self, ids: Sequence[str], afresh: bool = False) -> Composable:
+        """Returns a query for these rows' figures, from stored overlaps and tiles or afresh."""
         return statement(
             "statistics/select_figures",
-            table_name=self.name,
-            ids=list(ids),
-            shared=ground,
+            shared=self._shared_ground(TRUE) if afresh else self.stored_ground(),
+            tiles=self._tiles(TRUE) if afresh else self._stored_tiles(),
             min_overlap=self.settings.pipeline.min_overlap_square_metres,
             is_property=self.name == PROPERTIES,
-            inside=statement("statistics/select_inside"),
+            inside=statement("statistics/select_inside", geom=Identifier("s", "geom")),
+            **self._of(ids),
+        )
+
+    def _of(self, ids: Sequence[str]) -> dict[str, object]:
+        return {
+            "table_name": self.name,
+            "ids": list(ids),
+            "first_row": statement("statistics/select_first_row", table_name=self.name),
+            "min_small": MIN_SMALL_NEIGHBOURS,
+        }
+
+    def _shared_ground(self, others: Composable) -> Composable:
+        return statement("statistics/select_shared_ground", table_name=self.name, others=others)
+
+    def _stored_tiles(self) -> Composable:
+        query = "SELECT * FROM dsp_pipeline.tile WHERE table_name = {} AND outline = f.outline"
+        return fragment(query, self.name)
+
+    def _tiles(self, wanted: Composable) -> Composable:
+        return statement(
+            "statistics/select_tiles",
+            table_name=self.name,
+            is_property=self.name == PROPERTIES,
+            wanted=wanted,
+            inside=statement("statistics/select_inside", geom=Identifier("piece", "geom")),
         )

@@ -29,7 +29,8 @@ _Work = Callable[[Connection, Sequence[str]], None]
 def chunk_transaction(geo: Connection) -> Iterator[None]:
     with geo.transaction():
         # These tables grow a thousandfold within a run, which the planner does not know.
-        geo.execute("SET LOCAL enable_seqscan = off; SET LOCAL max_parallel_workers_per_gather = 0")
+        geo.execute("SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off")
+        geo.execute("SET LOCAL max_parallel_workers_per_gather = 0")
         statistics_due.keep_withdrawals_waiting(geo)
         yield
 
@@ -55,9 +56,8 @@ class Stages:
         run(geo, statement("statistics/forget_other_tables", tables=self._names))
         for name in self._names:
             self._list_every_row(name)
-            # Two chunks could wait for each other's overlaps, once there are any.
-            overlaps = "SELECT EXISTS (SELECT FROM dsp_pipeline.overlap WHERE table_name = {})"
-            is_parallel = not value(geo, fragment(overlaps, name))
+            # Two chunks could wait for each other's overlaps or tiles, once there are any.
+            is_parallel = not value(geo, statement("statistics/has_overlaps", table_name=name))
             queries = Queries(self._settings, name)
             self._each(
                 "read",
@@ -138,6 +138,7 @@ class Stages:
         surfaces = queries.surfaces(changed, with_outline)
         parts = {"table_name": queries.name, "surfaces": surfaces, "stages": stages}
         run(geo, statement("statistics/add_surfaces", **parts))
+        statistics_due.forget_tiles(geo, queries.name, changed)
         if queries.name == LEVELS[2]:
             affected = statement("statistics/select_properties_at_borders", ids=changed)
             make_due(geo, "figures", PROPERTIES, values(geo, affected))
@@ -173,13 +174,13 @@ class Stages:
 
 
 def _find_overlaps(queries: Queries, geo: Connection, ids: Sequence[str]) -> None:
-    shared = queries.shared_ground("o.number < s.number")
-    parts = {"table_name": queries.name, "ids": list(ids), "shared": shared}
-    run(geo, statement("statistics/add_overlaps", **parts))
+    run(geo, queries.add_overlaps(ids))
+    statistics_due.list_neighbours(geo, queries.name, ids)
 
 
 def _compute(queries: Queries, geo: Connection, ids: Sequence[str]) -> None:
-    figures = queries.figures(ids, queries.stored_ground())
+    run(geo, queries.add_tiles(ids))
+    figures = queries.figures(ids)
     parts = {"table_name": queries.name, "ids": list(ids), "figures": figures}
     run(geo, statement("statistics/save_figures", **parts))
 

@@ -276,12 +276,15 @@ def test_hairline_that_is_left_around_a_hole_has_no_area(world):
 def test_an_overlay_that_fails_is_listed_and_stops_nothing(overlapping):
     world = overlapping
     world.geo.execute(
-        "CREATE FUNCTION fail() RETURNS trigger LANGUAGE plpgsql AS"
-        " $$ BEGIN RAISE internal_error USING MESSAGE = 'TopologyException'; END $$;"
+        "CREATE FUNCTION fail() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN"
+        " IF EXISTS (SELECT FROM dsp_pipeline.surface WHERE id = 'cursed'"
+        "  AND outline IN (NEW.first_outline, NEW.second_outline))"
+        " THEN RAISE internal_error USING MESSAGE = 'TopologyException'; END IF;"
+        " RETURN NEW; END $$;"
         "CREATE TRIGGER fail BEFORE INSERT ON dsp_pipeline.overlap FOR EACH ROW"
-        " WHEN (NEW.second_id = 'cursed') EXECUTE FUNCTION fail()"
+        " EXECUTE FUNCTION fail()"
     )
-    world.add_property("cursed", shape=box(-49.47, 1))
+    world.add_property("cursed", shape=box(-49.47, 0.5))
     world.add_property("sound", "B1", shape=box(-47.98, 2))
 
     compute(world)
@@ -352,7 +355,9 @@ def test_withdrawal_and_turning_them_off_leave_no_outline(overlapping):
     world = overlapping
     assert world.call("withdraw", "z-old")[0] == 0
     assert world.geo.rows("SELECT FROM dsp_pipeline.surface WHERE parent_id = 'z-old'") == []
-    assert world.geo.column("SELECT first_id FROM dsp_pipeline.overlap") == ["9"]
+    assert world.geo.column("SELECT first_id FROM dsp_statistics.overlap") == ["9"]
+    # Only the pair of 9 and 10 is stored.
+    assert world.geo.value("SELECT count(*) FROM dsp_pipeline.overlap") == 1
     compute(world)
     assert in_cells(world, "net_area")["new"] == (2,)
 

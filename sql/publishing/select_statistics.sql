@@ -8,9 +8,9 @@ WITH deleted AS (
 ), overlapped AS (
     SELECT territory_level_3_id AS level_3, count(*) AS deleted
     FROM deleted, LATERAL (
-        SELECT second_id FROM dsp_pipeline.overlap WHERE (table_name, first_id) = ('area_of_interest', deleted.id)
+        SELECT second_id FROM dsp_statistics.overlap WHERE first_id = deleted.id
         UNION ALL
-        SELECT first_id FROM dsp_pipeline.overlap WHERE (table_name, second_id) = ('area_of_interest', deleted.id)
+        SELECT first_id FROM dsp_statistics.overlap WHERE second_id = deleted.id
     ) AS other (id)
     JOIN dsp.area_of_interest AS property ON property.id = other.id
     GROUP BY 1

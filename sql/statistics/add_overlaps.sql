@@ -1,19 +1,17 @@
--- Finds the overlaps of some rows, and makes their other sides due. table_name; ids; shared.
-WITH added AS (
-    INSERT INTO dsp_pipeline.overlap
-    SELECT {table_name}, CASE WHEN ranks_before THEN other_id ELSE s.id END,
-           CASE WHEN ranks_before THEN s.id ELSE other_id END, shared.area_m2, shared.geom
-    FROM dsp_pipeline.surface AS s, LATERAL ({shared}) AS shared
-    WHERE s.table_name = {table_name} AND s.id = ANY ({ids}::text[])
-    ON CONFLICT DO NOTHING
-    RETURNING first_id, second_id
-)
-INSERT INTO dsp_pipeline.statistics_due
-SELECT 'figures', {table_name}, id
-FROM (SELECT first_id FROM added UNION SELECT second_id FROM added) AS touched (id)
-WHERE NOT EXISTS (
-    SELECT FROM dsp_pipeline.statistics_due
-    WHERE stage = 'figures' AND table_name = {table_name} AND row_id = touched.id
-    -- Or each chunk could read the whole list, to join it.
+-- Finds the overlaps of some rows' outlines. Of the rows that have one outline, the one that was read first
+-- does that. table_name; ids; shared; max_parts: how many shapes of shared ground are stored for each.
+INSERT INTO dsp_pipeline.overlap
+SELECT {table_name}, least(f.outline, other), greatest(f.outline, other), shared.area_m2,
+       CASE WHEN f.outline < other THEN is_covered ELSE covers_other END,
+       CASE WHEN f.outline < other THEN covers_other ELSE is_covered END,
+       CASE WHEN parts <= {max_parts} THEN shared.geom END
+FROM (
+    SELECT outline, number, area_m2, geom FROM dsp_pipeline.surface AS s
+    WHERE table_name = {table_name} AND id = ANY ({ids}::text[]) AND outline IS NOT NULL AND NOT EXISTS (
+        SELECT FROM dsp_pipeline.surface WHERE table_name = {table_name} AND outline = s.outline AND number < s.number
+        OFFSET 0
+    )
     OFFSET 0
-)
+) AS f
+CROSS JOIN LATERAL (SELECT *, count(geom) OVER (ROWS UNBOUNDED PRECEDING) AS parts FROM ({shared}) AS pairs) AS shared
+ON CONFLICT DO NOTHING

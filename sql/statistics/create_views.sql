@@ -17,15 +17,28 @@ JOIN ({themes}) AS themes (table_name, theme, unit) USING (table_name)
 GROUP BY property_id, level_3, theme, unit;
 
 CREATE OR REPLACE VIEW dsp_statistics.overlap AS
-SELECT first_id || ' ' || second_id AS id, first_id, second_id, round(o.area_m2::numeric / {unit}, 3) AS area,
-       round(least(1, o.area_m2 / nullif(a.area_m2, 0))::numeric, 4) AS first_share,
-       round(least(1, o.area_m2 / nullif(b.area_m2, 0))::numeric, 4) AS second_share,
-       nullif(a.level_3, '') AS first_level_3_id, nullif(b.level_3, '') AS second_level_3_id,
-       coalesce(o.geom, b.geom) AS geom
-FROM dsp_pipeline.overlap AS o
-JOIN dsp_pipeline.surface AS a ON a.table_name = o.table_name AND a.id = first_id
-JOIN dsp_pipeline.surface AS b ON b.table_name = o.table_name AND b.id = second_id
-WHERE o.table_name = 'area_of_interest' AND o.area_m2 >= {min_overlap};
+SELECT first_id || ' ' || second_id AS id, first_id, second_id, round(area_m2::numeric / {unit}, 3) AS area,
+       round(least(1, area_m2 / first_m2)::numeric, 4) AS first_share,
+       round(least(1, area_m2 / second_m2)::numeric, 4) AS second_share,
+       nullif(first_level_3, '') AS first_level_3_id, nullif(second_level_3, '') AS second_level_3_id,
+       geom::geometry(MultiPolygon, 4326)
+FROM (
+    SELECT a.id, b.id, a.level_3, b.level_3, a.area_m2, b.area_m2, n.area_m2,
+           CASE WHEN n.geom IS NOT NULL THEN n.geom
+                WHEN n.covers_other THEN b.geom
+                WHEN n.is_covered THEN a.geom
+                ELSE ST_Multi(ST_CollectionExtract(ST_Intersection(a.geom, b.geom), 3))
+           END
+    FROM dsp_pipeline.neighbour AS n
+    JOIN dsp_pipeline.surface AS a ON (a.table_name, a.outline) = (n.table_name, n.outline)
+    JOIN dsp_pipeline.surface AS b ON (b.table_name, b.outline) = (n.table_name, n.other)
+    WHERE n.table_name = 'area_of_interest' AND (a.created_at, a.ranked_id) < (b.created_at, b.ranked_id)
+    UNION ALL
+    SELECT a.id, b.id, a.level_3, b.level_3, a.area_m2, b.area_m2, b.area_m2, b.geom
+    FROM dsp_pipeline.surface AS a JOIN dsp_pipeline.surface AS b USING (table_name, outline)
+    WHERE table_name = 'area_of_interest' AND (a.created_at, a.ranked_id) < (b.created_at, b.ranked_id)
+) AS pairs (first_id, second_id, first_level_3, second_level_3, first_m2, second_m2, area_m2, geom)
+WHERE area_m2 >= {min_overlap};
 
 CREATE OR REPLACE VIEW dsp_statistics.status AS
 SELECT computed_at, waiting AS rows_waiting, computed_at IS NOT NULL AND waiting = 0 AS is_current,

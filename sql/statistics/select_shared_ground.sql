@@ -1,21 +1,31 @@
--- The ground that the surface `s` shares with each other one. table_name; others: a condition on o;
--- own_rank, other_rank: their ids as they sort.
-SELECT other_id, ranks_before, area_m2, geom
+-- The ground that the surface `f` shares with each other outline, as view `neighbour` has it.
+-- table_name; others: a condition on o.
+SELECT other, area_m2, is_covered, covers_other, geom
 FROM (
-    SELECT *, CASE WHEN geom IS NULL THEN s.area_m2 ELSE dsp_pipeline.geodesic_m2(geom) END AS area_m2
+    SELECT *, coalesce(
+        least(CASE WHEN is_covered THEN f.area_m2 END, CASE WHEN covers_other THEN other_m2 END),
+        dsp_pipeline.geodesic_m2(geom)
+    ) AS area_m2
     FROM (
-        SELECT o.id AS other_id, ranks_before,
-               CASE WHEN s.geom ~= o.geom AND abs(s.area_m2 - o.area_m2) <= 1e-4 * s.area_m2
-                         AND (s.geom::bytea = o.geom::bytea OR ST_Equals(s.geom, o.geom)) THEN NULL
-                    -- The side that ranks first goes first, so that both sides find the same vertices.
-                    WHEN ranks_before THEN ST_Multi(ST_CollectionExtract(ST_Intersection(o.geom, s.geom), 3))
-                    ELSE ST_Multi(ST_CollectionExtract(ST_Intersection(s.geom, o.geom), 3))
-               END AS geom
-        FROM dsp_pipeline.surface AS o, LATERAL (
-            SELECT (o.created_at, {other_rank} COLLATE "C", o.id COLLATE "C")
-                 < (s.created_at, {own_rank} COLLATE "C", s.id COLLATE "C")
-        ) AS ranking (ranks_before)
-        WHERE o.table_name = {table_name} AND {others} AND ST_Intersects(s.geom, o.geom)
+        SELECT other, other_m2, is_covered, covers_other, ST_Multi(ST_CollectionExtract(CASE
+            WHEN is_covered OR covers_other THEN NULL
+            -- The same side always goes first, so that both sides find the same vertices.
+            WHEN f.outline < other THEN ST_Intersection(f.geom, other_geom)
+            ELSE ST_Intersection(other_geom, f.geom)
+        END, 3)) AS geom
+        FROM (
+            SELECT *, f.geom @ other_geom AND ST_Covers(other_geom, f.geom) AS is_covered,
+                   other_geom @ f.geom AND ST_Covers(f.geom, other_geom) AS covers_other
+            FROM (
+                SELECT DISTINCT ON (o.outline) o.outline AS other, o.area_m2 AS other_m2, o.geom AS other_geom
+                FROM dsp_pipeline.surface AS o
+                WHERE o.table_name = {table_name} AND o.geom && f.geom AND o.outline <> f.outline AND {others}
+                OFFSET 0
+            ) AS near
+            WHERE ST_Intersects(f.geom, other_geom)
+            -- Each OFFSET keeps the planner from doing the work again for each use of its result.
+            OFFSET 0
+        ) AS touching
         OFFSET 0
     ) AS cut
     OFFSET 0

@@ -1,6 +1,3 @@
--- The stored overlaps of the surface `s`, in the shape of select_shared_ground. table_name.
-SELECT first_id AS other_id, true AS ranks_before, area_m2, geom
-FROM dsp_pipeline.overlap WHERE table_name = {table_name} AND second_id = s.id
-UNION ALL
-SELECT second_id, false, area_m2, geom
-FROM dsp_pipeline.overlap WHERE table_name = {table_name} AND first_id = s.id
+-- The stored overlaps of the surface `f`, in the shape of select_shared_ground. table_name.
+SELECT other, area_m2, is_covered, covers_other, geom
+FROM dsp_pipeline.neighbour WHERE table_name = {table_name} AND outline = f.outline

@@ -26,7 +26,18 @@ def ask_for_check(geo: Connection, state: str | None) -> None:
 
 
 def forget_rows(geo: Connection, table_name: str, ids: Sequence[str]) -> None:
+    """Drops these rows from the statistics, and makes due what depended on them."""
+    list_neighbours(geo, table_name, ids)
+    forget_tiles(geo, table_name, ids)
     run(geo, statement("migration/journal/forget_surfaces", table_name=table_name, ids=list(ids)))
+
+
+def list_neighbours(geo: Connection, table_name: str, ids: Sequence[str]) -> None:
+    run(geo, statement("migration/journal/list_neighbours", table_name=table_name, ids=list(ids)))
+
+
+def forget_tiles(geo: Connection, table_name: str, ids: Sequence[str]) -> None:
+    run(geo, statement("migration/journal/forget_tiles", table_name=table_name, ids=list(ids)))
 
 
 def keep_withdrawals_waiting(geo: Connection) -> None:

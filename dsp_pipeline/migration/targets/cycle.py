@@ -17,7 +17,7 @@ from dsp_pipeline.migration.source.data_dates import DatedDelivery
 from dsp_pipeline.migration.tables.describe import describe_tables
 from dsp_pipeline.migration.tables.table import Table
 from dsp_pipeline.migration.tables.withdrawn import leave_out
-from dsp_pipeline.migration.targets import leftover_columns, schema
+from dsp_pipeline.migration.targets import leftover_columns
 from dsp_pipeline.portal import bookkeeping, gate, withdrawals
 from dsp_pipeline.portal.databases import Databases
 from dsp_pipeline.portal.tables import ON_BOTH_TARGETS, PROPERTIES, dsp_table
@@ -135,6 +135,9 @@ def open_cycle(
         cycle = _described(databases, source, geo, dsp)
         _pass_gate(cycle, withdrawing)
         on_geo, on_dsp = databases.locks(geo), databases.locks(dsp)
+        # It loads SQLAlchemy, which a report does not need.
+        from dsp_pipeline.migration.targets import schema
+
         schema.prepare(cycle.tables.values(), on_geo, on_dsp, cycle.measuring)
         forget = "DELETE FROM dsp_pipeline.load WHERE table_name <> ALL ({}::text[])"
         run(geo, fragment(forget, list(cycle.tables)))

@@ -64,23 +64,23 @@ END
 $$;
 
 -- How much of a surface is covered by the first `earlier` of some parts of it, and by all of them.
--- A NULL part is the whole surface. Each part adds what those before it have left, so a part that
--- meets no other needs no overlay.
+-- A NULL part is the whole surface, and a part with no area may reach beyond it. Each part adds what
+-- those before it have left, so a part that meets no other needs no overlay.
 CREATE OR REPLACE FUNCTION dsp_pipeline.covered_m2(
     surface geometry, area float8, parts geometry[], areas float8[], earlier integer,
     OUT by_earlier float8, OUT by_any float8
 ) LANGUAGE plpgsql IMMUTABLE COST 50000 AS $$
 DECLARE
-    identical integer := array_position(parts, NULL);
+    whole integer := array_position(parts, NULL);
     -- A new vertex on an edge moves a geodesic area a little, so the planar one tells when all is covered.
     planar_left float8 := ST_Area(surface) * (1 - 1e-9);
     rest geometry;
     rest_m2 float8;
 BEGIN
-    IF identical <= earlier THEN
+    IF whole <= earlier THEN
         SELECT area, area INTO by_earlier, by_any;
         RETURN;
-    ELSIF identical IS NOT NULL THEN
+    ELSIF whole IS NOT NULL THEN
         parts := parts[:earlier];
     END IF;
     -- Comparing each part with each would take too long.
@@ -91,6 +91,9 @@ BEGIN
     by_earlier := 0;
     by_any := 0;
     FOR i IN 1..coalesce(cardinality(parts), 0) LOOP
+        IF areas[i] IS NULL THEN
+            parts[i] := ST_CollectionExtract(ST_Intersection(surface, parts[i]), 3);
+        END IF;
         rest := parts[i];
         rest_m2 := areas[i];
         FOR j IN 1..i - 1 LOOP
@@ -104,7 +107,7 @@ BEGIN
                        ELSE least(area, by_any + coalesce(rest_m2, dsp_pipeline.geodesic_m2(rest))) END;
         by_earlier := CASE WHEN i <= earlier THEN by_any ELSE by_earlier END;
     END LOOP;
-    by_any := CASE WHEN identical IS NULL THEN by_any ELSE area END;
+    by_any := CASE WHEN whole IS NULL THEN by_any ELSE area END;
 END
 $$;
 
@@ -149,3 +152,66 @@ EXCEPTION WHEN data_exception THEN
     RETURN NULL;
 END
 $$;
+
+-- Overlaps are kept between outlines, so rows with the same outline are overlaid once. The next
+-- statistics run computes them anew. Until then their view is empty, and keeps its privileges.
+DO $$
+BEGIN
+    IF to_regclass('dsp_statistics.overlap') IS NOT NULL THEN
+        CREATE OR REPLACE VIEW dsp_statistics.overlap AS
+        SELECT '' AS id, '' AS first_id, '' AS second_id, 0.0 AS area, 0.0 AS first_share, 0.0 AS second_share,
+               '' AS first_level_3_id, '' AS second_level_3_id, NULL::geometry(MultiPolygon, 4326) AS geom
+        WHERE false;
+    END IF;
+END
+$$;
+DROP TABLE dsp_pipeline.overlap;
+UPDATE dsp_pipeline.statistics_state SET computed_at = NULL;
+
+ALTER TABLE dsp_pipeline.surface
+    -- A digest of `geom`, or NULL if that has no area.
+    ADD outline uuid,
+    -- It ranks rows of one date. It is the id, but sorts whole numbers by their value.
+    ADD ranked_id text COLLATE "C";
+CREATE INDEX surface_outline ON dsp_pipeline.surface (outline, table_name);
+
+-- Each two outlines that share ground, however little. The first has the lower digest.
+CREATE TABLE dsp_pipeline.overlap (
+    table_name text,
+    first_outline uuid,
+    second_outline uuid,
+    area_m2 float8 NOT NULL,
+    -- These say whether one side lies wholly within the other.
+    first_is_covered boolean NOT NULL,
+    second_is_covered boolean NOT NULL,
+    -- The shared ground. It is NULL if that is all of one side, and for most pairs of a large pile.
+    geom geometry(MultiPolygon, 4326),
+    PRIMARY KEY (first_outline, second_outline, table_name)
+) WITH (toast_tuple_target = 8160);
+CREATE INDEX overlap_second ON dsp_pipeline.overlap (second_outline, table_name);
+
+-- Each overlap as either of its two outlines sees it.
+CREATE VIEW dsp_pipeline.neighbour AS
+SELECT table_name, first_outline AS outline, second_outline AS other, area_m2,
+       first_is_covered AS is_covered, second_is_covered AS covers_other, geom
+FROM dsp_pipeline.overlap
+UNION ALL
+SELECT table_name, second_outline, first_outline, area_m2, second_is_covered, first_is_covered, geom
+FROM dsp_pipeline.overlap;
+
+-- An outline that lies over many small ones is measured in tiles, so an edit under it redoes only those
+-- that it touches.
+CREATE TABLE dsp_pipeline.tile (
+    table_name text,
+    outline uuid,
+    number integer,
+    box geometry(Polygon, 4326) NOT NULL,
+    -- These are of the outline's part in the box: its area, what earlier rows and all others cover of
+    -- it, and its net area within each level 3 border.
+    area_m2 float8 NOT NULL,
+    by_earlier float8 NOT NULL,
+    by_any float8 NOT NULL,
+    inside_m2 jsonb,
+    PRIMARY KEY (outline, table_name, number)
+);
+CREATE INDEX tile_box ON dsp_pipeline.tile USING gist (box);

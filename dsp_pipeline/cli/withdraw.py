@@ -26,7 +26,6 @@ def withdraw(
 ) -> None:
     """Take properties or a column out of both databases and every file, and keep them out."""
     from dsp_pipeline.config.settings import load_settings
-    from dsp_pipeline.orchestration.runner import run_withdrawal
 
     if listing and (ids or column or reason or undo):
         raise typer.BadParameter("--list changes nothing, and takes only --json and --config")
@@ -35,6 +34,9 @@ def withdraw(
         return
     if as_json:
         raise typer.BadParameter("--json is for --list")
+    # It loads Dagster, which a listing does not need.
+    from dsp_pipeline.orchestration.runner import run_withdrawal
+
     ids = list(dict.fromkeys(ids or []))
     columns = column or []
     with terminal.showing_progress() as progress:

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import psycopg
+from psycopg.pq import TransactionStatus
 from psycopg.sql import Composable
 
 from dsp_pipeline.db.postgres import Connection, Server, run, snapshot, value
@@ -24,6 +25,16 @@ class Snapshot:
         self._arrow_resources = stack.enter_context(ExitStack())
         self._reading = stack.enter_context(ExitStack())
         self._name = value(connection, fragment("SELECT pg_export_snapshot()"))
+        run(connection, fragment("SAVEPOINT opened"))
+
+    @contextmanager
+    def recovering(self) -> Iterator[None]:
+        """Leaves the snapshot usable after a query in the block has failed."""
+        try:
+            yield
+        finally:
+            if self.connection.info.transaction_status == TransactionStatus.INERROR:
+                run(self.connection, fragment("ROLLBACK TO SAVEPOINT opened"))
 
     @contextmanager
     def joined(self) -> Iterator["Snapshot"]:
@@ -39,15 +50,16 @@ class Snapshot:
 
     @cached_property
     def _arrow_connection(self) -> Any:
+        return self._connect_for_arrow(self._arrow_resources)
+
+    def _connect_for_arrow(self, stack: ExitStack) -> Any:
         """Opens the Arrow driver's own connection, and joins it to this snapshot."""
         # Not its DB-API layer, which loads 30 MB more of Arrow and prepares each query first.
         import adbc_driver_postgresql
         from adbc_driver_manager import AdbcConnection, AdbcStatement
 
-        hold = self._arrow_resources.enter_context
-        connection = hold(
-            AdbcConnection(hold(adbc_driver_postgresql.connect(self._server.conninfo)))
-        )
+        database = stack.enter_context(adbc_driver_postgresql.connect(self._server.conninfo))
+        connection = stack.enter_context(AdbcConnection(database))
         with AdbcStatement(connection) as statement:
             for command in (
                 self._server.session_settings(),
@@ -67,28 +79,44 @@ class Snapshot:
         self._reading.close()
         return self._reading.enter_context(closing(self._batches(query)))
 
-    def _batches(self, query: Composable) -> Generator[Any, None, None]:
-        import adbc_driver_manager
-        import pyarrow
+    def stream(self, query: Composable) -> Generator[Any, None, None]:
+        """Yields a query's Arrow batches from a connection of its own, so it may be read slowly."""
+        with _as_psycopg_errors(), ExitStack() as stack:
+            yield from _read(self._connect_for_arrow(stack), query.as_string(self.connection))
 
-        finished = False
+    def _batches(self, query: Composable) -> Generator[Any, None, None]:
         try:
-            with adbc_driver_manager.AdbcStatement(self._arrow_connection) as statement:
-                hint = {"adbc.postgresql.batch_size_hint_bytes": str(_BATCH_BYTES)}
-                statement.set_options(**hint)
-                statement.set_sql_query(query.as_string(self.connection))
-                with pyarrow.RecordBatchReader.from_stream(statement.execute_query()[0]) as reader:
-                    yield from reader
-            finished = True
-        except (adbc_driver_manager.Error, pyarrow.ArrowException, OSError) as error:
-            if getattr(error, "sqlstate", None) == psycopg.errors.LockNotAvailable.sqlstate:
-                raise psycopg.errors.LockNotAvailable(str(error)) from None
-            raise psycopg.DatabaseError(str(error)) from None
-        finally:
-            if not finished:
-                # Its transaction has failed or its COPY is half read; the next file gets another.
-                self.__dict__.pop("_arrow_connection", None)
-                self._arrow_resources.close()
+            with _as_psycopg_errors():
+                yield from _read(self._arrow_connection, query.as_string(self.connection))
+        except BaseException:
+            # Its transaction has failed or its COPY is half read; the next file gets another.
+            self.__dict__.pop("_arrow_connection", None)
+            self._arrow_resources.close()
+            raise
+
+
+def _read(connection: Any, query: str) -> Iterator[Any]:
+    import adbc_driver_manager
+    import pyarrow
+
+    with adbc_driver_manager.AdbcStatement(connection) as statement:
+        statement.set_options(**{"adbc.postgresql.batch_size_hint_bytes": str(_BATCH_BYTES)})
+        statement.set_sql_query(query)
+        with pyarrow.RecordBatchReader.from_stream(statement.execute_query()[0]) as reader:
+            yield from reader
+
+
+@contextmanager
+def _as_psycopg_errors() -> Iterator[None]:
+    import adbc_driver_manager
+    import pyarrow
+
+    try:
+        yield
+    except (adbc_driver_manager.Error, pyarrow.ArrowException, OSError) as error:
+        if getattr(error, "sqlstate", None) == psycopg.errors.LockNotAvailable.sqlstate:
+            raise psycopg.errors.LockNotAvailable(str(error)) from None
+        raise psycopg.DatabaseError(str(error)) from None
 
 
 @contextmanager

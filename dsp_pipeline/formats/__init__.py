@@ -1,7 +1,7 @@
 """One writer per file format. A new format is one module and one line in `FORMATS`."""
 
 from dsp_pipeline.formats import completeness
-from dsp_pipeline.formats.csv import csv_cells, write_csv
+from dsp_pipeline.formats.csv import csv_cells, csv_lines, write_csv
 from dsp_pipeline.formats.extract import Format
 from dsp_pipeline.formats.geojson import geojson_line, write_geojson
 from dsp_pipeline.formats.geopackage import geopackage_columns, write_geopackage
@@ -13,7 +13,12 @@ _SHAPEFILE = Format(
 )
 FORMATS = {
     "csv": Format(
-        "csv", "text/csv;charset=UTF-8", write_csv, completeness.check_csv, selects=csv_cells
+        "csv",
+        "text/csv;charset=UTF-8",
+        write_csv,
+        completeness.check_csv,
+        selects=csv_cells,
+        encodes=csv_lines,
     ),
     "gpkg": Format(
         "gpkg",

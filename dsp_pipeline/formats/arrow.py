@@ -85,10 +85,9 @@ def batches(
     if extract.expected_rows > 10_000:
         # Gives back what the files before this one left scattered over the heap.
         pa.default_memory_pool().release_unused()
-    if extract.rows is None:
+    read = extract.rows
+    if read is None:
         read = extract.snapshot.arrow(extract.select(expressions(outputs), also))
-    else:
-        read = extract.rows.to_batches()
     for batch in read:
         columns = batch.columns
         for note, flags in zip(losses, columns[len(outputs) :], strict=False):

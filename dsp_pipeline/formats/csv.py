@@ -1,9 +1,8 @@
-"""CSV in the layout of GeoServer's WFS output. PostgreSQL writes the text."""
+"""CSV in the layout of GeoServer's WFS output. PostgreSQL spells the values."""
 
 import csv
 import io
 from contextlib import closing
-from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
@@ -18,15 +17,16 @@ from dsp_pipeline.formats.parallel_read import Lines, read_in_parallel
 
 
 def write_csv(extract: Extract, path: Path) -> Written:
-    layer = extract.layer
     written = Written()
     header = io.StringIO()
-    csv.writer(header).writerow(["FID", *(column.name for column in layer.columns)])
+    csv.writer(header).writerow(["FID", *(column.name for column in extract.layer.columns)])
     with path.open("wb") as file:
         file.write(header.getvalue().encode())
         if extract.rows is not None:
-            file.writelines(_spelled(batch) for batch in extract.rows.to_batches())
-            return Written(extract.rows.num_rows)
+            for batch in extract.rows:
+                file.write(_end_to_end(batch.column(0)))
+                written.rows += len(batch)
+            return written
         with closing(read_in_parallel(extract, _lines, path.parent)) as batches:
             for rows in batches:
                 # COPY ends a row with LF. Only that one becomes CRLF, never one inside a value.
@@ -40,22 +40,30 @@ def csv_cells(layer: FeatureTable) -> list[Composable]:
     return [layer.feature_id, *(_cell(layer, column) for column in layer.columns)]
 
 
-def _spelled(cells: pa.RecordBatch) -> memoryview:
-    """Returns the same CSV text as COPY gives. Arrow's own CSV writer would quote every cell."""
+def csv_lines(cells: pa.RecordBatch) -> pa.RecordBatch:
+    """Joins each row's cells into the line that COPY gives. Arrow's writer would quote them all."""
     from pyarrow import compute
 
-    join = partial(compute.binary_join_element_wise, null_handling="replace")
-    columns = []
+    pieces = []
     for column in cells.columns:
         needs_quotes = compute.match_substring_regex(column, '[,"\r\n]|^$')
-        if needs_quotes.true_count:
-            quoted = join('"', compute.replace_substring(column, '"', '""'), '"', "")
-            column = compute.if_else(needs_quotes, quoted, column)
-        columns.append(column)
-    lines = join(join(*columns, ","), "\r\n", "")
-    return memoryview(
-        compute.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "")[0].as_buffer()
-    )
+        if not needs_quotes.true_count:
+            pieces += [column, ","]
+            continue
+        if compute.match_substring_regex(column, '"').true_count:
+            column = compute.replace_substring(column, '"', '""')
+        quote = compute.if_else(needs_quotes, '"', "")
+        pieces += [quote, column, quote, ","]
+    pieces[-1] = "\r\n"
+    lines = compute.binary_join_element_wise(*pieces, "", null_handling="replace")
+    return pa.record_batch([lines], ["line"])
+
+
+def _end_to_end(lines: pa.StringArray) -> pa.Buffer:
+    """Returns the lines as one text. It needs no copy, since Arrow keeps them so."""
+    _, offsets, text = lines.buffers()
+    starts = memoryview(offsets).cast("i")
+    return text[starts[lines.offset] : starts[lines.offset + len(lines)]]
 
 
 def _lines(extract: Extract) -> Lines:

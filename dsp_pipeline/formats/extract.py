@@ -1,6 +1,6 @@
 """What a writer is given, and what it gives back."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -63,8 +63,8 @@ class Extract:
     grouped_by: tuple[str, ...] = ()
     #: Where it is known, a writer may share a large extract among connections.
     expected_rows: int = 0
-    #: If the rows have been read already, this is an Arrow table of what the format `selects`.
-    rows: Any = None
+    #: If the rows have been read already, these are Arrow batches as the format `encodes` them.
+    rows: Iterable[Any] | None = None
     #: It is called with the number of rows in each batch that is streamed.
     on_rows: Callable[[int], None] = lambda rows: None
     #: If it is true, a format that needs a geometry keeps the rows that have none.
@@ -79,7 +79,7 @@ class Extract:
         key = [Identifier("t", name) for name in layer.key]
         return statement(
             "formats/select_in_key_order",
-            what=_named(what),
+            what=numbered(what),
             keys=self.aggregate(key, also),
             table=layer.table,
             key=listed(key),
@@ -88,10 +88,13 @@ class Extract:
 
     def aggregate(self, what: Sequence[Composable], also: Composable | None = None) -> Composable:
         query = "SELECT {} FROM {} AS t WHERE {} AND {}"
-        return fragment(query, _named(what), self.layer.table, self.condition, also or SQL("true"))
+        return fragment(
+            query, numbered(what), self.layer.table, self.condition, also or SQL("true")
+        )
 
 
-def _named(what: Sequence[Composable]) -> Composable:
+def numbered(what: Sequence[Composable]) -> Composable:
+    """Returns a select list whose columns are c0, c1 and so on."""
     return listed(fragment("{} AS {}", part, Identifier(f"c{i}")) for i, part in enumerate(what))
 
 
@@ -113,6 +116,7 @@ class Format:
     srid: int | None = None
     #: If it is true, rows with no geometry are left out.
     needs_geometry: bool = False
-    #: It returns what `write` reads of each row. With it, a small extract is read once for all
-    #: formats.
+    #: It returns what `write` reads of each row. With it, rows can be read once for all formats.
     selects: Callable[[FeatureTable], list[Composable]] | None = None
+    #: It turns an Arrow batch of those columns into the form that the file has.
+    encodes: Callable[[Any], Any] = lambda batch: batch

@@ -20,7 +20,8 @@ WGS_84 = 4326
 def write_geojson(extract: Extract, path: Path) -> Written:
     with collection(path) as append:
         if extract.rows is not None:
-            return Written(append(extract.rows.column(0).cast("binary").to_pylist()))
+            held = (batch.column(0).view("binary").to_pylist() for batch in extract.rows)
+            return Written(sum(map(append, held)))
         with closing(read_in_parallel(extract, features, path.parent)) as batches:
             return Written(sum(map(append, batches)))
 

@@ -2,7 +2,9 @@
 
 import sqlite3
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -19,12 +21,18 @@ from dsp_pipeline.formats.geopackage_rows import fill
 from dsp_pipeline.formats.names import names_beside
 
 _OWN_COLUMNS = ("fid", "the_geom")
+#: A file within both limits is filled through SQLite, from memory.
+_FEW_ROWS, _FEW_BYTES = 1500, 4 << 20
+
+
+@lru_cache
+def _columns(columns: tuple[Column, ...]) -> list[arrow.FileColumn]:
+    names = names_beside(_OWN_COLUMNS, (column.name for column in columns))
+    return list(map(_output, columns, names))
 
 
 def _outputs(layer: FeatureTable) -> list[arrow.FileColumn]:
-    names = names_beside(_OWN_COLUMNS, (column.name for column in layer.attributes))
-    attributes = map(_output, layer.attributes, names)
-    return [*attributes, arrow.wkb("the_geom", layer.geometry)]
+    return [*_columns(tuple(layer.attributes)), arrow.wkb("the_geom", layer.geometry)]
 
 
 def geopackage_columns(layer: FeatureTable) -> list[Composable]:
@@ -37,19 +45,22 @@ def geopackage_columns(layer: FeatureTable) -> list[Composable]:
 
 
 def write_geopackage(extract: Extract, path: Path) -> Written:
+    boxes = None
+    if extract.rows is not None and extract.expected_rows <= _FEW_ROWS:
+        rows, boxes = _with_boxes(iter(extract.rows))
+        extract = replace(extract, rows=rows)
     outputs = _outputs(extract.layer)
     written = Written()
     batches = arrow.batches(extract, outputs, written)
     batches = batches if extract.keeps_undrawn else _drawn(batches, written)
     schema = arrow.schema_of(outputs)
     layer = extract.layer
-    boxes = extract.rows and extract.rows.columns[-1]
-    if boxes and not boxes.null_count:
+    if boxes:
         # GDAL takes several times as long to create a GeoPackage as to fill a small one.
         empty, warnings = _empty_geopackage(schema, layer.name, layer.crs.definition)
         path.write_bytes(empty)
         try:
-            fill(path, pa.Table.from_batches(batches), boxes.to_pylist())
+            fill(path, pa.Table.from_batches(batches), boxes)
         except sqlite3.OperationalError as error:
             raise PipelineError(
                 f"SQLite could not write the file: {error}. Check the free space, and any limit "
@@ -59,6 +70,18 @@ def write_geopackage(extract: Extract, path: Path) -> Written:
         warnings = _write_with_gdal(batches, path, schema, layer.name, layer.crs.definition)
     written.notes += warnings
     return written
+
+
+def _with_boxes(
+    rows: Iterator[pa.RecordBatch],
+) -> tuple[Iterable[pa.RecordBatch], list[list[float]] | None]:
+    """Returns the rows again, with their boxes if they are small and all are plain."""
+    held = []
+    for batch in rows:
+        held.append(batch)
+        if batch.columns[-1].null_count or sum(it.nbytes for it in held) > _FEW_BYTES:
+            return chain(held, rows), None
+    return held, [box for batch in held for box in batch.columns[-1].to_pylist()]
 
 
 @lru_cache

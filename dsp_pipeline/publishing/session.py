@@ -34,6 +34,9 @@ class Session:
     def lock(self, name: str) -> AbstractContextManager[None]:
         return self.databases.locks(self.dsp).holding(name)
 
+    def is_locked(self, name: str) -> bool:
+        return bool(self.databases.locks(self.dsp).held([name]))
+
     def snapshot(self) -> AbstractContextManager[Snapshot]:
         """Opens a snapshot of all that an export reads on geo-target."""
         names = [*ON_BOTH_TARGETS, *(table.theme.table for table in self.themes.tables)]

@@ -1,8 +1,7 @@
 """Applies the plan of some territories of one state, and clears the flag of each that succeeds."""
 
-from collections import deque
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, closing
+from contextlib import AbstractContextManager
 
 from dsp_pipeline.db.introspection import has_rows
 from dsp_pipeline.db.postgres import value
@@ -17,11 +16,12 @@ from dsp_pipeline.publishing.keys import Territory
 from dsp_pipeline.publishing.report import DOWNLOADS
 from dsp_pipeline.publishing.rows import StateRows
 from dsp_pipeline.publishing.state_plan import StatePlan
-from dsp_pipeline.runtime.workers import one_ahead
-from dsp_pipeline.storage.bucket import UPLOADS_AT_ONCE
 
-#: For so many territories, a second connection reads the next while one is being written.
-_WORTH_READING_AHEAD = 5
+#: Territories are recorded together, until they are so many or their files are so large.
+_GROUP_TERRITORIES, _GROUP_BYTES = 50, 32 << 20
+
+#: It holds territories whose files have been written, each with its uploads.
+Group = dict[Territory, UploadBatch]
 
 
 class StateExport:
@@ -33,41 +33,48 @@ class StateExport:
         versions: Mapping[str, str],
         confirm_deletes: bool,
     ) -> None:
-        """`versions` are those of the level 3 rows whose kept contents may be trusted."""
+        """`due` has the municipalities before their state.
+
+        `versions` are those of the level 3 rows whose kept contents may be trusted.
+        """
         self._publisher, self._session = publisher, publisher.session
         self._due, self._versions, self._confirm_deletes = due, versions, confirm_deletes
         self._cache = ContentsCache()
         self._cache.recall(self._session.dsp, versions)
         self._rows = StateRows(self._session, snapshot, due, self._cache)
         self._plan = StatePlan(self._rows)
+        self._queue = publisher.new_queue()
 
-    def run(self) -> None:
-        session, snapshot = self._session, self._rows.snapshot
-        underway: deque[tuple[Territory, UploadBatch]] = deque()
-        with ExitStack() as stack:
-            if len(self._due) < _WORTH_READING_AHEAD:
-                ready = self._read(snapshot)
-            else:
-                other = stack.enter_context(snapshot.joined())
-                ready = stack.enter_context(closing(one_ahead(self._read(other))))
-            for done, territory in enumerate(ready, 1):
-                underway.append((territory, self._write(territory)))
-                self._rows.release(territory)
-                # Uploads go on behind the writing, but only so far, which bounds the disk used.
-                if len(underway) > UPLOADS_AT_ONCE:
-                    self._finish(*underway.popleft())
-                session.progress.advance(f"downloads of {territory.state}", done, len(self._due))
-            while underway:
-                self._finish(*underway.popleft())
+    def reading(self) -> AbstractContextManager[None]:
+        """Within this, each row is read and encoded once for both levels."""
+        needs = {territory: self._plan.tables_to_read(territory) for territory in self._due}
+        return self._rows.streaming(needs, self._publisher.folder)
+
+    def run(self, level: int) -> None:
+        session = self._session
+        underway: Group = {}
+        # One group's uploads go on while the next is written, which bounds the disk used.
+        for group in self._write_groups([it for it in self._due if it.level == level]):
+            self._queue.send()
+            self._finish(underway)
+            underway = group
+        self._finish(underway)
         self._cache.keep(session.dsp, session.themes.tables, self._versions)
 
-    def _read(self, reader: Snapshot) -> Iterator[Territory]:
-        for territory in self._due:
-            self._rows.read_ahead(reader, territory, self._plan.tables_to_read(territory))
-            yield territory
+    def _write_groups(self, due: list[Territory]) -> Iterator[Group]:
+        group: Group = {}
+        bytes_before = self._queue.bytes_added
+        for done, territory in enumerate(due, 1):
+            group[territory] = self._write(territory)
+            self._session.progress.advance(f"downloads of {territory.state}", done, len(due))
+            is_large = self._queue.bytes_added - bytes_before >= _GROUP_BYTES
+            if is_large or len(group) == _GROUP_TERRITORIES or done == len(due):
+                yield group
+                group, bytes_before = {}, self._queue.bytes_added
 
     def _write(self, territory: Territory) -> UploadBatch:
-        batch, outputs = UploadBatch(self._publisher, self._rows.geo), self._plan.outputs(territory)
+        batch = UploadBatch(self._publisher, self._rows.geo, self._queue)
+        outputs = self._plan.outputs(territory)
         with batch.failing_alone(DOWNLOADS, territory.name):
             self._refuse_emptied_tables(territory)
             for output in outputs:
@@ -80,7 +87,6 @@ class StateExport:
         for output in outputs:
             with batch.failing_alone(output.name, f"the {output.name} of {territory.name}"):
                 batch.add(self._plan.steps(territory, output))
-        batch.send()
         return batch
 
     def _refuse_emptied_tables(self, territory: Territory) -> None:
@@ -102,15 +108,16 @@ class StateExport:
                     "kept. Run the migration, or `dsp run downloads --confirm-deletes`."
                 )
 
-    def _finish(self, territory: Territory, batch: UploadBatch) -> None:
+    def _finish(self, group: Group) -> None:
         session = self._session
-        batch.finish()
-        if batch.has_failed or session.themes.problems:
-            return
-        signature = pending.export_signature(session.settings, session.themes, territory)
-        with session.dsp.transaction():
-            version = territories.complete(session.dsp, territory, signature)
-            if version:
+        self._publisher.finish(group.values())
+        versions = {}
+        for territory, batch in group.items():
+            if batch.has_failed or session.themes.problems:
+                continue
+            signature = pending.export_signature(session.settings, session.themes, territory)
+            if version := territories.complete(session.dsp, territory, signature):
                 self._publisher.report.territories += 1
-            if version and territory.level == 3:
-                self._cache.keep(session.dsp, session.themes.tables, {territory.id: version})
+                if territory.level == 3:
+                    versions[territory.id] = version
+        self._cache.keep(session.dsp, session.themes.tables, versions)

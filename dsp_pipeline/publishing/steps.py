@@ -12,7 +12,7 @@ out of the ledger. A withdrawal leaves a *takedown request* for each territory t
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
 from botocore.exceptions import ClientError
@@ -31,6 +31,8 @@ from dsp_pipeline.publishing.state_export import StateExport
 from dsp_pipeline.runtime.progress import Progress
 
 _SHOWN = 10
+#: With fewer pending than this, a state's municipalities never share their read with the state.
+MANY_MUNICIPALITIES = 5
 
 
 def publish_downloads(
@@ -103,13 +105,17 @@ class _DownloadsRun:
             self._stop_after_restore(requested)
 
         self._find_damage()
+        exported_whole = set()
         # Municipalities come first: their files are small, and most people ask for those.
         for state in self._pending_states(level=3):
-            self._export(state, level=3)
-        if states := self._pending_states(level=2):
+            is_whole = self._is_due_whole(state)
+            self._export(state, levels=[3, 2] if is_whole else [3])
+            if is_whole:
+                exported_whole.add(state)
+        if states := [it for it in self._pending_states(level=2) if it not in exported_whole]:
             documents.update(publisher)
         for state in states:
-            self._export(state, level=2)
+            self._export(state, levels=[2])
         self._remove_orphans()
         # An export meets its territory's request. Where none has, the objects are deleted.
         for territory in requested:
@@ -164,13 +170,26 @@ class _DownloadsRun:
                 audit.record_damage(session, audit.survey(session, among, deep=self.is_forced))
                 audit.record_as_pending(session, among)
 
-    def _export(self, state: str | None, level: int) -> None:
-        """Applies the plan of a state's municipalities, or of its own files."""
+    def _is_due_whole(self, state: str | None) -> bool:
+        """Says whether so much of a state is pending that its own files share one read with it.
+
+        They then come straight after its municipalities', and not after those of every state.
+        """
         session = self.session
-        with _failing_alone(self.report, state), session.lock(lock_name(state, level)):
+        in_state = [t for t in self._in_scope() if t.state == state and t.is_real]
+        levels = [t.level for t in in_state if pending.is_pending(session, t)]
+        is_most = levels.count(3) >= max(MANY_MUNICIPALITIES, len(in_state) // 2)
+        return is_most and 2 in levels and not session.is_locked(lock_name(state, 2))
+
+    def _export(self, state: str | None, levels: list[int]) -> None:
+        """Applies the plan of a state's municipalities, of its own files, or of both in turn."""
+        session = self.session
+        with _failing_alone(self.report, state), ExitStack() as stack:
+            locks = {level: stack.enter_context(ExitStack()) for level in sorted(levels)}
+            for level, lock in locks.items():
+                lock.enter_context(session.lock(lock_name(state, level)))
             started = time.monotonic()
-            in_state = [t for t in pending.all_territories(session) if t.state == state]
-            due = [t for t in in_state if t.level == level and pending.is_pending(session, t)]
+            due = self._pending_among(self._territories_of(state), levels)
             if not due:
                 return
             if not self._is_audited:
@@ -178,23 +197,35 @@ class _DownloadsRun:
             territories.make_pending(session.dsp, due)
             # That has raised their versions, so they are read again. It comes before the snapshot,
             # so a later change leaves its territory pending.
-            in_state = [t for t in pending.all_territories(session) if t.state == state]
-            due = [t for t in in_state if t.level == level and pending.is_pending(session, t)]
+            in_state = self._territories_of(state)
+            due = self._pending_among(in_state, levels)
             # A state need not read again the rows of a municipality that is still at this version.
-            level_3_versions = {}
-            if level == 2 and not self.is_forced:
-                level_3_versions = {t.id: t.version for t in in_state if t.level == 3}
-            with session.snapshot() as snapshot:
-                if state in states_being_migrated(snapshot.connection):
-                    self._note_skipped(state)
-                    return
-                StateExport(
-                    self.publisher, snapshot, due, level_3_versions, self.confirm_deletes
-                ).run()
-            if state and level == 2:
+            versions = {}
+            if levels == [2] and not self.is_forced:
+                versions = {t.id: t.version for t in in_state if t.level == 3}
+            snapshot = stack.enter_context(session.snapshot())
+            if state in states_being_migrated(snapshot.connection):
+                self._note_skipped(state)
+                return
+            export = StateExport(self.publisher, snapshot, due, versions, self.confirm_deletes)
+            stack.enter_context(export.reading())
+            if 3 in levels:
+                export.run(level=3)
+                locks[3].close()
+                started = time.monotonic()
+            if 2 in levels:
+                export.run(level=2)
+            if state and 2 in levels:
                 territories.save_state_build(session.dsp, state, time.monotonic() - started)
         if state and state not in self.report.states:
             self.report.states.append(state)
+
+    def _territories_of(self, state: str | None) -> list[Territory]:
+        return [t for t in pending.all_territories(self.session) if t.state == state]
+
+    def _pending_among(self, among: list[Territory], levels: list[int]) -> list[Territory]:
+        due = [territory for territory in among if pending.is_pending(self.session, territory)]
+        return [territory for level in levels for territory in due if territory.level == level]
 
     def _note_skipped(self, state: str | None) -> None:
         self.report.skipped.append(state)

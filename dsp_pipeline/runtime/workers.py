@@ -1,7 +1,7 @@
 """Shares work among threads that each hold their own connections."""
 
 import threading
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, ExitStack
 from itertools import chain, islice
@@ -58,12 +58,3 @@ def share_out(
         # The later ones may only be its consequences.
         raise failures[0]
     return results
-
-
-def one_ahead(items: Iterator[T]) -> Generator[T, None, None]:
-    """Yields the items while another thread makes the next one. An item that is None ends it."""
-    with ThreadPoolExecutor(1) as pool:
-        following = pool.submit(next, items, None)
-        while (item := following.result()) is not None:
-            following = pool.submit(next, items, None)
-            yield item

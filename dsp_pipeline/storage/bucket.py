@@ -24,8 +24,8 @@ from dsp_pipeline.errors import ConfigError, ServiceError
 
 STORAGE_ERRORS = (BotoCoreError, ClientError)
 UPLOADS_AT_ONCE = 4
-#: A file of this size or more is sent in parts.
-MULTIPART_BYTES = 32 << 20
+#: A file of this size or more is sent in parts. A smaller one is held in memory while it is sent.
+MULTIPART_BYTES = 8 << 20
 #: Each part that is being sent is held in memory. S3 takes none under 5 MiB.
 PART_BYTES = 5 << 20
 _SMALL_BYTES = 1 << 20
@@ -69,11 +69,11 @@ def _revealed(secret: SecretStr | None) -> str | None:
     return secret.get_secret_value() if secret else None
 
 
-def _send_small_body_at_once(request: Any, **_: object) -> None:
-    """Saves a small upload the round trip in which boto3 asks the store's leave to send it."""
-    if request.data.seek(0, os.SEEK_END) < _SMALL_BYTES:
+def _send_body_at_once(request: Any, **_: object) -> None:
+    """Has a body sent in one piece, and a small one without first asking the store's leave."""
+    request.data = request.data.getvalue()
+    if len(request.data) < _SMALL_BYTES:
         del request.headers["Expect"]
-    request.data.seek(0)
 
 
 class Bucket:
@@ -94,6 +94,7 @@ class Bucket:
                     # The signature covers Content-MD5, so the body need not be hashed for it again.
                     "payload_signing_enabled": False,
                 },
+                parameter_validation=False,
                 retries={"mode": "standard", "total_max_attempts": 4},
                 connect_timeout=min(10, timeout_seconds),
                 read_timeout=timeout_seconds,
@@ -104,7 +105,8 @@ class Bucket:
                 response_checksum_validation="when_required",
             ),
         )
-        self._client.meta.events.register("before-sign.s3.PutObject", _send_small_body_at_once)
+        for operation in "PutObject", "UploadPart":
+            self._client.meta.events.register(f"before-sign.s3.{operation}", _send_body_at_once)
 
     def require(self) -> None:
         try:
@@ -227,15 +229,14 @@ class Bucket:
         is_damaged = False
         for _ in range(_ATTEMPTS):
             try:
-                answer, etag = send(path, target, described)
+                answer, is_intact = send(path, target, described)
             except ClientError as error:
                 if error.response["Error"].get("Code") not in _DAMAGED:
                     raise
                 continue
             stored = Stored(size, answer["ETag"].strip('"'))
             # A store may ignore the checksum, and its ETag need not be one. Then we read back.
-            is_proved = stored.etag == etag or "ServerSideEncryption" in answer
-            if is_proved or self.sha256(key) == sha256_of(path):
+            if is_intact or "ServerSideEncryption" in answer or self.sha256(key) == sha256_of(path):
                 return stored
             is_damaged = True
         if is_damaged:
@@ -246,17 +247,16 @@ class Bucket:
             "Check the store and any proxy in front of it."
         )
 
-    def _send_whole(self, path: Path, target: Any, described: Any) -> tuple[Any, str]:
-        """Sends a file in one request, and returns the answer and the ETag that S3 gives it."""
-        with path.open("rb") as body:
-            md5 = hashlib.file_digest(body, _md5).digest()
-            body.seek(0)
-            answer = self._client.put_object(
-                Body=body, ContentMD5=b64encode(md5).decode(), **target, **described
-            )
-        return answer, md5.hex()
+    def _send_whole(self, path: Path, target: Any, described: Any) -> tuple[Any, bool]:
+        """Returns the store's answer, and whether that shows that it has the same bytes."""
+        body = path.read_bytes()
+        md5 = _md5(body).digest()
+        answer = self._client.put_object(
+            Body=body, ContentMD5=b64encode(md5).decode(), **target, **described
+        )
+        return answer, answer["ETag"].strip('"') == md5.hex()
 
-    def _send_in_parts(self, path: Path, target: Any, described: Any) -> tuple[Any, str]:
+    def _send_in_parts(self, path: Path, target: Any, described: Any) -> tuple[Any, bool]:
         """Sends a file in parts, each with the Content-MD5 that boto3's own transfers leave out."""
         self._abort_uploads(target["Key"])
         size = path.stat().st_size
@@ -264,7 +264,7 @@ class Bucket:
         begun = self._client.create_multipart_upload(**target, **described)
         upload = {**target, "UploadId": begun["UploadId"]}
 
-        def send_part(start: int) -> tuple[Any, bytes]:
+        def send_part(start: int) -> tuple[Any, bool]:
             number = start // part_bytes + 1
             with path.open("rb") as file:
                 body = os.pread(file.fileno(), part_bytes, start)
@@ -272,11 +272,14 @@ class Bucket:
             answer = self._client.upload_part(
                 Body=body, PartNumber=number, ContentMD5=b64encode(md5).decode(), **upload
             )
-            return {"PartNumber": number, "ETag": answer["ETag"]}, md5
+            etag = answer["ETag"]
+            return {"PartNumber": number, "ETag": etag}, etag.strip('"') == md5.hex()
 
         try:
             with ThreadPoolExecutor(_PARTS_AT_ONCE) as pool:
-                parts, md5s = zip(*pool.map(send_part, range(0, size, part_bytes)), strict=True)
+                parts, are_intact = zip(
+                    *pool.map(send_part, range(0, size, part_bytes)), strict=True
+                )
             answer = self._client.complete_multipart_upload(
                 MultipartUpload={"Parts": parts}, **upload
             )
@@ -284,7 +287,9 @@ class Bucket:
             with suppress(*STORAGE_ERRORS):
                 self._client.abort_multipart_upload(**upload)
             raise
-        return answer, f"{_md5(b''.join(md5s)).hexdigest()}-{len(parts)}"
+        # Stores differ in how they make the whole object's ETag, so its size is checked instead.
+        stored = self.head(target["Key"])
+        return answer, all(are_intact) and stored is not None and stored.bytes == size
 
     def unfinished_uploads(self, key: str) -> Iterator[str]:
         """Lists the multipart uploads that have not ended.

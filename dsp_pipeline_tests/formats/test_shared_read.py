@@ -1,4 +1,4 @@
-"""A small extract is read once, and its files hold what streaming each format gives."""
+"""Rows that are read once for all formats give the same files as a read for each."""
 
 import sqlite3
 from contextlib import closing
@@ -9,8 +9,8 @@ from psycopg.sql import SQL
 
 from dsp_pipeline.db.snapshot import Snapshot, open_snapshot
 from dsp_pipeline.errors import ServiceError
-from dsp_pipeline.formats import shared_read
 from dsp_pipeline.portal.databases import Databases
+from dsp_pipeline.publishing import steps
 from dsp_pipeline_tests.waiting import wait_for
 
 SHARING = ["csv", "gpkg", "geojson", "parquet"]
@@ -40,21 +40,16 @@ def contents(sample):
     return stored, files, [sample.entry(format)["notes"] for format in SHARING]
 
 
-@pytest.mark.parametrize("limit", ["MAX_ROWS", "MAX_BYTES"])
-@pytest.mark.slow_after_first
-def test_one_read_gives_the_same_files_as_one_for_each_format(awkward, limit):
-    with patch.object(Snapshot, "arrow", autospec=True, side_effect=Snapshot.arrow) as reads:
-        awkward.publish(SHARING)
-    # One for the municipality, and one for its state.
-    assert reads.call_count == 2
-    shared = contents(awkward)
-    assert len(shared[0][0]) == 5 and shared[2][1] == ["n: rounded to the nearest double (1 row)"]
-
+def test_one_read_gives_the_same_files_as_one_for_each_format(awkward):
+    awkward.publish(SHARING)
+    apart = contents(awkward)
+    assert len(apart[0][0]) == 5 and apart[2][1] == ["n: rounded to the nearest double (1 row)"]
     awkward.world.dsp.execute("DELETE FROM dsp_pipeline.ledger WHERE output = 'downloads'")
-    with patch.object(shared_read, limit, 1):
+
+    with patch.object(steps, "MANY_MUNICIPALITIES", 1), patch.object(Snapshot, "arrow", None):
         awkward.publish(SHARING)
 
-    assert contents(awkward) == shared
+    assert contents(awkward) == apart
 
 
 def test_value_that_one_format_fails_on_costs_no_other_its_file(sample):

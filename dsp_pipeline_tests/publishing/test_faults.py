@@ -174,7 +174,7 @@ def test_retries_are_bounded_and_send_no_checksum_that_old_stores_would_keep(
 def test_object_of_the_wrong_size_is_never_left_to_be_served(migrated):
     def framed(operation, parameters):
         if operation == "PutObject" and parameters["Key"] == STATE:
-            parameters["Body"] = parameters["Body"].read() + b"0\r\nx-amz-checksum"
+            parameters["Body"] += b"0\r\nx-amz-checksum"
             del parameters["ContentMD5"]
 
     with (

@@ -96,7 +96,7 @@ def test_municipality_is_published_while_its_state_is_being_built(migrated):
         migrated.export("A", only_pending=True, municipalities_only=True)
         assert owners(migrated, TOWN) == ["second"]
 
-    with before(StateExport, "run", meanwhile, when=lambda it: it._due[0].id == "A"):
+    with before(StateExport, "run", meanwhile, when=lambda _, level: level == 2):
         migrated.export()
 
     assert (owners(migrated, STATE), migrated.flagged()) == (["first", "first"], {"A"})

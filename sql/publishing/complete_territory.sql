@@ -1,5 +1,8 @@
 -- Records a complete export, and clears the flag if nobody has written the row meanwhile.
 -- table; level; id; version; signature; takedown: the request that stood before the export began.
+-- If a crash loses this, the territory is only looked at again, so the commit need not wait.
+SET LOCAL synchronous_commit = off;
+
 INSERT INTO dsp_pipeline.published_territory (level, id, signature)
 VALUES ({level}, {id}, {signature})
 ON CONFLICT (level, id) DO UPDATE SET signature = excluded.signature, published_at = now();

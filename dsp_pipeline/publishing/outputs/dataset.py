@@ -62,8 +62,7 @@ class NationalDataset(RowOutput):
     def _write(
         self, table: ThemeTable, by_level_3: Mapping[str, Contents], path: Path
     ) -> WrittenObject:
-        # A savepoint, so that a failed query leaves the snapshot usable for the next file.
-        with self.rows.geo.transaction():
+        with self.rows.snapshot.recovering():
             return WrittenObject(write_dataset(self.rows.snapshot, table, by_level_3, path))
 
 

@@ -101,8 +101,7 @@ class Downloads(RowOutput):
         self, territory: Territory, table: ThemeTable, format: str, path: Path
     ) -> WrittenObject:
         contents = self.rows.contents(territory, table)
-        # A savepoint, so that a failed query leaves the snapshot usable for the next file.
-        with self.rows.geo.transaction():
+        with self.rows.snapshot.recovering():
             written = FORMATS[format].write(self.rows.extract(territory, table, format), path)
             crs, extent = self._crs_and_extent(table, format, contents)
         FORMATS[format].check(path, contents.rows_in(FORMATS[format]))

@@ -85,8 +85,7 @@ class Maps(RowOutput):
             yield from map(as_stored, entries.values())
             return
         geo = self.rows.geo
-        # A savepoint, so that a failed query leaves the snapshot usable.
-        with geo.transaction():
+        with self.rows.snapshot.recovering():
             for part, script in map_scripts.property_scripts(
                 geo, table, territory.id, contents.rows, hidden, has_border
             ):

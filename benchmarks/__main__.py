@@ -1,37 +1,54 @@
 """Runs the pipeline and its peers on a generated registry, and prints the ratios."""
 
 import argparse
+from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks import (
     catalogue,
     changes,
+    everything,
     files,
     freshness,
     imports,
     inference,
     migration,
+    publication,
     report,
     statistics,
 )
 from benchmarks.bench import Results, open_bench
 from dsp_pipeline.embedded.registry import Size
 
-_PARTS = ("migration", "formats", "job", "municipality", "state", "exporter")
 _STATES, _MUNICIPALITIES = 27, 5570
 
 
-def _registry(results: Results, rows: int, repeats: int, parts: set[str], at: str) -> None:
-    with open_bench(Size(_STATES, _MUNICIPALITIES, rows), storage="job" in parts) as bench:
-        migration.create_tables(bench)
-        if parts & {"migration", "job"}:
+def _country(properties: int, layers: bool = True) -> Size:
+    """Has about 180 properties in each municipality, until it has as many of those as Brazil."""
+    municipalities = min(_MUNICIPALITIES, _MUNICIPALITIES * properties // 1_000_000)
+    return Size(_STATES, max(_STATES, municipalities), properties, layers=layers)
+
+
+@dataclass
+class Parts:
+    """Each public method is a part that `--only` can name."""
+
+    results: Results
+    properties: int
+    repeats: int
+
+    @property
+    def _sizes(self) -> dict[str, int]:
+        return {"tenth": self.properties // 10, "full": self.properties}
+
+    def job(self) -> None:
+        """Migrates, writes large files, publishes, and follows changes, beside the scripts."""
+        results, repeats = self.results, self.repeats
+        with open_bench(_country(self.properties), storage=True) as bench:
+            migration.create_tables(bench)
             for _ in range(repeats):
-                migration.run_round(bench, results, at, with_peers=at == "full")
-        else:
-            bench.dsp("run", "migration", EXECUTION_JOBS_KPI_JOB="false")
-        for _ in range(repeats if "formats" in parts else 0):
-            files.large_files(bench, results, rows)
-        if "job" in parts:
+                migration.run_round(bench, results)
+                files.large_files(bench, results, self.properties)
             results.add("downloads", bench.dsp("run", "downloads"))
             freshness.idle_downloads_ticks(bench, results)
             freshness.under_the_daemon(bench, results, repeats)
@@ -39,67 +56,77 @@ def _registry(results: Results, rows: int, repeats: int, parts: set[str], at: st
             bench.dsp("run", "downloads")
             files.whole_job(bench, results)
 
+    def publication(self) -> None:
+        towns = _country(self.properties).municipalities
+        for _ in range(self.repeats):
+            publication.run_round(Size(2, towns, self.properties, layers=False), self.results)
+
+    def catalogue(self) -> None:
+        size = _country(self.properties)
+        for _ in range(self.repeats):
+            catalogue.whole_job(size, self.results, "job without catalogue", is_on=False)
+            catalogue.whole_job(size, self.results, "job with catalogue", is_on=True)
+
+    def statistics(self) -> None:
+        # Each municipality has as many properties as the average one in Brazil.
+        towns = max(_STATES, self.properties // 1400)
+        with open_bench(Size(_STATES, towns, self.properties, layers=False)) as bench:
+            statistics.run_round(bench, self.results)
+
+    def crowds(self) -> None:
+        with open_bench(Size(1, 1, 10_000, layers=False)) as bench:
+            statistics.giant(bench, self.results, max(self.repeats, 5))
+        with open_bench(Size(1, 1, 2000, layers=False)) as bench:
+            statistics.piles(bench, self.results)
+
+    def commands(self) -> None:
+        with open_bench(Size(2, 8, 1300), storage=True) as bench:
+            freshness.reports(bench, self.results, max(self.repeats, 3))
+
+    def everything(self) -> None:
+        for at, rows in self._sizes.items():
+            everything.whole_job(_country(rows, layers=False), self.results, f"everything {at}")
+
+    def imports(self) -> None:
+        with open_bench(Size(_STATES, _STATES, self.properties, layers=False)) as bench:
+            imports.run_rounds(bench, self.results, self.properties, self.repeats)
+
+    def exporter(self) -> None:
+        with open_bench(Size(1, 1, 0)) as bench:
+            for at, rows in self._sizes.items():
+                inference.generate(bench, rows)
+                for _ in range(self.repeats):
+                    inference.run_round(bench, self.results, at, with_peer=at == "full")
+
+    def state(self) -> None:
+        for at, rows in self._sizes.items():
+            with open_bench(Size(1, 20, rows, layers=False), storage=True) as bench:
+                files.large_state(bench, self.results, rows, at)
+
+    def municipality(self) -> None:
+        rows = self.properties // 4 * 101 // 100
+        with open_bench(Size(2, -(-rows // 200), rows, layers=False), storage=True) as bench:
+            freshness.one_municipality(bench, self.results, self.repeats)
+
+    def changes(self) -> None:
+        with open_bench(_country(self.properties, layers=False), storage=True) as bench:
+            changes.change_files(bench, self.results)
+
 
 def main() -> None:
+    names = [name for name in vars(Parts) if not name.startswith("_")]
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     parser.add_argument("--properties", type=int, default=1_000_000)
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument(
-        "--only",
-        nargs="*",
-        choices=[*_PARTS, "national", "changes", "statistics", "catalogue", "import"],
-        default=_PARTS,
-        help="national is one migration with no layers and no peer; with no part, only report",
+        "--only", nargs="*", choices=names, default=names, help="with no part, it only reports"
     )
     parser.add_argument("--results", type=Path, default=Path("benchmark-results.json"))
-    parser.add_argument("--chart", type=Path, help="an SVG file to write")
-    parser.add_argument("--baseline", type=Path, help="for changes: an earlier checkout")
     options = parser.parse_args()
-    results, parts = Results(options.results), set(options.only)
-    sizes = {"tenth": options.properties // 10, "full": options.properties}
-    if "exporter" in parts:
-        with open_bench(Size(1, 1, 0)) as bench:
-            for at, rows in sizes.items():
-                inference.generate(bench, rows)
-                for _ in range(options.repeats):
-                    inference.run_round(bench, results, at, with_peer=at == "full")
-    for at, rows in sizes.items() if "state" in parts else ():
-        with open_bench(Size(1, 20, rows, layers=False), storage=True) as bench:
-            files.large_state(bench, results, rows, at)
-    if "municipality" in parts:
-        rows = sizes["full"] // 4 * 101 // 100
-        with open_bench(Size(2, -(-rows // 200), rows, layers=False), storage=True) as bench:
-            freshness.one_municipality(bench, results, options.repeats)
-    if "migration" in parts:
-        _registry(results, sizes["tenth"], options.repeats, {"migration"}, "tenth")
-    if parts & {"migration", "formats", "job"}:
-        _registry(results, sizes["full"], options.repeats, parts, "full")
-    if "national" in parts:
-        size = Size(_STATES, _MUNICIPALITIES, sizes["full"], layers=False)
-        with open_bench(size, wal="4GB") as bench:
-            migration.national(bench, results)
-    if "changes" in parts:
-        size = Size(_STATES, _MUNICIPALITIES, sizes["full"], layers=False)
-        with open_bench(size, storage=True) as bench:
-            changes.versions(bench, results, options.repeats, options.baseline)
-            changes.change_files(bench, results)
-    for at, rows in sizes.items() if "statistics" in parts else ():
-        # The same number of properties in each municipality at both sizes, and as in the country.
-        with open_bench(Size(_STATES, max(_STATES, rows // 1400), rows, layers=False)) as bench:
-            statistics.run_round(bench, results, at, with_peer=at == "full")
-    if "catalogue" in parts:
-        # As many properties in each municipality as the whole job has at its default size.
-        size = Size(_STATES, _MUNICIPALITIES * sizes["full"] // 1_000_000, sizes["full"])
-        for _ in range(options.repeats):
-            catalogue.whole_job(size, results, "job without catalogue", is_on=False)
-            catalogue.whole_job(size, results, "job with catalogue", is_on=True)
-    if "import" in parts:
-        with open_bench(Size(_STATES, _STATES, sizes["full"], layers=False)) as bench:
-            imports.run_rounds(bench, results, sizes["full"], options.repeats)
-    measured = list(report.rows(results))
-    print(report.table(measured))
-    if options.chart:
-        options.chart.write_text(report.chart(measured), encoding="utf-8")
+    parts = Parts(Results(options.results), options.properties, options.repeats)
+    for name in options.only:
+        getattr(parts, name)()
+    print(report.table(list(report.rows(parts.results))))
 
 
 if __name__ == "__main__":

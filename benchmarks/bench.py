@@ -14,6 +14,7 @@ from typing import Any
 
 import psycopg
 
+from dsp_pipeline.config.settings import Settings, load_settings
 from dsp_pipeline.embedded import registry
 from dsp_pipeline.embedded.postgres import Postgres
 from dsp_pipeline.embedded.seaweedfs import SeaweedFS
@@ -48,6 +49,9 @@ class Bench:
 
     def dsp(self, *arguments: str, **variables: str) -> "Cost":
         return measure(self.environment | variables, [*DSP, *arguments])
+
+    def settings(self, **variables: str) -> Settings:
+        return load_settings(environment=self.environment | variables)
 
     def settle(self) -> None:
         """So that no run pays for the writes of the one before."""
@@ -138,6 +142,13 @@ class Results:
         print(f"{name:40} {cost.seconds:8.2f} s {cost.peak_mb:5.0f} MB", flush=True)
         pairs = {name: list(map(astuple, runs)) for name, runs in self.costs.items()}
         self._file.write_text(json.dumps(pairs))
+
+    @contextmanager
+    def timing(self, name: str) -> Iterator[None]:
+        """Times work that is done in this process, and so has no start-up."""
+        started = time.perf_counter()
+        yield
+        self.add(name, Cost(time.perf_counter() - started))
 
     def wants(self, name: str) -> bool:
         """A peer that takes over two minutes is run once."""

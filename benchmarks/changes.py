@@ -1,11 +1,10 @@
-"""What old versions and change files cost, against a checkout of code that has neither."""
+"""What change files cost."""
 
 import time
-from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-from benchmarks.bench import DSP, Bench, Cost, Results, measure, require
+from benchmarks.bench import Bench, Cost, Results
 from dsp_pipeline.config.settings import load_settings
 from dsp_pipeline.publishing.outputs.change_files.numbering import NextSequence
 from dsp_pipeline.publishing.steps import publish_downloads
@@ -22,27 +21,10 @@ def reshape(bench: Bench, one_in: int) -> None:
     )
 
 
-def versions(bench: Bench, results: Results, repeats: int, baseline: Path) -> None:
-    """The two take turns, and ours is last."""
-    sides = {"baseline": {"PYTHONPATH": str(baseline), "PYTHONSAFEPATH": "1"}, "ours": {}}
-    for _ in range(repeats):
-        for side, variables in sides.items():
-            for name in "TARGET", "GEO_TARGET":
-                bench.query(name, "DROP SCHEMA IF EXISTS dsp, dsp_pipeline, data_migration CASCADE")
-            bench.settle()
-            run = bench.environment | _NO_KPIS | variables, [*DSP, "run", "migration"]
-            results.add(f"versions, load, {side}", measure(*run))
-            for _ in range(3):
-                bench.settle()
-                reshape(bench, 1000)
-                results.add(f"versions, change, {side}", measure(*run))
-    [(kept,)] = bench.query("GEO_TARGET", "SELECT count(*) FROM dsp_pipeline.version")
-    require(kept, "no version was kept")
-
-
 def change_files(bench: Bench, results: Results) -> None:
     """Times only the finding and writing of the changes, within whole downloads runs."""
     bench.environment["PIPELINE_CHANGE_FILES"] = "true"
+    bench.dsp("run", "migration", **_NO_KPIS)
     results.add("change files, first publication", bench.dsp("run", "downloads"))
     settings, advance = load_settings(environment=bench.environment), NextSequence.advance
     seconds: list[float] = []

@@ -4,12 +4,10 @@ import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks.bench import Bench, Cost, Results, require
-from dsp_pipeline.config.settings import Settings, load_settings
+from benchmarks.bench import Bench, Results, require
 from dsp_pipeline.migration import steps
 from dsp_pipeline.migration.targets.cycle import open_cycle
 from dsp_pipeline.publishing.due import find_due
@@ -28,17 +26,6 @@ _EDIT = "UPDATE registry.imovel SET nom_imovel = md5(random()::text){1} WHERE co
 _STAMP = ", dt_atualizacao = now()"
 
 
-@contextmanager
-def _timing(results: Results, name: str) -> Iterator[None]:
-    started = time.perf_counter()
-    yield
-    results.add(name, Cost(time.perf_counter() - started))
-
-
-def _settings(bench: Bench) -> Settings:
-    return load_settings(environment=bench.environment)
-
-
 def _some_properties(bench: Bench, count: int) -> str:
     query = f"SELECT cod_imovel FROM registry.imovel ORDER BY random() LIMIT {count}"
     return ", ".join(f"'{id}'" for (id,) in bench.query("SOURCE", query))
@@ -48,11 +35,20 @@ def idle_downloads_ticks(bench: Bench, results: Results) -> None:
     """What the sensor `downloads_pending` does, less Dagster's own bookkeeping."""
     for turn in range(0, 100, 11):
         with (
-            _timing(results, "downloads tick"),
-            open_session(_settings(bench), Progress(), writing=False) as session,
+            results.timing("downloads tick"),
+            open_session(bench.settings(), Progress(), writing=False) as session,
         ):
             due = find_due(session, turn)
         require(not (due.states or due.municipalities or due.elsewhere), "the bucket is not idle")
+
+
+def reports(bench: Bench, results: Results, repeats: int) -> None:
+    """Times whole commands that have next to nothing to do."""
+    statistics = {"PIPELINE_STATISTICS": "true"}
+    bench.dsp("run", **statistics)
+    for _ in range(repeats):
+        for command in "status", "stats", "run":
+            results.add(f"dsp {command}", bench.dsp(command, **statistics))
 
 
 def scan_and_reconcile(bench: Bench, results: Results, repeats: int) -> None:
@@ -61,8 +57,8 @@ def scan_and_reconcile(bench: Bench, results: Results, repeats: int) -> None:
     def find(name: str, step: Callable[..., object], expected: Callable[..., bool]) -> None:
         bench.query("SOURCE", _DELETE.format(_some_properties(bench, 10)))
         bench.query("SOURCE", _EDIT.format(_some_properties(bench, 10), ""))
-        with open_cycle(_settings(bench), Progress()) as cycle:
-            with _timing(results, name):
+        with open_cycle(bench.settings(), Progress()) as cycle:
+            with results.timing(name):
                 found = step(cycle, steps.RunOptions())
             require(expected(found), f"{name} gave {found}")
             steps.measure(cycle, steps.RunOptions())
@@ -75,7 +71,7 @@ def scan_and_reconcile(bench: Bench, results: Results, repeats: int) -> None:
 
 def under_the_daemon(bench: Bench, results: Results, repeats: int) -> None:
     """From a commit at the source to the new file in the bucket, with the default settings."""
-    storage, home = _settings(bench).dsp.object_storage, bench.folder / "dagster"
+    storage, home = bench.settings().dsp.object_storage, bench.folder / "dagster"
     assert storage
     bucket = Bucket(storage)
     home.mkdir()
@@ -95,7 +91,7 @@ def under_the_daemon(bench: Bench, results: Results, repeats: int) -> None:
                 key = _key_of_file_with(bench, id)
                 before = bucket.head(key)
                 bench.query("SOURCE", changes[name].format(id, _STAMP * (name == "edit")))
-                with _timing(results, f"latency of {name}"):
+                with results.timing(f"latency of {name}"):
                     deadline = time.monotonic() + 600
                     while bucket.head(key) == before:
                         require(time.monotonic() < deadline, f"the {name} never arrived")
@@ -137,13 +133,13 @@ def one_municipality(bench: Bench, results: Results, repeats: int) -> None:
         "SELECT cd_uf::text, min(cod_imovel), count(*) FROM registry.imovel "
         "JOIN registry.municipio USING (cd_mun) GROUP BY 1 ORDER BY 3"
     )
-    states, settings = bench.query("SOURCE", sizes), _settings(bench)
+    states, settings = bench.query("SOURCE", sizes), bench.settings()
     print("Properties in the two states:", [rows for *_, rows in states])
     for _ in range(repeats + 2):
         for size, (state, id, _) in zip(("small", "large"), states, strict=True):
             bench.query("SOURCE", _EDIT.format(f"'{id}'", _STAMP))
             bench.dsp("run", "migration", EXECUTION_JOBS_KPI_JOB="false")
-            with _timing(results, f"municipality in a {size} state"):
+            with results.timing(f"municipality in a {size} state"):
                 exported = publish_downloads(
                     settings, Progress(), state, only_pending=True, municipalities_only=True
                 )

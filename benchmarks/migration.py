@@ -52,29 +52,26 @@ def agree(first: list[float], second: list[float]) -> bool:
     return all(math.isclose(*pair, rel_tol=1e-6) for pair in zip(first, second, strict=True))
 
 
-def run_round(bench: Bench, results: Results, at: str, with_peers: bool) -> None:
-    """`at` ends each result's name."""
+def run_round(bench: Bench, results: Results) -> None:
     loaded = []
     for name, peer in ("psql", peers.load_with_psql), ("ogr2ogr", peers.load_with_ogr2ogr):
-        if with_peers:
-            _empty_targets(bench)
-            results.add(f"load, {name} {at}", peer(bench))
-            loaded.append(_checksums(bench))
+        _empty_targets(bench)
+        results.add(f"load, {name}", peer(bench))
+        loaded.append(_checksums(bench))
     _empty_targets(bench)
-    results.add(f"load {at}", bench.dsp("run", "migration", **_PROPERTIES_ONLY))
-    require(not loaded or loaded == [_checksums(bench)] * 2, "the loads")
-    results.add(f"layers {at}", bench.dsp("run", "migration", **_NO_KPIS))
+    results.add("load", bench.dsp("run", "migration", **_PROPERTIES_ONLY))
+    require(loaded == [_checksums(bench)] * 2, "the loads")
+    results.add("layers", bench.dsp("run", "migration", **_NO_KPIS))
     bench.settle()
-    results.add(f"kpis {at}", bench.dsp("run", "migration"))
-    if with_peers:
-        cost, totals = peers.sum_areas(bench)
-        results.add(f"kpis, sum {at}", cost)
-        require(agree(totals, hectares(bench)), "the areas")
-    results.add(f"idle {at}", bench.dsp("run", "migration"))
-    results.add(f"tick {at}", _tick(bench))
+    results.add("kpis", bench.dsp("run", "migration"))
+    cost, totals = peers.sum_areas(bench)
+    results.add("kpis, sum", cost)
+    require(agree(totals, hectares(bench)), "the areas")
+    results.add("idle", bench.dsp("run", "migration"))
+    results.add("tick", _tick(bench))
     _change_one_in_a_thousand(bench)
-    results.add(f"change {at}", bench.dsp("run", "migration"))
-    results.add(f"verify {at}", bench.dsp("verify", "--rows-only"))
+    results.add("change", bench.dsp("run", "migration"))
+    results.add("verify", bench.dsp("verify", "--rows-only"))
 
 
 def _tick(bench: Bench) -> Cost:
@@ -96,20 +93,3 @@ def _change_one_in_a_thousand(bench: Bench) -> None:
             f"+ interval '1 second' * (3600 + abs(hashtext({key}::text)) / 1000 % 86400) "
             f"WHERE hashtext({key}::text) % 1000 = 0",
         )
-
-
-def national(bench: Bench, results: Results) -> None:
-    results.add("national", bench.dsp("run", "migration"))
-    results.add("national, idle", bench.dsp("run", "migration"))
-    results.add("national, tick", _tick(bench))
-    for name in bench.servers:
-        size = "SELECT pg_size_pretty(pg_database_size(current_database())), "
-        size += "(SELECT pg_size_pretty(sum(size)) FROM pg_ls_waldir())"
-        print(f"{name}: {bench.query(name, size)[0]} of data and of WAL")
-    count = "SELECT count(*) FROM {}"
-    counts = [
-        bench.query("SOURCE", count.format("registry.imovel")),
-        bench.query("GEO_TARGET", count.format("dsp.area_of_interest")),
-        bench.query("TARGET", count.format("dsp.area_of_interest WHERE area > 0")),
-    ]
-    require(counts[0] == counts[1] == counts[2], f"the row counts, {counts}")

@@ -1,4 +1,4 @@
-"""The table and the chart of docs/performance.md."""
+"""The table of docs/performance.md."""
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -29,116 +29,119 @@ class Row:
 
 
 def rows(results: Results) -> Iterator[Row]:
-    """Those for which the parts have been run."""
+    """Yields those for which the parts have been run."""
     s, peak = results.seconds, results.peak_mb
 
-    def net(name: str, at: str = "full") -> float:
-        return s(f"{name} {at}") - s(f"idle {at}")
+    def net(name: str) -> float:
+        return s(name) - s("idle")
 
-    def first(at: str = "full") -> float:
-        return net("load", at) + net("layers", at) + net("kpis", at)
+    def first() -> float:
+        return net("load") + net("layers") + net("kpis")
 
-    def figures(name: str = "statistics", at: str = "full") -> float:
-        return s(f"{name} {at}") - s(f"statistics, idle {at}")
+    def figures(name: str = "statistics") -> float:
+        return s(name) - s("statistics, idle")
 
-    def most(at: str) -> float:
-        return max(peak(f"{name} {at}") for name in ("load", "layers", "kpis", "change", "verify"))
+    def against(work: str, ours: str, peer: str, theirs: str, limit: float) -> Callable[[], Row]:
+        return lambda: Row(work, s(ours), peer, s(theirs), limit, speed=limit < 1)
+
+    def within(work: str, name: str, seconds: float) -> Callable[[], Row]:
+        return lambda: Row(work, s(name), "limit", seconds, 1)
+
+    def memory(work: str, name: str, megabytes: int = 400) -> Callable[[], Row]:
+        return lambda: Row(f"Memory, {work}", peak(name), "limit", megabytes, 1, unit="MB")
+
+    def flat(work: str, name: str) -> Callable[[], Row]:
+        def row() -> Row:
+            ours, tenth = peak(f"{name} full"), peak(f"{name} tenth")
+            return Row(f"Memory, {work}", ours, "a tenth of the rows", tenth, 1.15, unit="MB")
+
+        return row
 
     def file(name: str, format: str, times: float) -> Callable[[], Row]:
         def row() -> Row:
-            ours = s(format) - s(f"{format}, idle")
-            return Row(
-                f"One large {name}", ours, "ogr2ogr", s(f"{format}, ogr2ogr"), 1 / times, True
-            )
+            ours, theirs = s(format) - s(f"{format}, idle"), s(f"{format}, ogr2ogr")
+            return Row(f"One large {name}", ours, "ogr2ogr", theirs, 1 / times, speed=True)
 
         return row
 
     def latency(change: str) -> Callable[[], Row]:
-        work = f"From commit to bucket, {change}"
-        runs = results.costs
-        return lambda: Row(
-            work, max(c.seconds for c in runs[f"latency of {change}"]), "limit", 90, 1
-        )
+        def row() -> Row:
+            longest = max(cost.seconds for cost in results.costs[f"latency of {change}"])
+            return Row(f"From commit to bucket, {change}", longest, "limit", 45, 1)
 
-    script = ("load, ogr2ogr full", "layers, ogr2ogr", "kpis, psql", "downloads, script")
-    whole, tenth = "first load with KPIs", "a tenth of the rows"
+        return row
+
+    def whole_job() -> Row:
+        script = sum(
+            map(s, ("load, ogr2ogr", "layers, ogr2ogr", "kpis, psql", "downloads, script"))
+        )
+        return Row("Whole job", first() + s("downloads"), "ogr2ogr script", script, 1 / 6, True)
+
+    def growth() -> Row:
+        ours, tenth = s("everything full"), s("everything tenth")
+        return Row("Whole job, everything on", ours, "10 × a tenth", 10 * tenth, 1)
+
+    def change_files() -> Row:
+        ours, fewer = s("change files, one row in 1000"), s("change files, one row in 10000")
+        return Row("Change files of 0.1% of rows", ours, "10 × those of 0.01%", 10 * fewer, 1)
+
+    whole = "first load with KPIs"
     makers: list[Callable[[], Row]] = [
-        *map(latency, ("edit", "undated edit", "delete")),
-        lambda: Row(
-            "One municipality in a state of 250,000",
-            s("municipality in a large state"),
-            "in one of 2,500",
-            s("municipality in a small state"),
-            1.5,
+        whole_job,
+        against(
+            "Whole job with the catalogue",
+            "job with catalogue",
+            "without",
+            "job without catalogue",
+            1.25,
         ),
-        lambda: Row(
-            "Scan for 10 deletes and 10 edits",
-            s("scan"),
-            "reconciliation",
-            s("reconciliation"),
-            0.03,
+        growth,
+        against(
+            "First publication", "publication", "DuckDB script", "publication, DuckDB", 1 / 1.25
         ),
-        lambda: Row("Idle tick of `source_changed`", s("tick full"), "limit", 0.5, 1),
-        lambda: Row("Idle tick of `downloads_pending`", s("downloads tick"), "limit", 0.5, 1),
-        lambda: Row("First load", net("load"), "two psql pipes", s("load, psql full"), 1.3),
-        lambda: Row("First load", net("load"), "two ogr2ogr", s(script[0]), 1 / 1.5, True),
-        lambda: Row("First KPI run", net("kpis"), "serial ST_Area", s("kpis, sum full"), 1),
-        lambda: Row("Run after 0.1% change", net("change"), whole, first(), 0.03),
-        lambda: Row("Idle tick of `source_changed`", s("tick full"), tenth, s("tick tenth"), 1),
-        lambda: Row("verify --rows-only", s("verify full"), whole, first(), 0.5),
-        lambda: Row(
-            *("First load, with versions", s("versions, load, ours")),
-            *("without", s("versions, load, baseline"), 1.02),
-        ),
-        lambda: Row(
-            *("Run after 0.1% change, with versions", s("versions, change, ours")),
-            *("without", s("versions, change, baseline"), 1.3),
-        ),
-        lambda: Row(
-            *("Change files of 0.1% of rows", s("change files, one row in 1000")),
-            *("10 × those of 0.01%", 10 * s("change files, one row in 10000"), 1),
-        ),
-        lambda: Row("First statistics", figures(), "serial ST_Union", s("statistics, unions"), 1.5),
-        lambda: Row(
-            "Statistics after 0.1% change", figures("statistics, change"), "first", figures(), 0.03
-        ),
-        lambda: Row("First statistics", figures(), "10 × a tenth", 10 * figures(at="tenth"), 1.2),
-        lambda: Row(
-            *("Memory, statistics", peak("statistics full"), tenth, peak("statistics tenth"), 1.15),
-            unit="MB",
-        ),
-        lambda: Row(
-            *("Whole job with the catalogue", s("job with catalogue")),
-            *("without", s("job without catalogue"), 1.25),
-        ),
-        lambda: Row(
-            "First import of a GeoPackage", s("import"), "ogr2ogr", s("import, ogr2ogr"), 1.5
-        ),
-        lambda: Row("Import of an unchanged file", s("import, unchanged"), "limit", 2, 1),
-        lambda: Row("Memory, import", peak("import"), "limit", 400, 1, unit="MB"),
+        against("First publication", "publication", "uploads alone", "publication, uploads", 1.5),
         file("CSV", "csv", 10),
         file("GeoJSON", "geojson", 8),
         file("GeoPackage", "gpkg", 1.5),
         file("shapefile", "shp", 1.2),
-        lambda: Row(
-            *("Whole job", first() + s("downloads"), "script", sum(map(s, script)), 1 / 6, True)
+        lambda: Row("First load", net("load"), "two psql pipes", s("load, psql"), 1.3),
+        lambda: Row("First load", net("load"), "two ogr2ogr", s("load, ogr2ogr"), 1 / 1.5, True),
+        lambda: Row("First KPI run", net("kpis"), "serial ST_Area", s("kpis, sum"), 1),
+        lambda: Row("Run after 0.1% change", net("change"), whole, first(), 0.03),
+        lambda: Row("`verify --rows-only`", s("verify"), whole, first(), 0.5),
+        lambda: Row("Scan for 20 changes", s("scan"), "reconciliation", s("reconciliation"), 0.03),
+        *map(latency, ("edit", "undated edit", "delete")),
+        within("Idle tick of `source_changed`", "tick", 0.5),
+        within("Idle tick of `downloads_pending`", "downloads tick", 0.5),
+        against(
+            "One municipality in a large state",
+            "municipality in a large state",
+            "in a small one",
+            "municipality in a small state",
+            1.5,
         ),
+        change_files,
+        lambda: Row("First statistics", figures(), "serial ST_Union", s("statistics, unions"), 1.2),
         lambda: Row(
-            "Time of first load with KPIs", first(), "10 × a tenth", 10 * first("tenth"), 1.2
+            "Statistics after 0.1% change", figures("statistics, change"), "first", figures(), 0.03
         ),
-        lambda: Row("Memory, migration", most("full"), tenth, most("tenth"), 1.15, unit="MB"),
-        lambda: Row("Memory, whole downloads", peak("downloads"), "limit", 400, 1, unit="MB"),
-        lambda: Row("Memory, five formats", peak("state full"), "limit", 400, 1, unit="MB"),
-        lambda: Row(
-            *("Memory, five formats", peak("state full"), tenth, peak("state tenth"), 1.15),
-            unit="MB",
+        against("1,000 piled outlines", "pile of 1000", "250", "pile of 250", 5),
+        against(
+            "Edit under a giant outline", "edit under a giant", "elsewhere", "edit elsewhere", 1.5
         ),
-        lambda: Row("Exporter", s("exporter full"), "ogr2ogr", s("exporter, ogr2ogr"), 1 / 5, True),
-        lambda: Row("Memory, exporter", peak("exporter full"), "limit", 200, 1, unit="MB"),
-        lambda: Row(
-            *("Memory, exporter", peak("exporter full"), tenth, peak("exporter tenth"), 1.1),
-            unit="MB",
-        ),
+        against("First import of a GeoPackage", "import", "ogr2ogr", "import, ogr2ogr", 1.5),
+        within("Import of an unchanged file", "import, unchanged", 2),
+        against("Exporter", "exporter full", "ogr2ogr", "exporter, ogr2ogr", 1 / 5),
+        within("`dsp status`", "dsp status", 1),
+        within("`dsp stats`", "dsp stats", 1),
+        memory("downloads", "downloads"),
+        memory("everything on", "everything full"),
+        flat("everything on", "everything"),
+        memory("five formats", "state full"),
+        flat("five formats", "state"),
+        memory("import", "import"),
+        memory("exporter", "exporter full", 200),
+        flat("exporter", "exporter"),
     ]
     for make in makers:
         with suppress(KeyError):
@@ -159,22 +162,3 @@ def table(measured: list[Row]) -> str:
         )
         lines.append(f"| {' | '.join(cells)} |")
     return "\n".join(lines)
-
-
-def chart(measured: list[Row]) -> str:
-    """Our time as a share of ogr2ogr's."""
-    shown, parts = [row for row in measured if row.speed], []
-    for number, row in enumerate(shown):
-        y, width = 40 + 28 * number, 400 * row.ours / row.theirs
-        parts += [
-            f'<text x="170" y="{y + 14}" text-anchor="end">{row.work}</text>',
-            f'<rect x="180" y="{y}" width="400" height="20" fill="#dee2e6"/>',
-            f'<rect x="180" y="{y}" width="{width:.0f}" height="20" fill="#1c7ed6"/>',
-            f'<text x="590" y="{y + 14}">{row.shown(row.ours / row.theirs)}</text>',
-        ]
-    head = (
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="700" height="{50 + 28 * len(shown)}" '
-        'font-family="sans-serif" font-size="13"><rect width="100%" height="100%" fill="white"/>'
-        '<text x="180" y="24">Our time (blue) within that of ogr2ogr (grey)</text>'
-    )
-    return "\n".join([head, *parts, "</svg>\n"])

@@ -4,6 +4,7 @@ import json
 import os
 import shlex
 from contextlib import suppress
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -13,7 +14,8 @@ from dsp_pipeline.cli.exporter import print_report
 from dsp_pipeline.cli.history import print_history
 from dsp_pipeline.cli.options import Port
 from dsp_pipeline.cli.run import run_jobs
-from dsp_pipeline.cli.terminal import Messages, say, working
+from dsp_pipeline.cli.screen import of_properties, print_answer
+from dsp_pipeline.cli.terminal import Messages, print_table, say, working
 
 if TYPE_CHECKING:
     from dsp_pipeline.config.settings import Settings
@@ -64,7 +66,6 @@ def demo(
         environment |= {
             f"PIPELINE_{it}": "true" for it in ("CHANGE_FILES", "STATISTICS", "CATALOGUE")
         }
-        settings = load_settings(environment=environment)
         if ui:
             # So that the UI has the runs that follow.
             prepare_home(folder / "dagster")
@@ -73,14 +74,18 @@ def demo(
         registry.generate(source, size)
         landscape.lay_out(source)
         registry.add_bad_rows(source)
+        environment["DSP_CONFIG"] += f",{registry.add_references(source, folder / 'config')}"
+        settings = load_settings(environment=environment)
         say(
             f"\n1. First load: {size.properties:,} properties in {size.municipalities} "
             "municipalities, and a few bad rows\n",
             "bold",
         )
         run_jobs(settings)
+        edited_since = datetime.now(UTC)
         edits = ", ".join(f"{count} {kind}" for kind, count in registry.edit(source).items())
-        say(f"2. Properties at the source: {edits}. Only those are touched\n", "bold")
+        registry.leave_embargo(source)
+        say(f"2. Properties at the source: {edits}, 1 redrawn. Only those are touched\n", "bold")
         run_jobs(settings)
         _show_history(settings)
         assert settings.dsp.object_storage
@@ -97,6 +102,7 @@ def demo(
         exporter = load_exporter_settings(environment=environment)
         run_inference(exporter, Messages(), "batch-252", [252])
         print_report(exporter, "batch-252")
+        _show_redrawn(settings, edited_since)
         front_page = (output / "index.html").resolve().as_uri()
         say(f"\nTo see the registry's site, open this in a browser: {front_page}", "bold green")
         if ui:
@@ -123,6 +129,19 @@ def _show_history(settings: "Settings") -> None:
         say(f"Old versions are kept. `dsp history {id}` shows:")
         print_history([], edits_of(settings, geo, id), settings.kpis.area_unit_of_measurement)
     say("")
+
+
+def _show_redrawn(settings: "Settings", since: datetime) -> None:
+    from dsp_pipeline.screening import answers, redrawn
+
+    say("\n4. Screening: who redrew their way out of an embargo or a protected area?\n", "bold")
+    with answers.open_screening(settings) as geo:
+        edits = list(redrawn.redrawn(settings, geo, since))
+        say(f"`dsp screen --redrawn --since {since:%Y-%m-%d}` shows:")
+        print_table(redrawn.COLUMNS, (list(edit.values()) for edit in edits))
+        say(f"\n`dsp screen {edits[0]['id']}` shows it as it is now:")
+        answer = of_properties(settings, geo, [edits[0]["id"]])
+        print_answer(settings, geo, answer, as_csv=False, as_json=False)
 
 
 def _show_change_files(bucket: Path) -> None:

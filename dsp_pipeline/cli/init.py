@@ -66,7 +66,9 @@ def init(
     rows = [(f"level {level}", levels[3 - level]) for level in (1, 2, 3)]
     rows.append(("properties", roles.properties.written))
     rows += [(f"layer {name}", table.written) for name, table in draft.layers.items()]
-    rows += [("not used", table.written) for table in roles.unused]
+    for table in roles.unused:
+        is_offered = table.polygons and table.keys
+        rows.append(("not used; may be a reference" if is_offered else "not used", table.written))
     print_table(("role", "table"), rows)
     say(
         f"Wrote {settings_file} and {themes_file}. Read each GUESS, above all which columns become "

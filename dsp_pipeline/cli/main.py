@@ -16,6 +16,7 @@ from dsp_pipeline.cli.init import init
 from dsp_pipeline.cli.overlaps import overlaps
 from dsp_pipeline.cli.rejects import rejects
 from dsp_pipeline.cli.run import run
+from dsp_pipeline.cli.screen import screen
 from dsp_pipeline.cli.serve import serve
 from dsp_pipeline.cli.stats import stats
 from dsp_pipeline.cli.status import status
@@ -46,6 +47,7 @@ _COMMANDS = (
     export,
     stats,
     overlaps,
+    screen,
     withdraw,
 )
 for command in _COMMANDS:

@@ -1,7 +1,5 @@
 """`dsp rejects`."""
 
-import csv
-import sys
 from typing import Annotated, Any
 
 import typer
@@ -10,7 +8,6 @@ from dsp_pipeline.cli import terminal
 from dsp_pipeline.cli.options import Config, Json, require_one_format
 from dsp_pipeline.cli.terminal import ROWS_ON_SCREEN, print_table, say
 from dsp_pipeline.errors import ConfigError
-from dsp_pipeline.runtime.spreadsheets import inert
 
 _REJECT_FIELDS = ("table", "id", "status", "reason", "detail", "since")
 
@@ -35,15 +32,14 @@ def rejects(
     require_one_format(as_csv, as_json)
     settings = load_settings(config)
     known = [*ON_BOTH_TARGETS, *(layer.table for layer in settings.batch.layers)]
+    known += [reference.table for reference in settings.pipeline.references]
     if table and table not in known:
         raise ConfigError(f"--table: there is no table {table!r}. Use one of: {', '.join(known)}.")
     with terminal.working(), migrated_geo_target(Databases(settings)) as geo:
         limit = None if as_csv or as_json or ids else ROWS_ON_SCREEN
         rows = listing(geo, table, ids or [], reason, limit)
         if as_csv:
-            writer = csv.writer(sys.stdout)
-            writer.writerow(_REJECT_FIELDS)
-            writer.writerows(map(inert, row.values()) for row in rows)
+            terminal.print_csv(_REJECT_FIELDS, (row.values() for row in rows))
         elif as_json:
             terminal.print_json_list(rows)
         elif ids:

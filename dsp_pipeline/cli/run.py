@@ -250,7 +250,7 @@ def _summarise(results: dict[str, object], unit: str) -> None:
                     say(f"Copied {counted(undated_rows, 'row')} that had changed with no new date.")
             case PublishedLayers(new, old, same):
                 say(f"Layers: {len(new)} created, {len(old)} refreshed, {len(same)} unchanged.")
-            case Computed(properties, mended, uploaded, by_state):
+            case Computed(properties, mended, uploaded, by_state, _, screening):
                 country = by_state[None]
                 computed = f"Computed {counted(properties, 'property', 'properties')}"
                 if mended:
@@ -260,6 +260,11 @@ def _summarise(results: dict[str, object], unit: str) -> None:
                     f"The properties sum to {country['summed_area']:,.0f} {unit}, and cover "
                     f"{country['net_area']:,.0f} {unit}. `dsp stats` has the details."
                 )
+                if screened := screening.get(None):
+                    rows = (
+                        [name, it["properties"], it["unknown"]] for name, it in screened.items()
+                    )
+                    print_table(("reference or rule", "properties", "unknown"), rows)
             case ReaderResult():
                 say(result.summary())
     say("")

@@ -64,6 +64,9 @@ def stats(
                 _print_properties(list(islice(rows, ROWS_ON_SCREEN + 1)))
             return
         total, within = reports.totals_of(geo, named)
+        screened = reports.screening_totals(settings, geo)
+        for row in total, *within:
+            row.update(reports.screening_columns(settings, screened.get((row["level"], row["id"]))))
     if as_csv:
         _print_csv([total, *within])
     elif as_json:

@@ -1,5 +1,6 @@
 """What the commands print, and how they end. Only results go to standard output."""
 
+import csv
 import json
 import re
 import signal
@@ -16,6 +17,7 @@ from rich.table import Column, Table
 
 from dsp_pipeline.errors import PipelineError, counted, shorten
 from dsp_pipeline.runtime.progress import Progress
+from dsp_pipeline.runtime.spreadsheets import inert
 
 if TYPE_CHECKING:
     from dsp_pipeline.history.output import OutputFiles
@@ -113,6 +115,12 @@ def as_json(value: object) -> str:
         return item.isoformat() if isinstance(item, date) else float(item)
 
     return json.dumps(value, default=spell, ensure_ascii=False)
+
+
+def print_csv(headers: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+    writer = csv.writer(sys.stdout)
+    writer.writerow(headers)
+    writer.writerows(map(inert, row) for row in rows)
 
 
 def print_json_list(rows: Iterable[object], before: str = "", after: str = "") -> None:

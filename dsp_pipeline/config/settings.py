@@ -13,6 +13,7 @@ from pydantic import (
     SecretStr,
     ValidationError,
     field_validator,
+    model_validator,
 )
 
 from dsp_pipeline.config.base import Block, Text, describe
@@ -20,14 +21,17 @@ from dsp_pipeline.config.connections import Datasources, ObjectStorage
 from dsp_pipeline.config.geoserver import GeoServerSettings
 from dsp_pipeline.config.imports import ImportEntry
 from dsp_pipeline.config.publisher import PublisherBlock
+from dsp_pipeline.config.screening import ReferenceSettings, Rule
 from dsp_pipeline.config.settings_files import read_settings
-from dsp_pipeline.config.tables import Batch, Kpis
+from dsp_pipeline.config.tables import Batch, Kpis, figure_column, layer_table
 from dsp_pipeline.config.timetable import Cron, DownloadTimes, MigrationTimes
 from dsp_pipeline.errors import ConfigError
 
 Percent = Annotated[float, Field(ge=0, le=100)]
 #: This is a thousand years. A date can still be counted back by that much.
 _NO_LIMIT_DAYS = 365_000
+#: The screening's results have these columns whatever the settings are.
+_SCREENING_COLUMNS = ("id", "found", "area", "territory_level_3_id", "geom", "notice", "features")
 _THEMES_FILE = "config/downloads/downloadThemesConfig.json"
 _JAVA_THEMES_FILE = Path("/config/downloadThemesConfig.json")
 
@@ -113,6 +117,8 @@ class PipelineSettings(Block):
     statistics_filter: Text | None = None
     statistics_filter_label: Text | None = None
     min_overlap_square_metres: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 100
+    references: list[ReferenceSettings] = Field(default_factory=list)
+    rules: list[Rule] = Field(default_factory=list)
     change_files: bool = False
     change_sequences_kept: PositiveInt = 1000
     catalogue: bool = False
@@ -130,6 +136,22 @@ class PipelineSettings(Block):
     def limits_history(self) -> bool:
         return self.journal_retention_days < _NO_LIMIT_DAYS
 
+    @property
+    def screens(self) -> bool:
+        return bool(self.references or self.rules)
+
+    @model_validator(mode="after")
+    def _screening_has_what_it_needs(self) -> Self:
+        if self.screens and not self.statistics:
+            raise ValueError("references and rules need `statistics: true`. Add it")
+        is_undated = any(not it.creation_date_column for it in self.references)
+        if is_undated and not self.watch_undated_changes:
+            raise ValueError(
+                "with watch-undated-changes false, no change to a reference would be seen. Set it "
+                "to true"
+            )
+        return self
+
 
 class Settings(Block):
     ignored = ("parallelization", "server", "logging", "management", "debug", "converter")
@@ -145,6 +167,26 @@ class Settings(Block):
 
     _warnings: list[str] = PrivateAttr(default_factory=list)
     _folders: list[Path] = PrivateAttr(default_factory=list)
+
+    @property
+    def theme_shares(self) -> dict[str, str]:
+        """Names the column that has each KPI theme's share of a property, by the theme's table."""
+        tables = map(layer_table, self.kpis.units)
+        return {table: figure_column(table, "share") for table in tables}
+
+    @model_validator(mode="after")
+    def _screening_columns_differ(self) -> Self:
+        taken = {*_SCREENING_COLUMNS, *self.theme_shares.values()}
+        named = [("references", it.name, [it.name, *it.columns]) for it in self.pipeline.references]
+        named += [("rules", it.name, [it.name]) for it in self.pipeline.rules]
+        for key, name, columns in named:
+            if clash := taken.intersection(columns):
+                raise ValueError(
+                    f"pipeline.{key}: {name!r} would give a second column named {min(clash)}. "
+                    "Choose another name"
+                )
+            taken.update(columns)
+        return self
 
     @property
     def warnings(self) -> list[str]:

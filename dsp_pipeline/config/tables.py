@@ -52,7 +52,7 @@ class TableSettings(Block):
     source_table: Text
     primary_key: Text
     geometry_column: Text
-    creation_date_column: Text
+    creation_date_column: Text | None = None
     updated_at_column: Text | None = None
     source_timezone: Zone | None = None
     where_clause: Text = "1=1"
@@ -62,6 +62,7 @@ class TableSettings(Block):
 class TerritorySettings(TableSettings):
     ignored = ("partition-column", "comparison-columns", "change-detection-strategy")
 
+    creation_date_column: Text
     target_table: Text
     srid: PositiveInt
     sync_key: Text | None = None
@@ -77,6 +78,7 @@ class TerritorySettings(TableSettings):
 class FeatureSettings(TableSettings):
     """What the properties and the layers have in common."""
 
+    creation_date_column: Text
     additional_columns: list[Text] = Field(default_factory=list)
     registration_date_column: Text | None = None
     registration_date_order: Annotated[Literal["day-first", "month-first"], Lowered] = "day-first"
@@ -137,6 +139,11 @@ class LayerSettings(FeatureSettings):
 
 def layer_table(layer_name: str) -> str:
     return layer_name.replace("-", "_").lower()
+
+
+def figure_column(theme: str, figure: str) -> str:
+    """Returns the column of a theme's figure, shortened to fit PostgreSQL's 63 bytes."""
+    return f"{layer_table(theme).encode()[:51].decode(errors='ignore')}_{figure}"
 
 
 class AdminUnit(Block):

@@ -79,6 +79,19 @@ def add_bad_rows(connection: Connection[Any]) -> None:
     connection.execute(statement("embedded/insert_bad_rows"))
 
 
+def add_references(connection: Connection[Any], folder: Path) -> Path:
+    """Add a protected area and an embargo, and write the further settings that name them."""
+    connection.execute(statement("embedded/create_references"))
+    settings = folder.resolve() / "screening.yaml"
+    settings.write_bytes((_CONFIG / settings.name).read_bytes())
+    return settings
+
+
+def leave_embargo(connection: Connection[Any]) -> None:
+    """Redraw the one property that lies under the embargo, so that it no longer does."""
+    connection.execute(statement("embedded/leave_embargo"))
+
+
 def edit(connection: Connection[Any]) -> dict[str, int]:
     """Change a few properties in three municipalities, and count them by kind of change."""
     [counts] = connection.execute(statement("embedded/edit_registry", reshaped=3, added=2))

@@ -17,7 +17,7 @@ from dsp_pipeline.migration.tables.selection import Selected, selected_tables
 from dsp_pipeline.portal import bookkeeping, signatures
 from dsp_pipeline.portal.databases import Databases
 from dsp_pipeline.portal.first_load import announce_first_load
-from dsp_pipeline.portal.tables import ON_BOTH_TARGETS, dsp_table
+from dsp_pipeline.portal.tables import ON_BOTH_TARGETS, dsp_table, is_reference
 
 _SSL_MODES = ("disable", "allow", "prefer", "require", "verify-ca", "verify-full")
 
@@ -82,6 +82,8 @@ def _layers(settings: Settings, geo: Connection) -> Iterator[_MapLayer]:
     latest = "SELECT max(seq) FROM dsp_pipeline.journal WHERE table_name = {}"
     workspace = settings.geoserver.portal.workspace
     for entry in selected_tables(settings):
+        if is_reference(entry.name):
+            continue
         if columns := table_columns(geo, dsp_table(entry.name)):
             srid = (
                 entry.block.srid

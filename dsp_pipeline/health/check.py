@@ -25,15 +25,17 @@ from dsp_pipeline.geoserver.client import geoservers
 from dsp_pipeline.health import personal_columns
 from dsp_pipeline.health.delays import describe_delays
 from dsp_pipeline.migration.source import row_security
+from dsp_pipeline.migration.tables import contract
 from dsp_pipeline.migration.tables.selection import selected_tables
 from dsp_pipeline.migration.tables.table import Table
 from dsp_pipeline.migration.targets import leftover_columns
 from dsp_pipeline.migration.targets.cycle import Cycle, inspect_cycle
 from dsp_pipeline.portal import bookkeeping
 from dsp_pipeline.portal.databases import Databases
-from dsp_pipeline.portal.tables import PROPERTIES, dsp_table
+from dsp_pipeline.portal.tables import PROPERTIES, dsp_table, is_reference
 from dsp_pipeline.publishing.themes import read_theme_tables
 from dsp_pipeline.runtime.progress import Progress
+from dsp_pipeline.statistics.rules import check_rules
 from dsp_pipeline.statistics.setup import check_filter
 from dsp_pipeline.storage.bucket import STORAGE_ERRORS, Bucket
 
@@ -110,6 +112,8 @@ def _database(settings: Settings, name: str) -> Lines:
             schemas = list(_SCHEMAS[name])
             if name == "geo-target" and settings.pipeline.statistics:
                 schemas.append("dsp_statistics")
+            if name == "geo-target" and settings.pipeline.references:
+                schemas.append("dsp_reference")
             lacking = statement("health/select_missing_privileges", schemas=schemas)
             yield from (("failed", line) for line in values(connection, lacking))
         elif server.is_replica:
@@ -125,6 +129,8 @@ def _tables(settings: Settings) -> Lines:
         yield "ok", ", ".join(cycle.tables)
         if settings.pipeline.statistics and table_exists(cycle.geo, dsp_table(PROPERTIES)):
             check_filter(settings, cycle.geo)
+        if properties := cycle.tables.get(PROPERTIES):
+            check_rules(settings, cycle.geo, contract.geo_layout(properties).columns)
         for table in cycle.tables.values():
             yield "ok", describe_delays(settings, cycle.source, cycle.dsp, table)
             if hidden := row_security.warning(cycle.source, table):
@@ -132,8 +138,11 @@ def _tables(settings: Settings) -> Lines:
             yield from _leftover_columns(cycle, table)
             with cycle.source.reading() as source:
                 yield from (("warning", line) for line in _index_advice(source, table))
-            for line in personal_columns.warnings(cycle.source, table):
-                yield "warning", line
+            # A reference's own columns are never published.
+            if not is_reference(table.name):
+                yield from (
+                    ("warning", it) for it in personal_columns.warnings(cycle.source, table)
+                )
 
 
 def _leftover_columns(cycle: Cycle, table: Table) -> Lines:

@@ -38,6 +38,8 @@ def describe_delays(settings: Settings, source: Source, dsp: Connection, table: 
             undated += f"; rows that come or go with no write, {timed}"
         if not table.origin.has_xmin:
             undated += "; values from the clock or a function, perhaps only by reconciliation"
+    if not table.origin.dates:
+        return f"{table.name}: it has no dates, and scans see {undated}"
     return f"{table.name}: dated changes are seen {within(0)}; {undated}"
 
 

@@ -35,8 +35,8 @@ def _failing(geo: Connection, target: Connection, table: Table, test: Composable
 
 
 def watermarks_exist(cycle: Cycle) -> Iterator[str]:
-    """Each table that has rows has a watermark."""
-    for table in cycle.tables.values():
+    """Each table that has rows and dates has a watermark."""
+    for table in (table for table in cycle.tables.values() if table.origin.dates):
         if checkpoints.read(cycle.dsp, table)[1] is None and has_rows(cycle.geo, table.target):
             yield f"{table.sync_key} has no watermark"
 

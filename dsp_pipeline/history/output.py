@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 
 from dsp_pipeline.errors import ConfigError
 from dsp_pipeline.formats import FORMATS
-from dsp_pipeline.formats.extract import Extract
+from dsp_pipeline.formats.extract import Extract, Format
 from dsp_pipeline.formats.shapefile import write_shapefiles
 
 #: These are the parts of a shapefile, and the indexes that GIS programs add to one.
@@ -33,18 +33,19 @@ def check_output(path: Path) -> None:
         raise ConfigError(f"--output: {path} cannot be written. Name a file in a folder of yours.")
 
 
-def write_output(extract: Extract, path: Path) -> OutputFiles:
+def write_output(extract: Extract, path: Path, format: Format | None = None) -> OutputFiles:
     """Writes the extract, and replaces an existing file only by a whole one.
 
-    `.shp` gives loose files, and `.zip` gives one archive.
+    `.shp` gives loose files, and `.zip` gives one archive. `format` overrides the extension's.
     """
     name = path.suffix[1:].lower()
     with TemporaryDirectory(dir=path.parent, prefix=".dsp-") as scratch:
         if name == "shp":
             return _write_loose_shapefiles(extract, path, Path(scratch))
         draft = Path(scratch, f"draft.{name}")
-        written = FORMATS[name].write(extract, draft)
-        FORMATS[name].check(draft, written.rows)
+        format = format or FORMATS[name]
+        written = format.write(extract, draft)
+        format.check(draft, written.rows)
         draft.replace(path)
     return OutputFiles([path], written.rows, written.notes)
 

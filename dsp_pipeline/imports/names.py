@@ -27,6 +27,8 @@ _PATTERNS = {
     "created": r"creat|crea[cd]|cria|cadastr|insert|regist",
     "updated": r"updat|atual|actual|modif|alter|chang|edit",
     "properties": r"imove|parcel|propert|propried|predio|plot|(^|_)lot|holding|farm|cadast",
+    "reference": r"conserv|proteg|protect|indigen|quilomb|embarg|forest|florest|bosque|biom[ae]|"
+    r"amazon|settlement|assentam|(^|_)(park|parque)",
     "level 1": r"regi[ao]|country|pais|^adm(in)?1",
     "level 2": r"estado|(^|_)(state|uf($|_))|provinc|depart|^adm(in)?2",
     "level 3": r"(^|_)(mun|city|cidade)|county|commune|comuna|district|town|^adm(in)?3",

@@ -2,6 +2,7 @@
 
 import json
 import re
+import textwrap
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -20,6 +21,7 @@ from dsp_pipeline.onboarding.derived_levels import level_columns, territory_id
 from dsp_pipeline.onboarding.meanings import Meanings, registration_date
 from dsp_pipeline.onboarding.public_columns import DATES, is_registry_date, reason_to_keep_private
 from dsp_pipeline.onboarding.roles import Roles
+from dsp_pipeline.portal.states import plain_words
 from dsp_pipeline.publishing.keys import slug
 
 THEMES_FILE = "downloadThemesConfig.json"
@@ -328,7 +330,32 @@ class Draft:
         heading = "Drafted by `dsp init`. Read each GUESS, and then run `dsp check`."
         if unused := ", ".join(table.written for table in self.roles.unused):
             heading += f" Not used, as no link to the properties was found: {unused}."
-        return commented_yaml(heading, tree)
+        return commented_yaml(heading, tree) + self._references()
+
+    def _references(self) -> str:
+        """Offers the unused tables of polygons as references, in comments that end `pipeline`."""
+        offered = []
+        for table in (it for it in self.roles.unused if it.polygons and it.keys):
+            name = "_".join(re.findall(r"[a-z0-9]+", " ".join(plain_words(table.name))))
+            entry = {
+                "name": (name if name[:1].isalpha() else f"layer_{name}")[:40],
+                "source-table": table.written,
+                "primary-key": table.primary_key
+                if table.primary_key in table.keys
+                else table.keys[0],
+                "geometry-column": table.geometry,
+            }
+            if labels := table.named("name"):
+                entry["label-column"] = labels[0]
+            offered.append(entry)
+        if not offered:
+            return ""
+        heading = (
+            "To have `dsp screen` say what land of these tables each property touches, remove the "
+            "# and one space from the lines below. Results stay private without `public: true`."
+        )
+        note, _, block = commented_yaml(heading, {"references": offered}).partition("references:")
+        return textwrap.indent(note + textwrap.indent(f"references:{block}", "# "), "  ")
 
     def themes(self) -> str:
         direct = {"strategy": "direct", "level3Field": "territory_level_3_id"}

@@ -32,6 +32,8 @@ def guess_roles(tables: list[Candidate], named: str | None) -> Roles:
         for table in others
         if table not in layers and table.polygons and table.named("name")
         if table.size > properties.size or properties.link_to(table)
+        # A protected area is large and has a name too.
+        if not suggests(table.name, "reference") or properties.link_to(table)
     ]
     territories: list[Candidate] = []
     child = properties

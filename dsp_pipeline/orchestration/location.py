@@ -13,7 +13,7 @@ from dsp_pipeline.orchestration.assets.imports import entries_by_asset, import_a
 from dsp_pipeline.orchestration.assets.inference import inference_assets, unused_steps
 from dsp_pipeline.orchestration.assets.migration import migration_assets
 from dsp_pipeline.orchestration.assets.servers import external_assets, server_checks
-from dsp_pipeline.orchestration.assets.statistics import statistics_figures
+from dsp_pipeline.orchestration.assets.statistics import statistics_assets
 from dsp_pipeline.orchestration.checks import asset_checks
 from dsp_pipeline.orchestration.installation import Installation, read_installation
 from dsp_pipeline.orchestration.resources import export_resource, pipeline_resource
@@ -103,7 +103,7 @@ def _assets_by_job(installation: Installation) -> dict[str, list[dg.AssetsDefini
             *asset_checks(),
         ],
         "downloads": [download_assets(describe_outputs(settings, installation.formats))],
-        "statistics": [statistics_figures],
+        "statistics": [statistics_assets(bool(settings and settings.pipeline.screens))],
         "geoserver_publish": [geoserver_layers],
         "inference_export": inference_assets(unused_steps(installation.exporter)),
     }

@@ -41,8 +41,3 @@ def is_set_up(settings: Settings, geo: Connection) -> bool:
     """Tells whether the stored statistics were begun with these settings."""
     stored = value(geo, SQL("SELECT signature FROM dsp_pipeline.statistics_state"))
     return bool(stored == statistics_signature(settings))
-
-
-def theme_column(theme: str, figure: str) -> str:
-    """Returns the column of a theme's figure, shortened to fit PostgreSQL's 63 bytes."""
-    return f"{layer_table(theme).encode()[:51].decode(errors='ignore')}_{figure}"

@@ -12,7 +12,8 @@ from psycopg.sql import SQL, Composable, Identifier
 from dsp_pipeline.db.introspection import table_exists
 from dsp_pipeline.db.postgres import run, value, values
 from dsp_pipeline.db.sql import fragment, statement
-from dsp_pipeline.portal import gate
+from dsp_pipeline.portal import gate, screening
+from dsp_pipeline.portal.screening import PublicScreening
 from dsp_pipeline.portal.statistics import is_set_up
 from dsp_pipeline.publishing.keys import COUNTRY, Owner
 from dsp_pipeline.publishing.report import DOWNLOADS
@@ -154,7 +155,22 @@ def statistics_computed_at(session: Session) -> datetime | None:
 def read_statistics(session: Session) -> dict[Owner, Statistics]:
     with session.geo.cursor(row_factory=dict_row) as cursor:
         rows = cursor.execute(statement("publishing/select_statistics"))
-        return {(row["level"], row["id"]): row for row in rows}
+        statistics = {(row["level"], row["id"]): row for row in rows}
+    if names := list(public_screening(session).labels):
+        totals = screening.read_totals(session.geo, names)
+        for owner, row in statistics.items():
+            row["screening"] = totals.get(owner, {})
+    return statistics
+
+
+def public_screening(session: Session) -> PublicScreening:
+    """Gives what is public, or nothing until it has been screened with the present settings."""
+    settings = session.settings
+    public = PublicScreening.of(settings)
+    is_screened = public.columns and statistics_computed_at(session)
+    if is_screened and screening.has_current_views(settings, session.geo):
+        return public
+    return PublicScreening([], [])
 
 
 def read_as_of(session: Session) -> dict[Owner, str]:

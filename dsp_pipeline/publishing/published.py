@@ -6,6 +6,7 @@ from functools import cached_property
 
 from psycopg.sql import SQL
 
+from dsp_pipeline.portal.screening import PublicScreening
 from dsp_pipeline.publishing import ledger, places, territories
 from dsp_pipeline.publishing.keys import NO_STATE, Owner, Territory
 from dsp_pipeline.publishing.ledger import Entry
@@ -50,6 +51,10 @@ class Published:
     @cached_property
     def statistics_computed_at(self) -> datetime | None:
         return places.statistics_computed_at(self.session)
+
+    @cached_property
+    def screening(self) -> PublicScreening:
+        return places.public_screening(self.session)
 
     @cached_property
     def statistics(self) -> dict[Owner, places.Statistics]:

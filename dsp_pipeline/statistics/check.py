@@ -3,14 +3,18 @@
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 
-from psycopg.sql import SQL, Composable
+from psycopg.sql import SQL, Composable, Identifier
 
+from dsp_pipeline.config.settings import Settings
 from dsp_pipeline.db.batches import each_batch, isolate
 from dsp_pipeline.db.postgres import Connection, run, stream_ids, values
 from dsp_pipeline.db.sql import TRUE, fragment, statement
 from dsp_pipeline.portal.databases import Databases
+from dsp_pipeline.portal.tables import PROPERTIES, is_reference
 from dsp_pipeline.runtime.workers import share_out
 from dsp_pipeline.statistics.queries import Queries
+from dsp_pipeline.statistics.rules import naming_failures
+from dsp_pipeline.statistics.screening import Screening, fresh_pieces
 from dsp_pipeline.statistics.stages import MAX_CHUNK_ROWS, chunk_transaction
 
 
@@ -32,7 +36,8 @@ def wrong_rows(
 
         def attempt(batch: Sequence[str]) -> None:
             with chunk_transaction(connection):
-                found.extend(values(connection, _comparison(queries, batch)))
+                compared = (values(connection, it) for it in _comparisons(queries, batch))
+                found.extend(sorted(set().union(*compared)))
 
         # The neighbour of a row whose overlay fails may fail as well, and cannot be judged.
         isolate(chunk, attempt)
@@ -45,8 +50,16 @@ def wrong_rows(
         yield from found
 
 
-def _comparison(queries: Queries, ids: Sequence[str]) -> Composable:
-    return statement(
+def _comparisons(queries: Queries, ids: Sequence[str]) -> Iterator[Composable]:
+    """Yields queries for the ids that are wrong."""
+    if is_reference(queries.name):
+        parts = {"table_name": queries.name, "ids": list(ids)}
+        fresh = fresh_pieces(queries.name, ids)
+        yield statement("statistics/select_wrong_pieces", fresh=fresh, **parts)
+    if queries.name == PROPERTIES and queries.settings.pipeline.screens:
+        fresh = Screening(queries.settings).screened(ids)
+        yield statement("statistics/select_wrong_screened", fresh=fresh, ids=list(ids))
+    yield statement(
         "statistics/select_wrong_rows",
         table_name=queries.name,
         ids=list(ids),
@@ -57,12 +70,21 @@ def _comparison(queries: Queries, ids: Sequence[str]) -> Composable:
     )
 
 
-def wrong_totals(geo: Connection) -> list[str]:
+def wrong_totals(settings: Settings, geo: Connection) -> list[str]:
     """Returns the ids of the level 3 territories whose stored totals are wrong."""
-    fresh = statement("statistics/select_totals", condition=TRUE)
-    differing = "({0} EXCEPT {1}) UNION ({1} EXCEPT {0})"
-    rows = fragment(differing, fresh, fragment("TABLE dsp_pipeline.level_3_total"))
-    return values(geo, fragment("SELECT DISTINCT level_3 FROM ({}) AS differing ORDER BY 1", rows))
+    fresh: dict[str, Composable] = {
+        "level_3_total": statement("statistics/select_totals", condition=TRUE)
+    }
+    if settings.pipeline.screens:
+        fresh["screening_total"] = Screening(settings).totals()
+    differing = "SELECT level_3 FROM (({0} EXCEPT TABLE {1}) UNION (TABLE {1} EXCEPT {0})) AS rows"
+    wrong = set[str]()
+    with naming_failures(settings, geo):
+        for table, totals in fresh.items():
+            wrong.update(
+                values(geo, fragment(differing, totals, Identifier("dsp_pipeline", table)))
+            )
+    return sorted(wrong)
 
 
 def failed_rows(geo: Connection) -> dict[str, list[str]]:

@@ -9,7 +9,14 @@ from dsp_pipeline.config.settings import Settings
 from dsp_pipeline.config.tables import layer_table, square_metres
 from dsp_pipeline.db.checksums import row_digest
 from dsp_pipeline.db.sql import TRUE, fragment, statement
-from dsp_pipeline.portal.tables import LEVELS, ON_BOTH_TARGETS, PROPERTIES, dsp_table, link_of
+from dsp_pipeline.portal.tables import (
+    LEVELS,
+    ON_BOTH_TARGETS,
+    PROPERTIES,
+    dsp_table,
+    is_reference,
+    link_of,
+)
 
 _DIGEST = row_digest(
     SQL("parent_id, level_3, created_at, name, declared_m2, is_left_out"), Identifier("geom")
@@ -23,7 +30,12 @@ MAX_STORED_PARTS = 50
 
 def table_names(settings: Settings) -> list[str]:
     """Returns the tables that the statistics read, in the order in which they read them."""
-    return list(dict.fromkeys([*ON_BOTH_TARGETS, *map(layer_table, settings.kpis.units)]))
+    references = (reference.table for reference in settings.pipeline.references)
+    return [*ON_BOTH_TARGETS, *theme_tables(settings), *references]
+
+
+def theme_tables(settings: Settings) -> list[str]:
+    return list(dict.fromkeys(map(layer_table, settings.kpis.units)))
 
 
 @dataclass(frozen=True)
@@ -33,7 +45,7 @@ class Queries:
 
     @property
     def has_figures(self) -> bool:
-        return self.name not in LEVELS
+        return not (self.name in LEVELS or is_reference(self.name))
 
     def rows(self) -> Composable:
         """Returns a query for what the statistics read of the table."""
@@ -48,6 +60,8 @@ class Queries:
                 parent=parent,
                 border=None if is_made_up else Identifier("geom"),
             )
+        if is_reference(self.name):
+            return statement("statistics/read_reference", table=dsp_table(self.name))
         if self.name != PROPERTIES:
             return statement(
                 "statistics/read_features", table=dsp_table(self.name), created=self._created("f")

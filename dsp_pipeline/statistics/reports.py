@@ -11,6 +11,7 @@ from psycopg.rows import dict_row
 from psycopg.sql import SQL, Composable, Identifier
 
 from dsp_pipeline.config.settings import Settings
+from dsp_pipeline.config.tables import figure_column
 from dsp_pipeline.db.introspection import Crs, table_columns
 from dsp_pipeline.db.postgres import Connection, one, reading, value
 from dsp_pipeline.db.snapshot import open_snapshot
@@ -19,9 +20,9 @@ from dsp_pipeline.errors import NotLoadedError, PipelineError, counted
 from dsp_pipeline.formats.extract import Extract, FeatureTable
 from dsp_pipeline.history.output import OutputFiles, check_output, write_output
 from dsp_pipeline.history.territories import NamedTerritory, level_3_ids
+from dsp_pipeline.portal import screening
 from dsp_pipeline.portal.databases import Databases
 from dsp_pipeline.portal.gate import migrated_geo_target
-from dsp_pipeline.portal.statistics import theme_column
 from dsp_pipeline.statistics import setup
 
 Figures = dict[str, Any]
@@ -67,7 +68,7 @@ def open_statistics(settings: Settings) -> Iterator[Connection]:
         yield geo
 
 
-def _rows(geo: Connection, query: Composable) -> Iterator[Figures]:
+def figure_rows(geo: Connection, query: Composable) -> Iterator[Figures]:
     """Yields rows as dictionaries, since a theme's name need not be a valid name in Python."""
     with reading(geo), geo.cursor("figures", row_factory=dict_row) as cursor:
         cursor.itersize = 5000
@@ -76,7 +77,27 @@ def _rows(geo: Connection, query: Composable) -> Iterator[Figures]:
 
 def totals(geo: Connection, condition: Composable) -> list[Figures]:
     query = 'SELECT * FROM dsp_statistics.territory WHERE {} ORDER BY level, id COLLATE "C"'
-    return list(_rows(geo, fragment(query, condition)))
+    return list(figure_rows(geo, fragment(query, condition)))
+
+
+def screening_totals(settings: Settings, geo: Connection) -> dict[tuple[int, str], Figures]:
+    """Returns each territory's totals for each reference and rule, by its level and id."""
+    limits = settings.pipeline
+    if not (limits.screens and screening.has_current_views(settings, geo)):
+        return {}
+    return screening.read_totals(geo, [it.name for it in (*limits.references, *limits.rules)])
+
+
+def screening_columns(settings: Settings, totals: Figures | None) -> Figures:
+    """Returns a territory's totals side by side."""
+    limits = settings.pipeline
+    figures = {it.name: ["properties", "summed_area", "unknown"] for it in limits.references}
+    figures |= {it.name: ["properties", "unknown"] for it in limits.rules}
+    return {
+        f"{name}_{figure}": totals[name][figure] if totals else None
+        for name, its in figures.items()
+        for figure in its
+    }
 
 
 def totals_of(geo: Connection, territory: NamedTerritory | None) -> tuple[Figures, list[Figures]]:
@@ -89,7 +110,7 @@ def totals_of(geo: Connection, territory: NamedTerritory | None) -> tuple[Figure
     return rows[0], rows[1:]
 
 
-def _among(geo: Connection, territory: NamedTerritory | None, *columns: str) -> Composable:
+def among_territory(geo: Connection, territory: NamedTerritory | None, *columns: str) -> Composable:
     if not territory:
         return TRUE
     ids = level_3_ids(geo, territory, None)
@@ -106,7 +127,7 @@ def properties_of(
     ]
     pivot = "max({}) FILTER (WHERE theme = {}) AS {}"
     figures = [
-        fragment(pivot, Identifier(figure), theme, Identifier(theme_column(theme, figure)))
+        fragment(pivot, Identifier(figure), theme, Identifier(figure_column(theme, figure)))
         for theme in settings.kpis.units
         for figure in ("summed_area", "net_area")
     ]
@@ -114,9 +135,9 @@ def properties_of(
         "statistics/select_properties",
         columns=listed(map(Identifier, own)),
         themes=listed([SQL("property_id AS id"), *figures]),
-        among=_among(geo, territory, "territory_level_3_id"),
+        among=among_territory(geo, territory, "territory_level_3_id"),
     )
-    return _rows(geo, query)
+    return figure_rows(geo, query)
 
 
 def overlaps_of(geo: Connection, id: str) -> list[Figures]:
@@ -126,7 +147,7 @@ def overlaps_of(geo: Connection, id: str) -> list[Figures]:
             f"The statistics have no property {id!r}. Check the id, `dsp rejects` and "
             "pipeline.statistics-filter, or run `dsp run statistics` if it is new."
         )
-    return list(_rows(geo, statement("statistics/select_overlaps_of", id=id)))
+    return list(figure_rows(geo, statement("statistics/select_overlaps_of", id=id)))
 
 
 def write_overlaps(
@@ -134,7 +155,9 @@ def write_overlaps(
 ) -> OutputFiles:
     """Writes the shared ground of each pair of properties with one or both in the territory."""
     check_output(path)
-    among = fragment("({})", _among(geo, territory, "first_level_3_id", "second_level_3_id"))
+    among = fragment(
+        "({})", among_territory(geo, territory, "first_level_3_id", "second_level_3_id")
+    )
     columns = tuple(table_columns(geo, _OVERLAP).values())
     crs = Crs(4326, "EPSG:4326", True)
     rows = fragment("(TABLE {})", _OVERLAP)

@@ -4,7 +4,7 @@ import psycopg
 from psycopg.sql import SQL, Composable, Identifier
 
 from dsp_pipeline.config.settings import Settings
-from dsp_pipeline.config.tables import layer_table, square_metres
+from dsp_pipeline.config.tables import figure_column, layer_table, square_metres
 from dsp_pipeline.db.introspection import table_columns, table_exists
 from dsp_pipeline.db.locks import Locks
 from dsp_pipeline.db.postgres import Connection, first_line, one, run, value
@@ -12,10 +12,12 @@ from dsp_pipeline.db.sql import fragment, statement
 from dsp_pipeline.errors import ConfigError, NotLoadedError
 from dsp_pipeline.migration.journal.statistics_due import JOURNAL
 from dsp_pipeline.portal import bookkeeping
+from dsp_pipeline.portal.screening import has_current_views
 from dsp_pipeline.portal.signatures import signature
-from dsp_pipeline.portal.statistics import is_set_up, statistics_signature, theme_column
+from dsp_pipeline.portal.statistics import is_set_up, statistics_signature
 from dsp_pipeline.portal.tables import LEVELS, PROPERTIES, dsp_table
-from dsp_pipeline.statistics.queries import table_names
+from dsp_pipeline.statistics.queries import table_names, theme_tables
+from dsp_pipeline.statistics.screening import Screening
 
 _VIEWS = "property", "property_theme", "overlap", "status", "territory"
 
@@ -44,6 +46,8 @@ def reason_to_update(settings: Settings, geo: Connection) -> str | None:
     require_tables(settings, geo)
     if not is_readable(settings, geo):
         return "they have not been computed with these settings"
+    if not has_current_views(settings, geo):
+        return "the references or the rules have changed"
     if has_work(geo):
         return "rows have changed"
     state = one(geo, SQL("SELECT computed_at, is_published FROM dsp_pipeline.statistics_state"))
@@ -81,18 +85,17 @@ def prepare(settings: Settings, on_geo: Locks) -> None:
     names = table_names(settings)
     check_filter(settings, geo)
     _check_registration_dates(settings, geo)
-    if is_set_up(settings, geo):
-        if not _has_views(geo):
-            _create_views(settings, geo)
-        return
-    _create_views(settings, geo)
-    begin = [
-        statement("migration/journal/forget_statistics"),
-        statement("statistics/begin", signature=statistics_signature(settings), tables=names),
-        *(_index(name) for name in names if name not in LEVELS[:2]),
-    ]
-    # The trigger waits for the journal's writers, so that no change falls between the two.
-    on_geo.alter(JOURNAL, SQL(";\n").join(begin))
+    if not is_readable(settings, geo):
+        _create_views(settings, geo)
+    if not is_set_up(settings, geo):
+        begin = [
+            statement("migration/journal/forget_statistics"),
+            statement("statistics/begin", signature=statistics_signature(settings), tables=names),
+            *map(_index, (LEVELS[2], PROPERTIES, *theme_tables(settings))),
+        ]
+        # The trigger waits for the journal's writers, so that no change falls between the two.
+        on_geo.alter(JOURNAL, SQL(";\n").join(begin))
+    Screening(settings).prepare(geo)
 
 
 def _index(name: str) -> Composable:
@@ -126,8 +129,8 @@ def _territory_view(settings: Settings, unit: Composable) -> Composable:
         for stored, figure in ("area_m2", "summed_area"), ("net_m2", "net_area"):
             total = _theme_total(settings, theme, stored)
             area = fragment("round({} / {}::numeric, 3)", total, square_metres(its_unit))
-            areas.append(fragment("{} AS {},", area, Identifier(theme_column(theme, figure))))
-        column = Identifier(theme_column(theme, "features"))
+            areas.append(fragment("{} AS {},", area, Identifier(figure_column(theme, figure))))
+        column = Identifier(figure_column(theme, "features"))
         counts.append(fragment("{}::bigint AS {},", _theme_total(settings, theme, "rows"), column))
     return statement(
         "statistics/create_territory_view",

@@ -1,4 +1,4 @@
-"""Works off what is due: reads rows, finds their overlaps, computes their figures, and sums them.
+"""Works off what is due: reads rows, finds their overlaps, computes and screens, and sums.
 
 A chunk takes its rows off the list in the transaction that does their work, and lists what follows
 from it. So a run may be stopped at any moment, and an edit reaches only its neighbours.
@@ -10,6 +10,7 @@ from functools import partial
 from itertools import count
 
 import psycopg
+from psycopg.sql import SQL, Composable
 
 from dsp_pipeline.db.batches import each_batch, isolate
 from dsp_pipeline.db.postgres import Connection, first_line, run, stream_ids, value, values
@@ -17,9 +18,11 @@ from dsp_pipeline.db.sql import fragment, statement
 from dsp_pipeline.errors import ConfigError
 from dsp_pipeline.migration.journal import statistics_due
 from dsp_pipeline.portal.databases import Databases
-from dsp_pipeline.portal.tables import LEVELS, PROPERTIES, dsp_table
+from dsp_pipeline.portal.tables import LEVELS, PROPERTIES, dsp_table, is_reference
 from dsp_pipeline.runtime.workers import share_out
-from dsp_pipeline.statistics.queries import Queries, table_names
+from dsp_pipeline.statistics import rules
+from dsp_pipeline.statistics.queries import Queries, table_names, theme_tables
+from dsp_pipeline.statistics.screening import Screening, fresh_pieces
 
 MAX_CHUNK_ROWS = 2000
 _Work = Callable[[Connection, Sequence[str]], None]
@@ -46,6 +49,7 @@ class Stages:
         self._settings = databases.settings
         self._geo = geo
         self._names = table_names(databases.settings)
+        self._screening = Screening(databases.settings)
         #: The totals of these level 3 territories were summed again.
         self.summed: set[str] = set()
 
@@ -66,7 +70,7 @@ class Stages:
                 partial(self._read_bare, queries),
                 is_parallel,
             )
-        for name in (name for name in self._names if name not in LEVELS):
+        for name in PROPERTIES, *theme_tables(self._settings):
             queries = Queries(self._settings, name)
             self._each("overlaps", name, partial(_find_overlaps, queries))
             rows = self._each(
@@ -74,6 +78,7 @@ class Stages:
             )
             if name == PROPERTIES:
                 computed += rows
+        self._each("screen", PROPERTIES, self._screen, _leave_unscreened)
         self._each("total", "", self._sum)
         return computed
 
@@ -83,6 +88,9 @@ class Stages:
             with self._geo.transaction():
                 parts = {"table": dsp_table(name), "table_name": name}
                 run(self._geo, statement("statistics/list_every_row", **parts))
+                if is_reference(name):
+                    # Its figures were unknown until now, even where it touches nothing.
+                    run(self._geo, statement("statistics/list_all_totals"))
 
     def _each(
         self,
@@ -131,8 +139,19 @@ class Stages:
     def _read(
         self, queries: Queries, geo: Connection, ids: Sequence[str], with_outline: bool = True
     ) -> None:
-        if not (changed := values(geo, queries.changed(ids))):
-            return
+        if changed := values(geo, queries.changed(ids)):
+            self._replace(queries, geo, changed, with_outline)
+        if is_reference(queries.name):
+            parts = {"table_name": queries.name, "ids": list(ids)}
+            fresh = fresh_pieces(queries.name, ids)
+            run(geo, statement("statistics/save_pieces", fresh=fresh, **parts))
+        if queries.name == PROPERTIES and self._settings.pipeline.screens:
+            # A rule may use any column, so even an edit that leaves the outline changes the totals.
+            make_due(geo, "screen", PROPERTIES, ids)
+
+    def _replace(
+        self, queries: Queries, geo: Connection, changed: list[str], with_outline: bool
+    ) -> None:
         statistics_due.forget_rows(geo, queries.name, changed)
         stages = ["overlaps", "figures"] if queries.has_figures else []
         surfaces = queries.surfaces(changed, with_outline)
@@ -145,7 +164,7 @@ class Stages:
         if queries.name in LEVELS:
             make_due(geo, "total", "", changed if queries.name == LEVELS[2] else [""])
         if queries.name == PROPERTIES:
-            for layer in self._names[len(LEVELS) + 1 :]:
+            for layer in theme_tables(self._settings):
                 parts = {"table": dsp_table(layer), "table_name": layer, "ids": changed}
                 run(geo, statement("statistics/list_features", **parts))
 
@@ -165,12 +184,29 @@ class Stages:
                 ) from None
         self._read(queries, geo, ids, with_outline=False)
 
+    def _screen(self, geo: Connection, ids: Sequence[str]) -> None:
+        screened = self._screening.screened(ids)
+        run(geo, statement("statistics/save_screened", ids=list(ids), screened=screened))
+
     def _sum(self, geo: Connection, ids: Sequence[str]) -> None:
         among = fragment("level_3 = ANY ({}::text[])", list(ids))
         totals = statement("statistics/select_totals", condition=among)
         run(geo, fragment("DELETE FROM dsp_pipeline.level_3_total WHERE {}", among))
         run(geo, fragment("INSERT INTO dsp_pipeline.level_3_total {}", totals))
+        if self._settings.pipeline.screens:
+            self._sum_screening(geo, among, ids)
         self.summed.update(ids)
+
+    def _sum_screening(self, geo: Connection, among: Composable, ids: Sequence[str]) -> None:
+        run(geo, fragment("DELETE FROM dsp_pipeline.screening_total WHERE {}", among))
+        insert = "INSERT INTO dsp_pipeline.screening_total {}"
+        with rules.naming_failures(self._settings, geo):
+            run(geo, fragment(insert, self._screening.totals(ids)))
+
+
+def _leave_unscreened(geo: Connection, ids: Sequence[str]) -> None:
+    nothing = SQL("TABLE dsp_pipeline.screened LIMIT 0")
+    run(geo, statement("statistics/save_screened", ids=list(ids), screened=nothing))
 
 
 def _find_overlaps(queries: Queries, geo: Connection, ids: Sequence[str]) -> None:

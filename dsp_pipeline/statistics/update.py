@@ -14,6 +14,7 @@ from dsp_pipeline.migration.journal import statistics_due
 from dsp_pipeline.portal import gate
 from dsp_pipeline.portal.databases import Databases
 from dsp_pipeline.portal.differences import Differences
+from dsp_pipeline.portal.screening import has_current_views
 from dsp_pipeline.publishing.steps import publish_documents
 from dsp_pipeline.runtime.progress import Progress
 from dsp_pipeline.statistics import check, reports, setup
@@ -31,6 +32,8 @@ class Computed:
     #: It holds the totals of the country under None, and those of each state under its id.
     totals: dict[str | None, dict[str, Any]]
     changed_states: list[str]
+    #: It holds the same territories' totals for each reference and rule.
+    screening: dict[str | None, dict[str, Any]]
 
 
 def update_statistics(settings: Settings, progress: Progress, state: str | None = None) -> Computed:
@@ -61,9 +64,14 @@ def update_statistics(settings: Settings, progress: Progress, state: str | None 
         states = "SELECT DISTINCT parent_id FROM dsp.territory_level_3 WHERE id = ANY ({}::text[])"
         changed = sorted(filter(None, values(geo, fragment(states, list(stages.summed)))))
         totals = {row["id"] or None: row for row in reports.totals(geo, SQL("level IN (0, 2)"))}
+        screening = {
+            id or None: its
+            for (level, id), its in reports.screening_totals(settings, geo).items()
+            if level in (0, 2)
+        }
     # A run reports the sum of what it has, even if that is no property at all.
     totals[None] |= {name: totals[None][name] or 0 for name in ("summed_area", "net_area")}
-    return Computed(properties, repaired, uploaded, totals, changed)
+    return Computed(properties, repaired, uploaded, totals, changed, screening)
 
 
 def _repair(databases: Databases, geo: Connection) -> int:
@@ -83,7 +91,7 @@ def _repair(databases: Databases, geo: Connection) -> int:
         # What made an overlay fail may be gone, such as a neighbour or an old PostGIS.
         for name, ids in check.failed_rows(geo).items():
             _read_again(geo, name, ids)
-        totals = check.wrong_totals(geo)
+        totals = check.wrong_totals(databases.settings, geo)
         with geo.transaction():
             make_due(geo, "total", "", totals)
             done = "DELETE FROM dsp_pipeline.statistics_due WHERE stage = 'check' AND {}"
@@ -104,7 +112,8 @@ def verify_statistics(settings: Settings, progress: Progress, found: Differences
     with closing(databases.geo()) as geo:
         geo.execute("SET default_transaction_read_only = on")
         setup.require_tables(settings, geo)
-        if not (setup.is_readable(settings, geo) and reports.lag(geo).is_current):
+        is_set_up = setup.is_readable(settings, geo) and has_current_views(settings, geo)
+        if not (is_set_up and reports.lag(geo).is_current):
             found.add(WHERE, "", None, "pending", "changes that are not yet computed")
             return
         for name in table_names(settings):
@@ -113,5 +122,5 @@ def verify_statistics(settings: Settings, progress: Progress, found: Differences
         for name, ids in check.failed_rows(geo).items():
             for id in ids:
                 found.add(WHERE, name, None, NOT_OVERLAID, id)
-        for id in check.wrong_totals(geo):
+        for id in check.wrong_totals(settings, geo):
             found.add(WHERE, "totals", None, "different", id)

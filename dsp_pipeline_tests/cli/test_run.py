@@ -24,8 +24,10 @@ def test_demo_loads_everything_and_then_only_what_changed(tmp_path):
 
     assert result.returncode == 0, result.stderr
     new_and_edited = re.findall(r"^area_of_interest +\S+ +(\S+) +(\S+) +3 ", result.stdout, re.M)
-    assert new_and_edited == [("2,001", "0"), ("2", "4")]
+    assert new_and_edited == [("2,001", "0"), ("2", "5")]
     assert "Flagged 2 level 2 and 3 level 3 territories." in result.stdout
+    [(before, after)] = re.findall(r"^\S+ +embargo +([\d,.]+) +([\d,.]+) ", result.stdout, re.M)
+    assert float(before) > 1 and after == "0.000"
     assert "Exported 999 of 1,000 rows" in result.stdout
     assert len(readers.read(tmp_path / "dsp-demo/inference/batch-252/merge/batch-252.shp")) == 999
     front_page = tmp_path / "dsp-demo/index.html"

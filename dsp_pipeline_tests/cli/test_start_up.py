@@ -11,6 +11,7 @@ LARGE = {"dagster", "pyogrio", "pandas", "sqlalchemy"}
 @pytest.mark.slow
 def test_reports_load_neither_dagster_nor_gdal(world):
     world.config["pipeline"]["statistics"] = True
+    world.config["pipeline"]["rules"] = [{"name": "large", "when": "area > 100"}]
     world.add_property("p1")
     world.migrate()
     world.export()
@@ -27,6 +28,7 @@ def test_reports_load_neither_dagster_nor_gdal(world):
         ["changes", "--since", datetime.now(UTC).isoformat()],
         ["overlaps", "p1"],
         ["withdraw", "--list"],
+        ["screen", "p1"],
         ["verify"],
     ):
         ended = world.command(*command)

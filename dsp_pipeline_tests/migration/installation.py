@@ -21,6 +21,7 @@ from dsp_pipeline_tests.consumer import Consumer
 from dsp_pipeline_tests.faults import Crash, committed_once_awaited, reload_of
 from dsp_pipeline_tests.migration.fuse import Fuse
 from dsp_pipeline_tests.readers import read_csv, rings
+from dsp_pipeline_tests.screening.references import add_reference, put_feature
 from dsp_pipeline_tests.world import BOW_TIE, square, theme
 
 TABLES = {
@@ -71,6 +72,8 @@ def contents(world):
     figures = "SELECT to_jsonb(t) - 'geom' FROM dsp_statistics.{} AS t ORDER BY 1"
     for view in "property", "property_theme", "overlap":
         seen[view] = world.geo.column(figures.format(view))
+    for view in "screening", "touched_feature", "screening_total":
+        seen[view] = world.geo.column(figures.format(view))
     return seen | {"rejects": world.rejects(), "suspects": world.suspects()}
 
 
@@ -94,6 +97,12 @@ class Installation(RuleBasedStateMachine):
         world = self.world
         world.config["pipeline"] |= {"chunk-rows": chunk, "max-delete-percent": 100}
         world.config["pipeline"] |= {"change-files": True, "statistics": True}
+        add_reference(
+            world, "park", {1: square(-49.505), 2: square(-48.6, -20.6, 0.2)}, public=True
+        )
+        world.config["pipeline"]["rules"] = [
+            {"name": "bare", "when": "park_share > 0 AND legal_reserve_share < 0.2", "public": True}
+        ]
         world.config["execution-jobs"]["reconciliation-jobs"] = sweeping
         world.themes[0] = theme(
             "properties", "area-of-interest", ["csv", "gpkg", "geojson", "parquet"]
@@ -151,6 +160,13 @@ class Installation(RuleBasedStateMachine):
     def draw_reserve(self, id, dated, property, side):
         self.step()
         self.write("reserve", id, dated, property=property, shape=square(-49.5, side=side))
+
+    @rule(id=one_of([1, 2, 3]), x=st.none() | places, side=one_of([0.005, 0.015, 1.5]))
+    def draw_or_delete_reference(self, id, x, side):
+        self.step()
+        put_feature(self.world, "park", id, x and square(x - 0.002, side=side))
+        # The guard stops a sweep that would empty a table.
+        put_feature(self.world, "park", 9, square(-40))
 
     @rule(id=states | municipalities, dated=dating, name=names)
     def rename(self, id, dated, name):

@@ -80,6 +80,7 @@ def test_generated_registry_is_drafted_as_its_own_settings_have_it(world, draft)
     assert world.postgres.password not in text
 
 
+@pytest.mark.slow
 def test_territories_are_made_from_the_columns_of_a_lone_file(world, draft):
     places = [("SP", "Bonito"), ("MS", "Bonito"), ("MS", "Bonito"), ("MS", "")]
     rows = [

@@ -5,6 +5,12 @@ WITH added AS (
         declared_area_differs, area_m2, geom, is_left_out, outline, ranked_id
     )
     SELECT {table_name}, * FROM ({surfaces}) AS surfaces
-    RETURNING id
+    RETURNING id, outline, parent_id
 )
-INSERT INTO dsp_pipeline.statistics_due SELECT stage, {table_name}, id FROM added, unnest({stages}::text[]) AS stage
+INSERT INTO dsp_pipeline.statistics_due
+SELECT stage, {table_name}, id FROM added, unnest({stages}::text[]) AS stage
+UNION ALL
+-- A feature changes its theme's share of its property.
+SELECT 'screen', 'area_of_interest', parent_id FROM added
+WHERE {table_name} <> 'area_of_interest' AND outline IS NOT NULL
+  AND EXISTS (SELECT FROM dsp_pipeline.screened WHERE id = parent_id OFFSET 0)

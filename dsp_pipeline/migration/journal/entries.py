@@ -13,7 +13,7 @@ from dsp_pipeline.db.postgres import Connection, run, value
 from dsp_pipeline.db.sql import fragment, statement
 from dsp_pipeline.migration.journal_readers import READERS
 from dsp_pipeline.portal import pairing
-from dsp_pipeline.portal.tables import LEVELS, ON_BOTH_TARGETS, dsp_table, link_of
+from dsp_pipeline.portal.tables import LEVELS, ON_BOTH_TARGETS, dsp_table, is_reference, link_of
 
 
 def readers_of(table_name: str) -> list[str]:
@@ -22,6 +22,8 @@ def readers_of(table_name: str) -> list[str]:
     Each takes the entries of which it is the first remaining reader, and then calls `finish`.
     `dsp_db` is part of every step that writes. The others are steps of their own.
     """
+    if is_reference(table_name):
+        return []
     names = ["dsp_db"] if table_name in ON_BOTH_TARGETS else []
     for reader in READERS:
         if reader.reads_territories or table_name not in LEVELS:

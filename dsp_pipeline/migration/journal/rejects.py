@@ -35,11 +35,8 @@ def _reject_reasons(
 ) -> Iterator[tuple[str, Composable, object]]:
     """Yields each reason with its test and detail. The first test that a row meets rejects it."""
     yield "no_key", SQL("coalesce(id, '') = ''"), f"{table.origin.key.name} is empty"
-    yield (
-        "no_creation_date",
-        SQL("dsp_pipeline_date IS NULL"),
-        f"{table.origin.dates[0].name} is NULL",
-    )
+    for created in table.origin.dates[:1]:
+        yield "no_creation_date", SQL("dsp_pipeline_date IS NULL"), f"{created.name} is NULL"
     if not table.is_territory:
         yield "no_geometry", SQL(_NO_GEOMETRY), "the geometry is NULL or empty"
     x, y = (180, 90) if table.in_degrees else (10**9, 10**9)

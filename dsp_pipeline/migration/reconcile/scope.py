@@ -11,7 +11,7 @@ from dsp_pipeline.migration.source import source_rows
 from dsp_pipeline.migration.tables.table import Table
 from dsp_pipeline.migration.targets.cycle import Cycle
 from dsp_pipeline.portal.states import state_names, unknown_state
-from dsp_pipeline.portal.tables import LEVELS, PROPERTIES
+from dsp_pipeline.portal.tables import LEVELS, PROPERTIES, is_reference
 
 
 class Scope(NamedTuple):
@@ -38,10 +38,11 @@ def require_state(geo: Connection, dsp: Connection, state: str | None) -> None:
 def scope_of(cycle: Cycle, name: str, state: str | None, by_shape: bool = True) -> Scope:
     """Returns the conditions that pick one state's rows of a table.
 
-    Territories are few, and one may move between states, so they are always taken whole. Without
-    `by_shape` no outline is looked at, and every property that names no level 3 counts in.
+    Territories are few, and one may move between states, so they are always taken whole. So are
+    references, which are in no state. Without `by_shape` no outline is looked at, and every
+    property that names no level 3 counts in.
     """
-    if state is None or name in LEVELS:
+    if state is None or name in LEVELS or is_reference(name):
         return Scope()
     members = fragment("SELECT id FROM dsp.territory_level_3 WHERE parent_id = {}", state)
     ids = sorted({*values(cycle.geo, members), *values(cycle.dsp, members)})

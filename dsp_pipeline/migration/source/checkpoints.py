@@ -224,6 +224,9 @@ def _fingerprint(source: Source, table: Table, latest: datetime | None, lookback
     Unlike the latest date, this sees ties, and does not fire for ever on a future date.
     """
     origin = table.origin
+    if not origin.dates:
+        # No load reads such a table again. Scans find its changes.
+        return ""
     since = window_start(latest, lookback)
     names = [origin.key.name, *(column.name for column in origin.dates)]
     shapes = []

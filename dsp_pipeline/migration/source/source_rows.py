@@ -37,18 +37,21 @@ def key_text(origin: Origin) -> Composable:
 def shaped_rows(table: Table, condition: Composable) -> Composable:
     """Returns a query for the fields, `geom` and the latest date of the source's rows.
 
-    That date is NULL if a row has no creation date.
+    That date is NULL if a row has no creation date, and a constant if the table has no dates.
     """
     origin = table.origin
-    dates = [_instant(date, origin.zone) for date in origin.dates]
-    stamp = "CASE WHEN {} IS NOT NULL THEN greatest({}) END"
+    stamp: Composable = SQL("'epoch'::timestamptz")
+    if origin.dates:
+        latest = "CASE WHEN {} IS NOT NULL THEN greatest({}) END"
+        dates = listed(_instant(date, origin.zone) for date in origin.dates)
+        stamp = fragment(latest, Identifier(origin.dates[0].name), dates)
     return statement(
         "migration/source/select_source_rows",
         fields=listed(
             fragment("{} AS {}", value_of(table, f), Identifier(f.name)) for f in table.fields
         ),
         geometry=geometry(table),
-        stamp=fragment(stamp, Identifier(origin.dates[0].name), listed(dates)),
+        stamp=stamp,
         rows=filtered(origin),
         condition=condition,
     )

@@ -106,10 +106,13 @@ _BY_TERRITORY = _index("idx_area_of_interest_territory_level_3_id", "territory_l
 
 def geo_layout(table: Table) -> Layout:
     name = table.name
-    indexes = [
-        _index(f"{name}_geom_gist", "geom", "gist"),
-        _BY_TERRITORY if name == PROPERTIES else _index(f"{name}_aoi_id", "area_of_interest_id"),
-        *(_index(f"{name}_{c}", c) for c in ("created_at", "updated_at") if c in table.columns),
+    indexes = [_index(f"{name}_geom_gist", "geom", "gist")]
+    if name == PROPERTIES:
+        indexes.append(_BY_TERRITORY)
+    elif table.link:
+        indexes.append(_index(f"{name}_aoi_id", table.link.column))
+    indexes += [
+        _index(f"{name}_{c}", c) for c in ("created_at", "updated_at") if c in table.columns
     ]
     columns = [field.target for field in table.fields]
     return Layout([*columns, _geometry("geom", "Geometry", table.srid)], indexes)

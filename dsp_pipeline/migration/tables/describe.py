@@ -2,6 +2,7 @@
 
 from psycopg.sql import Identifier
 
+from dsp_pipeline.config.screening import ReferenceSettings
 from dsp_pipeline.config.settings import Settings
 from dsp_pipeline.config.tables import TerritorySettings
 from dsp_pipeline.db import introspection
@@ -68,6 +69,8 @@ def _describe(
     source.check_filter()
     if isinstance(block, TerritorySettings):
         wanted = fields.of_territory(source, block, stored["geo-target"], key, geometry)
+    elif isinstance(block, ReferenceSettings):
+        wanted = fields.of_reference(source, block, key, created, updated)
     else:
         wanted = fields.of_feature(source, block, key, created, updated, geometry)
     fitted = tuple(fields.fit(source, field, stored) for field in wanted)

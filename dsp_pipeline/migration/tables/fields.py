@@ -2,12 +2,13 @@
 
 from dataclasses import replace
 
+from dsp_pipeline.config.screening import ReferenceSettings
 from dsp_pipeline.config.tables import LayerSettings, PropertySettings, TerritorySettings
 from dsp_pipeline.db.introspection import Column, Columns, resolve_name
 from dsp_pipeline.migration.tables import contract
 from dsp_pipeline.migration.tables.source_table import DATES, SourceTable
 from dsp_pipeline.migration.tables.table import Field
-from dsp_pipeline.portal.tables import LEVELS
+from dsp_pipeline.portal.tables import LEVELS, qualified_name
 
 _GEOMETRIES = {"geom", "boundary_box", "centroid_coordinates"}
 
@@ -45,6 +46,19 @@ def of_territory(
     if "name" not in fields:
         source.problem("persist-columns", "no column goes to name. List one and map it.")
     return [fields[name] for name in known if name in fields]
+
+
+def of_reference(
+    source: SourceTable,
+    block: ReferenceSettings,
+    key: Column | None,
+    created: Column | None,
+    updated: Column | None,
+) -> list[Field]:
+    roles = {"id": key, "created_at": created, "updated_at": updated}
+    fields = [Field(it, contract.role_column(name)) for name, it in roles.items() if it]
+    label = source.column("label-column", block.label_column)
+    return [*fields, Field(label, Column("label", "text", "text"))]
 
 
 def of_feature(
@@ -102,7 +116,8 @@ def fit(source: SourceTable, field: Field, stored: dict[str, Columns]) -> Field:
             source.problem(
                 "source-table",
                 f"column {field.source.name!r} is {field.source.type}, which does not fit "
-                f"dsp.{source.entry.name}.{column.name} ({column.type}) on {side}. {remedy}",
+                f"{qualified_name(source.entry.name)}.{column.name} ({column.type}) on {side}. "
+                f"{remedy}",
             )
     if target.base == "timestamptz" and field.source.base in DATES:
         source.need_zone(field.source)

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from dsp_pipeline.config.screening import ReferenceSettings
 from dsp_pipeline.config.settings import Settings
 from dsp_pipeline.config.tables import (
     LayerSettings,
@@ -21,7 +22,7 @@ from dsp_pipeline.portal.tables import ON_BOTH_TARGETS, PROPERTIES, dsp_table
 class Selected:
     name: str
     key: str
-    block: TerritorySettings | PropertySettings | LayerSettings
+    block: TerritorySettings | PropertySettings | LayerSettings | ReferenceSettings
 
     @property
     def sync_key(self) -> str:
@@ -78,9 +79,16 @@ def _layers(settings: Settings) -> list[Selected]:
 
 
 def selected_layers(settings: Settings) -> list[Selected]:
-    """Returns the enabled layers, less those whose name `check_selection` objects to."""
+    """Returns the enabled layers, and then the references, which are layers of no property.
+
+    It leaves out those whose name `check_selection` objects to.
+    """
     usable = {entry.name: entry for entry in _layers(settings) if not name_problem(entry.name)}
-    return list(usable.values())
+    references = [
+        Selected(reference.table, f"pipeline.references[{i}]", reference)
+        for i, reference in enumerate(settings.pipeline.references)
+    ]
+    return [*usable.values(), *references]
 
 
 def selected_tables(settings: Settings) -> list[Selected]:
@@ -106,6 +114,12 @@ def check_selection(settings: Settings, geo: Connection) -> list[str]:
             cause = cause or f"another layer has the table {entry.name!r}"
             problems.append(f"{entry.key}.layer-name: {cause}. Choose another layer-name.")
         seen.add(entry.name)
+    problems += [
+        f"pipeline.references: {it.name!r} and the layer reference_{it.name} would have one asset. "
+        "Choose another name."
+        for it in settings.pipeline.references
+        if f"reference_{it.name}" in seen
+    ]
 
     selected = {entry.name for entry in selected_tables(settings)}
 

@@ -17,7 +17,10 @@ IMPORT_UPDATED = "import_updated_at"
 
 @dataclass(frozen=True)
 class Field:
-    """An attribute that is copied. Only a level 3 found by location has no source."""
+    """An attribute that is copied.
+
+    A level 3 that is found by location has no source, and nor has a reference's absent label.
+    """
 
     source: Column | None
     target: Column
@@ -51,7 +54,8 @@ class Origin:
     key: Column
     key_is_unique: bool
     geometry: Column
-    #: They are the creation date, and then the update date if there is one.
+    #: They are the creation date, and then the update date if there is one. A reference may have
+    #: neither, and only scans then find its changes.
     dates: tuple[Column, ...]
     zone: str
     indexes: tuple[Index, ...]

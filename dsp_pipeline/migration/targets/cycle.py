@@ -63,6 +63,7 @@ class Cycle:
     def stored_tables(self) -> list[str]:
         """The configured tables that geo-target has, enabled or not, parents first."""
         names = [*ON_BOTH_TARGETS, *(layer.table for layer in self.settings.batch.layers)]
+        names += [reference.table for reference in self.limits.references]
         return [name for name in dict.fromkeys(names) if table_exists(self.geo, dsp_table(name))]
 
     def is_set_up(self) -> bool:

@@ -8,7 +8,7 @@ from geoalchemy2 import Geometry
 from dsp_pipeline.db.alchemy import Declared
 from dsp_pipeline.db.introspection import Column
 from dsp_pipeline.migration.tables import contract
-from dsp_pipeline.portal.tables import LEVELS, PROPERTIES, link_of
+from dsp_pipeline.portal.tables import LEVELS, PROPERTIES, link_of, qualified_name
 
 _FLAG = "requires_s3_file_regeneration"
 _INSTANT = sa.DateTime(timezone=True)
@@ -71,9 +71,9 @@ def features(name: str, columns: list[Column], fillfactor: int) -> sa.Table:
     """
     # Coordinates do not compress, so an outline stays in its row while that fits a page.
     storage = {"fillfactor": fillfactor, "toast_tuple_target": 8160}
-    return sa.Table(
-        name, sa.MetaData(schema="dsp"), *map(_declared, columns), postgresql_with=storage
-    )
+    schema, _, table = qualified_name(name).partition(".")
+    metadata = sa.MetaData(schema=schema)
+    return sa.Table(table, metadata, *map(_declared, columns), postgresql_with=storage)
 
 
 KPI_MEASURE = sa.Table(

@@ -13,11 +13,15 @@ from dsp_pipeline.db.locks import Locks
 from dsp_pipeline.db.postgres import Connection, first_line, run, values
 from dsp_pipeline.db.sql import column_list, fragment, statement
 from dsp_pipeline.portal.signatures import signature
-from dsp_pipeline.portal.tables import dsp_table
+from dsp_pipeline.portal.tables import dsp_table, schema_of
 from dsp_pipeline.runtime.workers import share_out
 
 _MAX_NAME_BYTES = 63
 _COPY_COMMENT = "Copied from the source by dsp-pipeline, which drops it when the source does."
+
+
+def _beside(table: str, index: str) -> Identifier:
+    return Identifier(schema_of(table), index)
 
 
 def create_missing(locks: Locks, table: str, wanted: list[Index]) -> None:
@@ -46,7 +50,9 @@ def follow_source(locks: Locks, table: str, wanted: list[Index]) -> None:
     create_missing(locks, table, wanted)
     for copy in _copies(locks.connection, table, wanted):
         if copy.comment != _COPY_COMMENT:
-            comment = fragment("COMMENT ON INDEX {} IS {}", dsp_table(copy.name), _COPY_COMMENT)
+            comment = fragment(
+                "COMMENT ON INDEX {} IS {}", _beside(table, copy.name), _COPY_COMMENT
+            )
             run(locks.connection, comment)
         if copy.is_unique and not copy.is_constraint:
             # It is then checked after each statement, not each row, so rows can swap values.
@@ -65,7 +71,7 @@ def suspend_copy(locks: Locks, table: str, name: str | None) -> None:
 
 
 def _drop(locks: Locks, table: str, index: Any) -> None:
-    drop = fragment("DROP INDEX IF EXISTS {}", dsp_table(index.name))
+    drop = fragment("DROP INDEX IF EXISTS {}", _beside(table, index.name))
     if index.is_constraint:
         constraint = "ALTER TABLE {} DROP CONSTRAINT IF EXISTS {}"
         drop = fragment(constraint, dsp_table(table), Identifier(index.name))
@@ -100,7 +106,7 @@ def _other_name(index: Index) -> str:
 
 def _create(connection: Connection, table: str, index: Index) -> None:
     if len(index.name.encode()) > _MAX_NAME_BYTES or table_exists(
-        connection, dsp_table(index.name)
+        connection, _beside(table, index.name)
     ):
         index = replace(index, name=_other_name(index))
     query = fragment(
@@ -121,7 +127,7 @@ def defer(locks: Locks, table: str) -> None:
     )
     with locks.connection.transaction():
         for name in values(locks.connection, note):
-            locks.alter(dsp_table(table), fragment("DROP INDEX {}", dsp_table(name)))
+            locks.alter(dsp_table(table), fragment("DROP INDEX {}", _beside(table, name)))
 
 
 def _deferred(connection: Connection, table: str | None = None) -> list[Any]:
@@ -149,6 +155,6 @@ def _build(connection: Connection, index: Any) -> None:
     with connection.transaction():
         connection.execute("SET LOCAL maintenance_work_mem = '256MB'")
         # A Java job that ran meanwhile may have made it again.
-        if not table_exists(connection, dsp_table(index.name)):
+        if not table_exists(connection, _beside(index.table_name, index.name)):
             run(connection, SQL(index.definition))
         run(connection, fragment(forget, index.name))

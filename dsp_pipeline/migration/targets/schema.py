@@ -1,6 +1,6 @@
 """Creates missing tables, columns and indexes on the targets, and follows a new SRID."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import partial
 
 from psycopg.sql import SQL, Composable, Identifier
@@ -15,12 +15,13 @@ from dsp_pipeline.migration.source import checkpoints
 from dsp_pipeline.migration.tables import contract
 from dsp_pipeline.migration.tables.table import Table
 from dsp_pipeline.migration.targets import definitions, indexes
-from dsp_pipeline.portal.tables import LEVELS, PROPERTIES, dsp_table
+from dsp_pipeline.portal.tables import LEVELS, PROPERTIES, dsp_table, qualified_name, schema_of
 
 
-def prepare(tables: Iterable[Table], on_geo: Locks, on_dsp: Locks, measuring: bool) -> None:
+def prepare(tables: Collection[Table], on_geo: Locks, on_dsp: Locks, measuring: bool) -> None:
     geo, dsp = on_geo.connection, on_dsp.connection
-    for target, schema in (geo, "dsp"), (dsp, "dsp"), (dsp, "data_migration"):
+    of_tables = [(geo, schema) for schema in {schema_of(table.name) for table in tables}]
+    for target, schema in (geo, "dsp"), (dsp, "dsp"), (dsp, "data_migration"), *of_tables:
         # Asking first spares a role that owns its schemas the privilege to create them.
         if not value(target, fragment("SELECT to_regnamespace({})", schema)):
             run(target, fragment("CREATE SCHEMA {}", Identifier(schema)))
@@ -60,7 +61,9 @@ def _conform(
     if not existing:
         create_table(locks.connection, definitions.features(table.name, layout.columns, fillfactor))
     elif changes := list(_changes(existing, layout.columns)):
-        progress.info(f"dsp.{table.name} has a new column or SRID; all its rows are read again.")
+        progress.info(
+            f"{qualified_name(table.name)} has a new column or SRID; all its rows are read again."
+        )
         # First, so that a crash in between cannot leave a new column empty for good.
         read_again()
         locks.alter(table.target, fragment("ALTER TABLE {} {}", table.target, listed(changes)))

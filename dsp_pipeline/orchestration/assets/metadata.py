@@ -12,7 +12,7 @@ from dsp_pipeline.db.postgres import Connection
 from dsp_pipeline.errors import shorten
 from dsp_pipeline.migration.journal import rejects
 from dsp_pipeline.portal.states import labels
-from dsp_pipeline.portal.tables import dsp_table
+from dsp_pipeline.portal.tables import dsp_table, qualified_name
 
 
 def numbers(result: Mapping[str, Any]) -> dict[str, Any]:
@@ -35,7 +35,7 @@ def table_details(connection: Connection, name: str) -> dict[str, Any]:
     """Returns a table's name and columns, under the keys that fill the UI's own panels."""
     columns = table_columns(connection, dsp_table(name)).values()
     return {
-        "dagster/table_name": f"dsp.{name}",
+        "dagster/table_name": qualified_name(name),
         "dagster/column_schema": dg.TableSchema([dg.TableColumn(c.name, c.type) for c in columns]),
     }
 

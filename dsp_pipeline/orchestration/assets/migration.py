@@ -19,7 +19,7 @@ from dsp_pipeline.orchestration.failures import with_run_config
 from dsp_pipeline.orchestration.partitions import LEVEL_2, sync_partitions
 from dsp_pipeline.orchestration.resources import RunContext
 from dsp_pipeline.orchestration.sensors.upkeep import post_about
-from dsp_pipeline.portal.tables import LEVELS, ON_BOTH_TARGETS, PROPERTIES
+from dsp_pipeline.portal.tables import LEVELS, ON_BOTH_TARGETS, PROPERTIES, is_reference
 
 _DESCRIPTIONS = {
     LEVELS[0]: "The largest territories, such as regions.",
@@ -30,7 +30,7 @@ _DESCRIPTIONS = {
 _TAKEN = (
     "migration|reconciliation|reconciled_rows|downloads?(_.*)?|.*_checks|(inference|geoserver)_.*"
     "|purge_history|delete_old_runs|settings_needed|withdraw(al)?|(accept|confirm)_restore"
-    "|statistics(_properties|_territories|_figures)?"
+    "|statistics(_properties|_territories|_figures|_screening)?"
 )
 _DAILY = dg.FreshnessPolicy.time_window(timedelta(hours=50), warn_window=timedelta(hours=26))
 
@@ -41,6 +41,8 @@ def asset_name(step: steps.Step) -> str:
 
 def table_asset_name(table: str) -> str:
     """Returns the table's own name, unless Dagster does not allow it or it is taken."""
+    if is_reference(table):
+        return table.replace(":", "_")
     if not re.fullmatch(_TAKEN, table):
         try:
             return dg.op(name=table)(lambda: None).name
@@ -83,6 +85,8 @@ def _group(step: steps.Step) -> str:
 
 
 def _description(step: steps.Step) -> str | None:
+    if is_reference(step.name):
+        return "A reference, against which the properties are screened."
     if step.copies_table:
         return _DESCRIPTIONS.get(step.name, "A theme layer.")
     return step.run.__doc__

@@ -6,6 +6,7 @@ from dsp_pipeline.publishing.outputs.change_files.output import ChangeFiles
 from dsp_pipeline.publishing.outputs.dataset import NationalDataset
 from dsp_pipeline.publishing.outputs.downloads import Downloads
 from dsp_pipeline.publishing.outputs.manifest import Manifest
+from dsp_pipeline.publishing.outputs.screening import ScreeningFiles
 from dsp_pipeline.publishing.outputs.site.maps import Maps
 from dsp_pipeline.publishing.outputs.site.output import SitePages
 from dsp_pipeline.publishing.outputs.stac.output import Stac
@@ -19,6 +20,7 @@ ALL: list[type[Output]] = [
     Maps,
     Manifest,
     StatisticsCsv,
+    ScreeningFiles,
     SitePages,
     Stac,
 ]

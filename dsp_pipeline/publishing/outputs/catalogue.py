@@ -45,6 +45,7 @@ def _settings_digest(session: Session) -> str:
         settings.kpis.units,
         settings.kpis.area_unit_of_measurement,
         settings.pipeline.statistics_filter_label,
+        places.public_screening(session).labels,
         facts_signature(settings, [table.theme.table for table in themes.tables]),
         themes.signature,
         [(table.theme.code, table.theme.name, table.theme.formats) for table in themes.tables],

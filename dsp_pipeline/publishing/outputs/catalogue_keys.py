@@ -8,6 +8,7 @@ from dsp_pipeline.portal.signatures import signature
 from dsp_pipeline.publishing.keys import NO_STATE
 
 FRONT_PAGE, CATALOG, SEARCH_INDEX = "index.html", "catalog.json", "site/places.js"
+SCREENING_GUIDE = "screening/README.md"
 GUIDES = ("README.md", "AGENTS.md")
 # Stores that keep objects as files allow 255 bytes for the name.
 _MAX_NAME = 180
@@ -35,6 +36,15 @@ def dataset_file(theme: str, state: str) -> str:
     """Readers of Hive partitions decode the id."""
     value = {NO_STATE: "_", "_": "%5F"}.get(state) or quote(state, safe="")
     return f"dataset/{theme}/level_2={value}/data.parquet"
+
+
+def screening_file(state: str) -> str:
+    return f"screening/level-2/{safe_name(state)}.csv"
+
+
+def screening_dataset(state: str) -> str:
+    """Its name differs from that of a theme's file, in case a theme has the code `screening`."""
+    return beside(dataset_file("screening", state), "results.parquet")
 
 
 def collection(theme: str) -> str:

@@ -47,6 +47,7 @@ WITH change AS MATERIALIZED (
     WHERE {first_load} AND EXISTS (SELECT FROM {rows}) AND NOT EXISTS (
         SELECT FROM dsp_pipeline.journal
         WHERE table_name = {table_name} AND row_id IS NULL AND kind = 'load' AND awaits = {readers}
+          AND cardinality(awaits) > 0
     )
     RETURNING seq, row_id, kind, changed_columns, parent_before, parent_after
 ), kept AS (

@@ -215,3 +215,44 @@ CREATE TABLE dsp_pipeline.tile (
     PRIMARY KEY (outline, table_name, number)
 );
 CREATE INDEX tile_box ON dsp_pipeline.tile USING gist (box);
+
+-- The rest is for pipeline.references and pipeline.rules, and empty without them.
+ALTER TABLE dsp_pipeline.statistics_state
+    -- These are of the settings that the properties are screened with, and that the views are made for.
+    ADD references_signature text,
+    ADD rules_signature text;
+CREATE INDEX surface_of_property ON dsp_pipeline.surface (parent_id)
+WHERE table_name <> 'area_of_interest' AND parent_id IS NOT NULL;
+
+-- A reference's features, cut into pieces of few vertices. A property meets only those near it, and an
+-- edit of a large feature reaches only the properties under the pieces that differ.
+CREATE TABLE dsp_pipeline.piece (
+    table_name text,
+    id text,
+    digest bytea,
+    geom geometry NOT NULL,
+    PRIMARY KEY (table_name, id, digest)
+) WITH (toast_tuple_target = 8160);
+CREATE INDEX piece_geom ON dsp_pipeline.piece USING gist (geom);
+
+-- What the references and the KPI themes cover of each property. One that has no row is not known.
+CREATE TABLE dsp_pipeline.screened (
+    id text PRIMARY KEY,
+    level_3 text NOT NULL,
+    area_m2 float8 NOT NULL,
+    -- The square metres under each table that covers any.
+    covered_m2 jsonb,
+    -- For each reference, the square metres under each of its features.
+    features jsonb
+);
+
+-- For each reference and rule, the properties of a level 3 that touch or meet it, and those not known.
+CREATE TABLE dsp_pipeline.screening_total (
+    level_3 text,
+    name text,
+    properties bigint NOT NULL,
+    unknown bigint NOT NULL,
+    -- In the KPIs' unit. It is NULL for a rule.
+    summed_area numeric,
+    PRIMARY KEY (level_3, name)
+);

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from decimal import Decimal
 from typing import NamedTuple
 
-from dsp_pipeline.config.tables import layer_table, square_metres
-from dsp_pipeline.portal.statistics import theme_column
+from dsp_pipeline.config.screening import Screen
+from dsp_pipeline.config.tables import figure_column, layer_table, square_metres
 from dsp_pipeline.publishing.outputs.site.rendering import Site, words
 from dsp_pipeline.publishing.places import Place, Statistics
 
@@ -73,9 +73,25 @@ def _statistics(site: Site, totals: Statistics) -> Iterator[Figure]:
     names = {table.theme.table: site.theme_name(code) for code, table in site.tables.items()}
     for theme, unit in site.kpis.units.items():
         label = texts["theme_area"].format(theme=names.get(layer_table(theme), words(theme)))
-        figure = area(theme_column(theme, "net_area"), label, unit)
+        figure = area(figure_column(theme, "net_area"), label, unit)
         yield figure._replace(is_expected=totals["properties"] is not None)
     yield from (Figure(name, texts[name], totals[name]) for name in _QUALITY_COUNTS)
+    yield from (_screened(site, totals, it, "touching") for it in site.screening.references)
+    yield from (_screened(site, totals, it, "meeting") for it in site.screening.rules)
+
+
+def _screened(site: Site, totals: Statistics, screen: Screen, text: str) -> Figure:
+    """Counts the properties that touch a reference or meet a rule.
+
+    That is not said to be none while the result of some property that counts is unknown.
+    """
+    counts, count = totals.get("screening", {}).get(screen.name), None
+    if counts and (
+        counts["properties"] or counts["unknown"] <= (totals["properties_left_out"] or 0)
+    ):
+        count = counts["properties"]
+    label = site.texts["screening"][text].format(title=screen.label)
+    return Figure(f"screening_{screen.name}", label, count)
 
 
 def _feature_count(site: Site, place: Place, code: str) -> Figure:
@@ -89,7 +105,7 @@ def _feature_count(site: Site, place: Place, code: str) -> Figure:
         rows = 0
     if totals and totals["properties_left_out"]:
         if table in map(layer_table, site.kpis.units):
-            rows = totals[theme_column(table, "features")]
+            rows = totals[figure_column(table, "features")]
         else:
             text = "theme_rows_in_files"
     label = site.texts["figure"][text].format(theme=site.theme_name(code))
@@ -110,6 +126,8 @@ def caveats(site: Site, place: Place) -> Iterator[str]:
         sentence = texts["left_out"][0 if left_out == 1 else 1]
         reason = texts["left_out_as"].get(label, label)
         yield sentence.format(count=site.number(left_out), reason=reason)
+    if totals.get("screening"):
+        yield texts["screening"]["notice"]
     with_data, municipalities = totals["municipalities_with_data"], totals["municipalities"]
     if place.level == 3 and not with_data and totals["properties"] is not None:
         yield texts["strays"]

@@ -7,11 +7,12 @@ A property's id decides its part, so that an edit rewrites only that one.
 import json
 from collections.abc import Iterator
 
-from psycopg.sql import Composable
+from psycopg.sql import SQL, Composable
 
 from dsp_pipeline.db.postgres import Connection, one, value
-from dsp_pipeline.db.sql import fragment, listed, statement
+from dsp_pipeline.db.sql import column_list, fragment, listed, statement
 from dsp_pipeline.formats import values
+from dsp_pipeline.portal.screening import SCREENING
 from dsp_pipeline.publishing.themes import ThemeTable
 
 OUTLINES = "outlines"
@@ -99,13 +100,20 @@ def property_scripts(
     yield OUTLINES, included + outlines
 
 
-def overlaps_script(geo: Connection, level_3_id: str, rows: int, number: int) -> bytes:
-    """Makes the script with the statistics of the properties in one part."""
+def overlaps_script(
+    geo: Connection, level_3_id: str, rows: int, screening_columns: list[str], number: int
+) -> bytes:
+    """Makes the script with the statistics and public screening of the properties in one part."""
     part = fragment("({}) = {}", _part_of_row(rows), number)
+    screening: Composable = SQL("NULL")
+    if screening_columns:
+        results = "(SELECT ',' || to_json(r) FROM (SELECT {} FROM {} WHERE id = t.id) AS r)"
+        screening = fragment(results, column_list(screening_columns), SCREENING)
     query = statement(
         "publishing/outputs/site/select_overlaps",
         id=level_3_id,
         is_in_part=part,
         most=_MAX_OVERLAPS,
+        screening=screening,
     )
     return script(f"overlaps-{number}", value(geo, query))

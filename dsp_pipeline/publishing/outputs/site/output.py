@@ -41,6 +41,7 @@ class SitePages(CatalogueOutput):
         further = {"manifest": MANIFEST}
         if self.published.statistics:
             further |= {f"statistics_{level}": key for level, key in statistics_csv.KEYS.items()}
+        further["screening_guide"] = keys.SCREENING_GUIDE
         states = [state for state in self.states.values() if state.id != NO_STATE]
         yield [self._overview(self._country(), states, further)]
 
@@ -71,7 +72,8 @@ class SitePages(CatalogueOutput):
 
     def _state_page(self, state: Place, within: list[Place]) -> Wanted:
         summaries = [replace(place, files=[], changes=[]) for place in within]
-        return self._overview(state, summaries, {"change_files": index_key(state.id)})
+        further = {"change_files": index_key(state.id), "screening": keys.screening_file(state.id)}
+        return self._overview(state, summaries, further)
 
     def _page(self, place: Place, state: Place, scripts: list[Entry | Wanted]) -> Wanted:
         above = (state.id, state.name) if state.id != NO_STATE else None
@@ -118,7 +120,8 @@ class SitePages(CatalogueOutput):
             return []
         rows = its_map[-1].rows
         shown = totals["version"], withdrawals, [entry.sha256 for entry in its_map]
-        read = partial(map_scripts.overlaps_script, self.session.geo, place.id, rows)
+        public = self.published.screening.columns
+        read = partial(map_scripts.overlaps_script, self.session.geo, place.id, rows, public)
         return [
             Wanted(
                 keys.map_script(place.id, f"overlaps-{number}"),

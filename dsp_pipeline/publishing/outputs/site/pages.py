@@ -94,6 +94,12 @@ def municipality_page(
         "unit": unit_symbol(site.kpis.area_unit_of_measurement),
         "texts": site.texts["map"],
     }
+    if place.statistics and place.statistics.get("screening"):
+        drawn["screening"] = {
+            "references": {it.name: it.label for it in site.screening.references},
+            "rules": {it.name: it.label for it in site.screening.rules},
+            "texts": site.texts["screening"],
+        }
     return site.render(
         "municipality.html",
         key=key,

@@ -13,6 +13,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescap
 from dsp_pipeline.config.publisher import language_texts
 from dsp_pipeline.config.settings import Settings
 from dsp_pipeline.db.introspection import Column
+from dsp_pipeline.portal.screening import PublicScreening
 from dsp_pipeline.publishing.outputs import catalogue_keys as keys
 from dsp_pipeline.publishing.themes import Themes
 
@@ -42,6 +43,7 @@ class Site:
         self.kpis = settings.kpis
         self.batch = settings.batch
         self.filter_label = settings.pipeline.statistics_filter_label
+        self.screening = PublicScreening.of(settings)
         self.texts = _texts(self.publisher.language)
         self.title: str = self.publisher.title or self.texts["title"]
         self.tables = {table.theme.code: table for table in themes.tables}

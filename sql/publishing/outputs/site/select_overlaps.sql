@@ -1,5 +1,5 @@
 -- The figures and overlaps of some properties of a level 3, as JSON by id. id; is_in_part: about t;
--- most: how many of a property's overlaps are listed, besides their count.
+-- most: how many of a property's overlaps are listed, besides their count; screening: NULL, or a comma and JSON.
 -- The statistics follow a delete or a withdrawal a moment later, so those are left out here.
 WITH public AS NOT MATERIALIZED (
     SELECT id::text, territory_level_3_id FROM dsp.area_of_interest AS a
@@ -8,7 +8,7 @@ WITH public AS NOT MATERIALIZED (
     )
 )
 SELECT '{{' || coalesce(string_agg(concat(
-    to_json(t.id), ':[', to_json(ARRAY[t.area, t.net_area, t.overlap_area, t.outside_area]), ',[', listed.pairs, '],', coalesce(listed.total, 0), ']'
+    to_json(t.id), ':[', to_json(ARRAY[t.area, t.net_area, t.overlap_area, t.outside_area]), ',[', listed.pairs, '],', coalesce(listed.total, 0), {screening}, ']'
 ), ',' ORDER BY t.id COLLATE "C"), '') || '}}'
 FROM dsp_statistics.property AS t
 JOIN public USING (id)

@@ -3,7 +3,7 @@
 
 (async function municipality() {
   const LISTED = 20;
-  const { scripts, labels, unit, texts } = JSON.parse(document.getElementById("municipality").textContent);
+  const { scripts, labels, unit, texts, screening } = JSON.parse(document.getElementById("municipality").textContent);
   const { element } = dsp;
   const panel = document.getElementById("property"), input = document.getElementById("property-id");
   const load = (name) => dsp.load(name, scripts[name]);
@@ -35,7 +35,25 @@
     return `${new Date(value).toLocaleString(document.documentElement.lang.replace("en", "en-GB"), style)} UTC`;
   }
 
-  async function overlapsOf([areas, pairs, total]) {
+  function screened(results) {
+    const words = screening.texts;
+    const overlap = (name) => {
+      const shared = results[`${name}_area`], share = results[`${name}_share`] ?? null;
+      if (share === null) return words.unknown;
+      return share ? `${area(shared)} · ${dsp.amount(100 * share, "%", 1)} ${texts.of_this}` : words.none;
+    };
+    const verdict = (name) => ({ true: words.met, false: words.not_met })[results[name]] ?? words.unknown;
+    return [
+      element("h4", {}, words.heading),
+      facts([
+        ...Object.entries(screening.references).map(([name, title]) => [title, overlap(name)]),
+        ...Object.entries(screening.rules).map(([name, title]) => [title, verdict(name)]),
+      ]),
+      element("p", { className: "note" }, words.notice),
+    ];
+  }
+
+  async function overlapsOf([areas, pairs, total, results]) {
     const places = pairs.some((pair) => pair[3]) ? await dsp.places() : [];
     const entries = pairs.map(([id, shared, share, municipality]) => {
       const place = places.find(([level, its]) => level === 3 && its === municipality);
@@ -46,6 +64,7 @@
     });
     return [
       facts(areas.flatMap((value, i) => value === null ? [] : [[texts.areas[i], area(value)]])),
+      ...(screening && results ? screened(results) : []),
       element("h4", {}, texts.overlaps + (total ? ` (${dsp.amount(total)})` : "")),
       ...(total > pairs.length ? [element("p", {}, texts.largest)] : []),
       pairs.length ? element("ul", {}, ...entries) : element("p", {}, texts.no_overlaps),

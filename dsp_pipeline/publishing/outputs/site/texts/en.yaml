@@ -75,6 +75,8 @@ link:
   catalog: STAC catalogue
   manifest: List of all files (JSON)
   change_files: Change files (JSON)
+  screening_guide: Overlaps with other land (guide to the files)
+  screening: Overlaps with other land, by property (CSV)
   statistics_1: Statistics by region (CSV)
   statistics_2: Statistics by state (CSV)
   statistics_3: Statistics by municipality (CSV)
@@ -132,6 +134,22 @@ map:
   no_overlaps: No overlap with another property is listed.
   of_this: of this property
   elsewhere: in another municipality
+screening:
+  heading: Overlaps with other land
+  notice: An overlap is a fact about two drawings, and no finding of illegality.
+  touching: "{title}: properties that overlap"
+  meeting: "{title}: properties"
+  none: No overlap
+  met: "Yes"
+  not_met: "No"
+  unknown: Not known
+  files: >-
+    The folder `level-2` has a CSV file for each state, with a row for each property. Areas are in {unit}, and
+    shares go from 0 to 1. An overlap of under {least} m² with one feature is left out. An empty cell is not known.
+  column: Column
+  meaning: Meaning
+  of_reference: "{title}: the area and the share of the property that it covers"
+  of_rule: "{title}: whether that holds for the property"
 stac:
   root: The registry's themes, with the files of each state and municipality.
   collection: "{theme}, by state and by municipality, and for the whole country as one GeoParquet dataset."

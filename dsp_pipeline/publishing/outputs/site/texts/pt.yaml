@@ -72,6 +72,8 @@ link:
   catalog: Catálogo STAC
   manifest: Lista de todos os arquivos (JSON)
   change_files: Arquivos de alterações (JSON)
+  screening_guide: Sobreposições com outras áreas (guia dos arquivos)
+  screening: Sobreposições com outras áreas, por imóvel (CSV)
   statistics_1: Estatísticas por região (CSV)
   statistics_2: Estatísticas por estado (CSV)
   statistics_3: Estatísticas por município (CSV)
@@ -129,6 +131,23 @@ map:
   no_overlaps: Não consta sobreposição com outro imóvel.
   of_this: deste imóvel
   elsewhere: em outro município
+screening:
+  heading: Sobreposições com outras áreas
+  notice: Uma sobreposição é um fato sobre dois desenhos, e não uma constatação de ilegalidade.
+  touching: "{title}: imóveis com sobreposição"
+  meeting: "{title}: imóveis"
+  none: Sem sobreposição
+  met: Sim
+  not_met: Não
+  unknown: Não se sabe
+  files: >-
+    A pasta `level-2` tem um arquivo CSV para cada estado, com uma linha para cada imóvel. As áreas estão em {unit},
+    e as parcelas vão de 0 a 1. Uma sobreposição de menos de {least} m² com uma feição não conta. Uma célula vazia
+    indica que não se sabe.
+  column: Coluna
+  meaning: Significado
+  of_reference: "{title}: a área e a parcela do imóvel que cobre"
+  of_rule: "{title}: se isso vale para o imóvel"
 stac:
   root: Os temas do cadastro, com os arquivos de cada estado e município.
   collection: "{theme}, por estado e por município, e de todo o país em um conjunto GeoParquet."

@@ -18,9 +18,9 @@ def hectares(shape):
 
 def assert_published(world, frame):
     rows = world.read_csv("csv/level-3/sp_ribeirao-preto_area_of_interest.csv")
-    assert {
-        it["id"]: (*(it[name] for name in COLUMNS[:3]), float(it["num_area"])) for it in rows
-    } == {it["cod_imovel"]: tuple(it[name] for name in COLUMNS) for it in frame.to_dict("records")}
+    assert {it["id"]: (*(it[name] for name in COLUMNS[:3]), float(it["area"])) for it in rows} == {
+        it["cod_imovel"]: tuple(it[name] for name in COLUMNS) for it in frame.to_dict("records")
+    }
     expected = dict(zip(frame.cod_imovel, map(hectares, frame.geometry), strict=True))
     in_bucket = {it["id"]: hectares(shapely.from_wkt(it["geom"])) for it in rows}
     # To 10 m², as a geodatabase and a .tab keep coordinates on a grid.

@@ -56,6 +56,7 @@ def published(world):
     return world
 
 
+@pytest.mark.slow
 def test_it_counts_each_kind_of_change_and_names_exactly_the_files(published):
     world = published
     world.add_property("a4", "A1")

@@ -3,6 +3,8 @@
 import csv
 import json
 
+import pytest
+
 from dsp_pipeline.health import integrity
 from dsp_pipeline_tests.world import BOW_TIE
 
@@ -66,6 +68,7 @@ def test_rejects_as_a_table_as_json_and_as_csv_that_runs_nothing(world):
     assert world.call("rejects", "--table", "nothing")[0] == 2
 
 
+@pytest.mark.slow
 def test_history_follows_a_property_that_shrinks_moves_and_vanishes(world):
     world.properties_block["srid"] = 5186
     world.add_property("p1", "A1", shape=plot(9000))

@@ -94,6 +94,7 @@ def test_up_twice_starts_nothing_new(folder):
     assert process_ids(folder) == before
 
 
+@pytest.mark.slow
 def test_down_frees_every_port_and_up_brings_the_data_back(folder):
     env = exported(folder)
     with connect(env) as database:

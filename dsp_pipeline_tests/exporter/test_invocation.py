@@ -21,6 +21,7 @@ MARK = (
 MARKED = "SELECT uid::text, exported_as FROM inference_results_testing WHERE exported_as <> ''"
 
 
+@pytest.mark.slow
 def test_java_files_profiles_and_flags_work_unchanged_and_load_no_dagster(model, tmp_path):
     for number in 1, 2, 3:
         model.add(number, batch_id=250 + number)

@@ -76,6 +76,7 @@ def age_the_counts(world, hours):
     )
 
 
+@pytest.mark.slow
 def test_moved_and_blanked_table_is_not_published_until_it_is_confirmed(loaded):
     edit(loaded, f"{SHIFT}, owner = ' '")
 
@@ -173,6 +174,7 @@ def test_stated_area_in_another_unit_is_stopped(loaded):
     assert "p00001 has 1% of its stated area" in stopped(loaded)
 
 
+@pytest.mark.slow
 def test_a_tenth_in_each_of_five_runs_is_stopped_at_the_third(loaded):
     for first in 1, 121:
         edit(loaded, "owner = NULL", first, first + 119)

@@ -214,6 +214,7 @@ def test_rows_that_share_one_date_are_not_read_again(world, kind, table):
     assert (world.owners()["p00007"], world.verify()) == ("edited", [])
 
 
+@pytest.mark.slow
 def test_transaction_that_was_open_at_the_first_load_costs_no_second_one(world):
     world.add_properties(50)
     with world.source.connect() as slow:

@@ -16,6 +16,7 @@ def asked(tick):
     return [(request.partition_key, request.tags["dsp/files"]) for request in tick.requests]
 
 
+@pytest.mark.slow
 def test_municipalities_go_at_once_and_a_slow_state_rests_four_times_as_long(world, tick, execute):
     world.add_property("p1", "A1")
     world.migrate()
@@ -34,6 +35,7 @@ def test_municipalities_go_at_once_and_a_slow_state_rests_four_times_as_long(wor
     assert asked(tick) == [("A", "whole state")]
 
 
+@pytest.mark.slow
 def test_municipalities_of_many_queued_states_share_one_run(world, tick, monkeypatch):
     world.source.execute(
         "INSERT INTO src.state SELECT n, n, created, NULL, shape, region"

@@ -129,6 +129,7 @@ def test_state_partition_makes_that_state_right_and_moves_no_watermark(world):
     }
 
 
+@pytest.mark.slow
 def test_sensors_ask_for_a_run_only_when_there_is_work(world, instance, tick):
     world.add_property("p1", "A1")
     assert tick("source_changed") == ["all"]

@@ -47,6 +47,7 @@ def kinds(world, state, sequence, code="properties"):
     return {id: row["__change__"] for id, row in found.items()}
 
 
+@pytest.mark.slow
 def test_each_kind_of_change_in_each_format(published):
     world, formats = published, ["csv", "gpkg", "geojson", "parquet"]
     world.themes[0] = theme("properties", "area-of-interest", [*formats, "shp"])

@@ -72,6 +72,7 @@ def test_keys_content_types_and_metadata(migrated):
     )
 
 
+@pytest.mark.slow
 def test_shared_or_empty_slug_goes_by_id_and_leaves_the_key_vacant(migrated):
     migrated.edit("municipality", "A1", title="Santa Inês")
     migrated.migrate()
@@ -106,6 +107,7 @@ def test_shared_or_empty_slug_goes_by_id_and_leaves_the_key_vacant(migrated):
     assert "by-id/level-3/A1_properties" not in migrated.served()
 
 
+@pytest.mark.slow
 def test_territories_that_swap_names_swap_files(migrated):
     migrated.export()
     migrated.edit("municipality", "A1", title="Jaú")

@@ -24,6 +24,7 @@ def counts(world):
     return {key: json.loads(world.read(key)) for key in keys}
 
 
+@pytest.mark.slow
 def test_new_output_is_published_kept_current_verified_repaired_and_removed(migrated, monkeypatch):
     world, module = migrated, {}
     world.export()

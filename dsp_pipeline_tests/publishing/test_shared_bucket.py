@@ -23,6 +23,7 @@ def everything(migrated):
     return migrated
 
 
+@pytest.mark.slow
 def test_other_peoples_objects_stay_and_ours_are_revalidated(everything):
     world = everything
     for key in THEIRS:

@@ -83,6 +83,7 @@ def test_damage_is_found_where_the_store_ignores_the_checksum(seaweedfs, file):
     assert read(bucket, file.name, file.parent) == file.read_bytes()
 
 
+@pytest.mark.slow
 def test_whole_job_needs_only_the_documented_permissions(postgres, minio, tmp_path):
     actions = ("s3:ListBucket", "s3:GetObject", "s3:PutObject", "s3:DeleteObject")
     key, secret, token = minio.credentials_for(*actions)

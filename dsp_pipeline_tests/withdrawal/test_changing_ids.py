@@ -85,6 +85,7 @@ def test_new_key_stops_the_copy_until_the_new_id_is_withdrawn(deeds):
     assert world.owners() == {"d2": "Bia"}
 
 
+@pytest.mark.slow
 def test_renamed_key_goes_on_once_the_same_id_is_withdrawn_again(deeds):
     world = deeds
     withdraw(world, "p1")
@@ -100,6 +101,7 @@ def test_renamed_key_goes_on_once_the_same_id_is_withdrawn_again(deeds):
     assert (world.owners(), world.geo.ids("legal_reserve")) == ({"p2": "Bia"}, {"1"})
 
 
+@pytest.mark.slow
 def test_stop_ends_when_the_key_is_set_back_or_the_source_tells_the_new_id(deeds):
     world = deeds
     withdraw(world, "p1")

@@ -17,6 +17,7 @@ def history(world):
     return str(world.geo.rows("TABLE dsp_pipeline.version"))
 
 
+@pytest.mark.slow
 def test_the_next_run_takes_it_off_and_only_a_withdrawal_erases_its_history(published):
     world = published
     world.geo.execute("ALTER TABLE dsp.area_of_interest ADD remark text")

@@ -174,6 +174,7 @@ def change_key(world):
     world.export()
 
 
+@pytest.mark.slow
 def test_withdrawn_property_stays_out_under_a_new_key(published):
     world = published
     assert world.call("withdraw", "p-court", "--reason", "Order 12")[0] == 0

@@ -31,6 +31,7 @@ def read_as_the_manual_says(folder, theme):
     ]
 
 
+@pytest.mark.slow
 def test_manual_reads_every_row_once_with_its_territories_if_it_has_any(world):
     world.add_property("p5", None, shape=square(-60))
     world.add_reserve(2, "p5")

@@ -36,6 +36,7 @@ def is_due(world):
     return bool(due.elsewhere or due.municipalities or due.states)
 
 
+@pytest.mark.slow
 def test_it_is_off_unless_set_and_goes_when_turned_off(world):
     world.s3.put_object(Bucket=world.bucket, Key="site/logo.png", Body=b"theirs")
     del world.config["pipeline"]["catalogue"]
@@ -148,6 +149,7 @@ def test_pages_follow_the_statistics_also_across_a_border(world):
     assert not [key for key in world.keys() if "overlaps" in key]
 
 
+@pytest.mark.slow
 def test_what_is_deleted_or_withdrawn_leaves_every_object(world):
     world.config["pipeline"]["statistics"] = True
     world.config["execution-jobs"]["reconciliation-jobs"] = True

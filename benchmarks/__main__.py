@@ -73,6 +73,13 @@ class Parts:
         with open_bench(Size(_STATES, towns, self.properties, layers=False)) as bench:
             statistics.run_round(bench, self.results)
 
+    def screening(self) -> None:
+        # It needs DuckDB, which no other part loads into this process.
+        from benchmarks import screening
+
+        with open_bench(_country(self.properties, layers=False)) as bench:
+            screening.run_round(bench, self.results)
+
     def crowds(self) -> None:
         with open_bench(Size(1, 1, 10_000, layers=False)) as bench:
             statistics.giant(bench, self.results, max(self.repeats, 5))

@@ -41,6 +41,9 @@ def rows(results: Results) -> Iterator[Row]:
     def figures(name: str = "statistics") -> float:
         return s(name) - s("statistics, idle")
 
+    def screening() -> float:
+        return s("screening") - s("screening, idle")
+
     def against(work: str, ours: str, peer: str, theirs: str, limit: float) -> Callable[[], Row]:
         return lambda: Row(work, s(ours), peer, s(theirs), limit, speed=limit < 1)
 
@@ -125,6 +128,13 @@ def rows(results: Results) -> Iterator[Row]:
         lambda: Row(
             "Statistics after 0.1% change", figures("statistics, change"), "first", figures(), 0.03
         ),
+        lambda: Row("First screening", screening(), "DuckDB's join", s("screening, DuckDB"), 1),
+        lambda: Row(
+            "Screening after 0.1% change", s("screening, change"), "first", screening(), 0.02
+        ),
+        within("Screening after one feature changes", "screening, one feature", 2),
+        within("`dsp screen`, 10,000 ids", "screening, 10,000 ids", 2),
+        within("`dsp screen`, one point", "screening, one point", 0.1),
         against("1,000 piled outlines", "pile of 1000", "250", "pile of 250", 5),
         against(
             "Edit under a giant outline", "edit under a giant", "elsewhere", "edit elsewhere", 1.5
@@ -139,6 +149,7 @@ def rows(results: Results) -> Iterator[Row]:
         flat("everything on", "everything"),
         memory("five formats", "state full"),
         flat("five formats", "state"),
+        memory("screening", "screening"),
         memory("import", "import"),
         memory("exporter", "exporter full", 200),
         flat("exporter", "exporter"),

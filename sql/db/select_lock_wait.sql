@@ -8,6 +8,7 @@ SELECT CASE WHEN l.locktype = 'relation' THEN (pg_identify_object('pg_class'::re
         LEFT JOIN pg_stat_activity USING (pid)) AS holders
 FROM pg_locks AS l
 JOIN pg_stat_activity AS a USING (pid)
-WHERE NOT l.granted AND a.datname = current_database()
+-- Two writers take turns to add pages to a table, which is no wait worth naming.
+WHERE NOT l.granted AND l.locktype NOT IN ('extend', 'page') AND a.datname = current_database()
   AND (l.pid = {pid} OR (a.application_name = current_setting('application_name')
                          AND {pid} NOT IN (SELECT pid FROM pg_stat_activity)))

@@ -1,11 +1,13 @@
 """The bucket."""
 
 import hashlib
+import io
+import mmap
 import os
 from base64 import b64encode
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import takewhile
@@ -24,9 +26,9 @@ from dsp_pipeline.errors import ConfigError, ServiceError
 
 STORAGE_ERRORS = (BotoCoreError, ClientError)
 UPLOADS_AT_ONCE = 4
-#: A file of this size or more is sent in parts. A smaller one is held in memory while it is sent.
+#: A file of this size or more is sent in parts.
 MULTIPART_BYTES = 8 << 20
-#: Each part that is being sent is held in memory. S3 takes none under 5 MiB.
+#: S3 takes no part under 5 MiB.
 PART_BYTES = 5 << 20
 _SMALL_BYTES = 1 << 20
 _MAX_PARTS = 10_000
@@ -70,10 +72,21 @@ def _revealed(secret: SecretStr | None) -> str | None:
 
 
 def _send_body_at_once(request: Any, **_: object) -> None:
-    """Has a body sent in one piece, and a small one without first asking the store's leave."""
-    request.data = request.data.getvalue()
-    if len(request.data) < _SMALL_BYTES:
+    """Has a small body sent in one piece, and without first asking the store's leave."""
+    if isinstance(request.data, io.BytesIO):
+        request.data = request.data.getvalue()
         del request.headers["Expect"]
+
+
+@contextmanager
+def _body(path: Path, start: int, size: int) -> Iterator[Any]:
+    """Yields some of a file's bytes. Many are mapped, as each thread's heap would keep a copy."""
+    with path.open("rb") as file:
+        if size < _SMALL_BYTES:
+            yield os.pread(file.fileno(), size, start)
+        else:
+            with mmap.mmap(file.fileno(), size, access=mmap.ACCESS_READ, offset=start) as mapped:
+                yield mapped
 
 
 class Bucket:
@@ -249,29 +262,28 @@ class Bucket:
 
     def _send_whole(self, path: Path, target: Any, described: Any) -> tuple[Any, bool]:
         """Returns the store's answer, and whether that shows that it has the same bytes."""
-        body = path.read_bytes()
-        md5 = _md5(body).digest()
-        answer = self._client.put_object(
-            Body=body, ContentMD5=b64encode(md5).decode(), **target, **described
-        )
+        with _body(path, 0, path.stat().st_size) as body:
+            md5 = _md5(body).digest()
+            answer = self._client.put_object(
+                Body=body, ContentMD5=b64encode(md5).decode(), **target, **described
+            )
         return answer, answer["ETag"].strip('"') == md5.hex()
 
     def _send_in_parts(self, path: Path, target: Any, described: Any) -> tuple[Any, bool]:
         """Sends a file in parts, each with the Content-MD5 that boto3's own transfers leave out."""
         self._abort_uploads(target["Key"])
         size = path.stat().st_size
-        part_bytes = max(PART_BYTES, size // _MAX_PARTS + 1)
+        part_bytes = PART_BYTES * (size // (PART_BYTES * _MAX_PARTS) + 1)
         begun = self._client.create_multipart_upload(**target, **described)
         upload = {**target, "UploadId": begun["UploadId"]}
 
         def send_part(start: int) -> tuple[Any, bool]:
             number = start // part_bytes + 1
-            with path.open("rb") as file:
-                body = os.pread(file.fileno(), part_bytes, start)
-            md5 = _md5(body).digest()
-            answer = self._client.upload_part(
-                Body=body, PartNumber=number, ContentMD5=b64encode(md5).decode(), **upload
-            )
+            with _body(path, start, min(part_bytes, size - start)) as body:
+                md5 = _md5(body).digest()
+                answer = self._client.upload_part(
+                    Body=body, PartNumber=number, ContentMD5=b64encode(md5).decode(), **upload
+                )
             etag = answer["ETag"]
             return {"PartNumber": number, "ETag": etag}, etag.strip('"') == md5.hex()
 

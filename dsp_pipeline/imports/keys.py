@@ -67,7 +67,7 @@ def _blocking_clash(source: Connection, name: str, column: str) -> Any:
     """Returns what keeps a column from being the key. A few rows of a property's code do not."""
     clash = _clash(source, _STAGED, column)
     if clash and suggests(f"{name} {column}", "properties"):
-        few = max(clash.total / 50, min(10, clash.total / 5))
+        few = max(clash.total / 50, min(10, clash.total / 3))
         return clash if clash.clashing > few else None
     return clash
 

@@ -165,6 +165,16 @@ def test_few_repeated_or_empty_codes_are_set_aside_and_cost_no_key(world, load, 
     assert held(world) == [*range(60)] and world.source.column(aside) == []
 
 
+def test_one_repeated_code_costs_a_village_no_key(world, load, send):
+    rows = property_rows([*range(6), 5])
+    rows[-1]["situacao"] = "CA"
+
+    [properties, _] = load(send("borá", range(3), AREA_IMOVEL=rows))
+
+    assert properties[1:3] == ["cod_imovel", "5"]
+    assert "2 rows set aside, as cod_imovel is empty or repeated: P5" in load.errors
+
+
 def test_theme_in_numbered_parts_is_one_theme(world, load, send):
     parts = {"APP_1": reserve_rows([1, 2, 3], 1), "APP_2": reserve_rows([1, 2, 2], 4)}
 

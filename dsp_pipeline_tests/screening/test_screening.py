@@ -87,7 +87,7 @@ def test_each_way_of_asking_and_each_format(world):
         [
             ["clear", "true", "0.000000", "false", "false"],
             ["'=nobody", "false", "", "", ""],
-            ["within", "true", "1", "true", ""],
+            ["within", "true", "1.000000", "true", ""],
         ],
     )
     assert re.search(r"properties 20.*; park 20.*; embargo 20", errors) and "No copied" in errors

@@ -15,10 +15,10 @@ def owners(world):
     return sorted(world.owners().values())
 
 
-def deliver(world, **areas):
-    """Imports a file that has no key, with one property for each owner."""
+def deliver(world, west=-49.9, **areas):
+    """Imports a file that has no key, with one property for each owner. `west` moves the first."""
     rows = [
-        {"owner": owner, "size": area, "shape": ring(-49.9 + n / 10)}
+        {"owner": owner, "size": area, "shape": ring(-49.9 + n / 10 if n else west)}
         for n, (owner, area) in enumerate(areas.items())
     ]
     path = write_shapefile(world.folder / "plots.shp", rows)
@@ -28,7 +28,7 @@ def deliver(world, **areas):
 
 
 @pytest.mark.slow
-def test_edit_of_a_withdrawn_row_that_is_keyed_by_its_contents_stops_the_copy(world):
+def test_redrawing_a_withdrawn_row_that_is_keyed_by_its_contents_stops_the_copy(world):
     before = deliver(world, Ana=1, Bia=1, Caio=1)
     world.config["batch"]["area-of-interest"] = {
         "source-table": "imported.plots",
@@ -41,11 +41,11 @@ def test_edit_of_a_withdrawn_row_that_is_keyed_by_its_contents_stops_the_copy(wo
     }
     world.migrate()
     withdraw(world, before["Ana"])
-    others_edited = deliver(world, Ana=1, Bia=2, Caio=1)
+    assert deliver(world, Ana=2, Bia=2, Caio=1) == before, "the same outline keeps its id"
     world.migrate()
-    assert world.owners() == {others_edited["Bia"]: "Bia", before["Caio"]: "Caio"}
+    assert world.owners() == {before["Bia"]: "Bia", before["Caio"]: "Caio"}
 
-    after = deliver(world, Ana=2, Bia=2, Caio=1, Davi=1)
+    after = deliver(world, west=-49.91, Ana=2, Bia=2, Caio=1, Davi=1)
 
     for run in world.migrate, world.reconcile:
         with pytest.raises(GuardError, match=f"edited or deleted at the source: {before['Ana']}"):

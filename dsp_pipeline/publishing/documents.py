@@ -131,7 +131,11 @@ class _Update:
         due = {}
         for state in sorted(states.intersection(self._versions)):
             owners = published.owners_in(state)
-            version = signature(self._versions[state], list(map(published.statistics.get, owners)))
+            version = signature(
+                self._versions[state],
+                list(map(published.statistics.get, owners)),
+                [output.version_of(state) for output in self._outputs],
+            )
             is_saved = signatures.is_saved(session.dsp, _subject_of(state), version)
             if not is_saved or damaged.intersection(owners):
                 due[state] = version

@@ -72,8 +72,9 @@ def contents(world):
     figures = "SELECT to_jsonb(t) - 'geom' FROM dsp_statistics.{} AS t ORDER BY 1"
     for view in "property", "property_theme", "overlap":
         seen[view] = world.geo.column(figures.format(view))
-    for view in "screening", "touched_feature", "screening_total":
-        seen[view] = world.geo.column(figures.format(view))
+    if "references" in world.config["pipeline"]:
+        for view in "screening", "touched_feature", "screening_total":
+            seen[view] = world.geo.column(figures.format(view))
     return seen | {"rejects": world.rejects(), "suspects": world.suspects()}
 
 
@@ -100,9 +101,12 @@ class Installation(RuleBasedStateMachine):
         add_reference(
             world, "park", {1: square(-49.505), 2: square(-48.6, -20.6, 0.2)}, public=True
         )
-        world.config["pipeline"]["rules"] = [
-            {"name": "bare", "when": "park_share > 0 AND legal_reserve_share < 0.2", "public": True}
-        ]
+        bare = "park_share > 0 AND legal_reserve_share < 0.2"
+        if world.config["pipeline"].get("watch-undated-changes", True):
+            world.config["pipeline"]["rules"] = [{"name": "bare", "when": bare, "public": True}]
+        else:
+            # Only scans see a reference's changes, so the settings refuse one without them.
+            del world.config["pipeline"]["references"]
         world.config["execution-jobs"]["reconciliation-jobs"] = sweeping
         world.themes[0] = theme(
             "properties", "area-of-interest", ["csv", "gpkg", "geojson", "parquet"]

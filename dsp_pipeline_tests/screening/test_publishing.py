@@ -93,3 +93,25 @@ def test_edits_deletes_and_withdrawals_reach_the_files_and_the_site(world):
         page.goto(f"{(world.folder / 'copy/site/level-3/A1.html').as_uri()}#property=half")
         for text in "Parks", "33.3", NOTICE:
             expect(page.locator("#property")).to_contain_text(text)
+
+
+@pytest.mark.parametrize("catalogue", [False, True])
+def test_files_follow_results_that_no_territorys_totals_show(world, catalogue):
+    def run():
+        world.migrate()
+        world.export()
+        compute(world)
+
+    world.config["pipeline"]["catalogue"] = catalogue
+    world.config["pipeline"]["rules"][1]["public"] = True
+    run()
+
+    world.edit("property", "half", owner="Bia")
+    world.edit("property", "within", owner="Ana")
+    world.add_property("nowhere", None, shape=box(-30, 1), owner="Ana")
+    run()
+
+    files = (key for key in world.keys() if key.startswith("screening/level-2/"))
+    found = {row["id"]: row["ana"] for key in files for row in world.read_csv(key)}
+    assert found == {"half": "false", "within": "true", "clear": "false", "nowhere": "true"}
+    assert world.verify(bucket=True) == []

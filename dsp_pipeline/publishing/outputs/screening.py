@@ -13,7 +13,7 @@ from dsp_pipeline.formats.completeness import check_geoparquet
 from dsp_pipeline.portal.screening import PublicScreening, rules_signature
 from dsp_pipeline.portal.signatures import signature
 from dsp_pipeline.publishing import places
-from dsp_pipeline.publishing.keys import COUNTRY, NO_STATE
+from dsp_pipeline.publishing.keys import COUNTRY, NO_MUNICIPALITY, NO_STATE
 from dsp_pipeline.publishing.output import WITHDRAWALS, DocumentOutput, Groups
 from dsp_pipeline.publishing.outputs import catalogue_keys as keys
 from dsp_pipeline.publishing.outputs.site.rendering import Site
@@ -63,14 +63,11 @@ class ScreeningFiles(DocumentOutput):
             yield [Wanted(keys.SCREENING_GUIDE, COUNTRY, self._shared_digest, from_bytes(render))]
 
     def of_state(self, state_id: str) -> Groups:
-        if not self.published.screening.columns:
+        if not (version := self.version_of(state_id)):
             return
         owner, *within = self.published.owners_in(state_id)
         ids = [id for _, id in within]
-        versions = self._versions([*ids, ""] if state_id == NO_STATE else ids)
-        if not versions:
-            return
-        digest = signature(self._shared_digest, versions)
+        digest = signature(self._shared_digest, version)
         writers = {keys.screening_file(state_id): self._write_csv}
         if self.session.settings.pipeline.catalogue:
             writers[keys.screening_dataset(state_id)] = self._write_parquet
@@ -81,8 +78,13 @@ class ScreeningFiles(DocumentOutput):
             for key, write in writers.items()
         ]
 
-    def _versions(self, level_3_ids: list[str]) -> str | None:
+    def version_of(self, state_id: str) -> str | None:
         """A level 3's totals are written again whenever one of its properties is screened."""
+        if not self.published.screening.columns:
+            return None
+        level_3_ids = [id for _, id in self.published.owners_in(state_id)[1:]]
+        if state_id == NO_STATE:
+            level_3_ids.append(NO_MUNICIPALITY)
         total = "SELECT sum(hashtextextended(level_3 || xmin, 0))::text FROM {} WHERE {}"
         among = fragment("level_3 = ANY ({}::text[])", level_3_ids)
         table = Identifier("dsp_pipeline", "screening_total")

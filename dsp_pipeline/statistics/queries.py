@@ -99,7 +99,7 @@ class Queries:
         return statement("statistics/select_surfaces", has_figures=self.has_figures, **parts)
 
     def add_overlaps(self, ids: Sequence[str]) -> Composable:
-        """Of two outlines, the one that was read later looks for their overlap."""
+        """Returns SQL that stores the overlaps of these rows with outlines read before them."""
         return statement(
             "statistics/add_overlaps",
             table_name=self.name,

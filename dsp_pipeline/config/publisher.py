@@ -1,8 +1,10 @@
 """Who publishes the catalogue, and on what terms."""
 
 import re
+from functools import cache
 from importlib.resources import files
 from typing import Any
+from urllib.parse import urlsplit
 
 import yaml
 from packaging.licenses import InvalidLicenseExpression, canonicalize_license_expression
@@ -12,6 +14,7 @@ from dsp_pipeline.config.base import Block, Text
 
 _WEB_ADDRESS = re.compile(r"(?i)https?://[^\s/]+\S*")
 _EMAIL_ADDRESS = re.compile(r"(?i)(?:mailto:)?([^\s@:/]+@[^\s@:/]+\.[^\s@:/]+)")
+_TILE_ADDRESS = re.compile(r"https?://[A-Za-z0-9.-]+(:[0-9]+)?/\S+")
 #: The site has one file of texts for each language, named by the language's code.
 TEXTS = files("dsp_pipeline") / "publishing" / "outputs" / "site" / "texts"
 
@@ -21,8 +24,25 @@ def language_codes() -> list[str]:
     return sorted(name.removesuffix(".yaml") for name in names if name.endswith(".yaml"))
 
 
+@cache
 def language_texts(code: str) -> dict[str, Any]:
     return dict(yaml.safe_load((TEXTS / f"{code}.yaml").read_text("utf-8")))
+
+
+def words(code: str) -> str:
+    """Turns a name such as `legal_reserve` into `Legal reserve`."""
+    return re.sub(r"[_-]+", " ", code).strip().capitalize() or code
+
+
+def theme_title(name: str, language: str) -> str:
+    """Gives a title for a table's name, and translates the known ones. Any other title stays."""
+    code = name.lower().replace("-", "_")
+    for texts in map(language_texts, language_codes()):
+        for known, title in texts["themes"].items():
+            if code == known or name == title:
+                return str(language_texts(language)["themes"][known])
+    is_raw = " " not in name and (name.islower() or "_" in name)
+    return words(name) if is_raw else name
 
 
 class PublisherBlock(Block):
@@ -36,6 +56,26 @@ class PublisherBlock(Block):
     language: str = "en"
     #: It maps a column's name to a description of what the column holds.
     columns: dict[Text, Text] = Field(default_factory=dict)
+    #: This is the address of a map's tiles, with {z}, {x} and {y} in it.
+    base_map: Text | None = None
+    base_map_credit: Text | None = None
+
+    @field_validator("base_map")
+    @classmethod
+    def _is_address_of_tiles(cls, address: str | None) -> str | None:
+        if address and not (
+            _TILE_ADDRESS.fullmatch(address)
+            and set(re.findall(r"\{(.*?)\}", address)) == {"z", "x", "y"}
+        ):
+            raise ValueError(
+                "must be the address of a map's tiles, with {z}, {x} and {y} and no other "
+                "placeholder or password, as in https://tiles.example.org/{z}/{x}/{y}.png"
+            )
+        return address
+
+    @property
+    def base_map_origin(self) -> str | None:
+        return self.base_map and "://".join(urlsplit(self.base_map)[:2])
 
     @field_validator("language", mode="before")
     @classmethod

@@ -9,7 +9,7 @@ from typing import Any
 
 from psycopg.sql import SQL, Composable, Identifier
 
-from dsp_pipeline.config.publisher import language_codes
+from dsp_pipeline.config.publisher import language_codes, theme_title
 from dsp_pipeline.config.tables import PLACEHOLDER_DATE
 from dsp_pipeline.db.sql import fragment, listed, statement
 from dsp_pipeline.imports import names
@@ -363,7 +363,7 @@ class Draft:
         themes = [
             {
                 "code": name.replace("-", "_"),
-                "name": table.name,
+                "name": theme_title(table.name, "en"),
                 "enabled": True,
                 "typeName": f"dsp:{name}",
                 "formats": ["csv", "gpkg"],

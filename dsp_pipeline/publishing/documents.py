@@ -168,6 +168,7 @@ class _Update:
                 return False
             for entry in list(left_over(self._published, output, owners, wanted)):
                 self._unwanted.append(self._published.entries.pop(entry.key))
+                self._published.leaving.add(entry.key)
         return True
 
     def _write(

@@ -20,9 +20,9 @@ from dsp_pipeline.publishing.report import DOWNLOADS
 from dsp_pipeline.publishing.session import Session
 from dsp_pipeline.publishing.territories import read_territories
 
-#: The format under which a state lists its part of the national dataset.
+#: The national dataset's output, and the format under which a state lists its part of it.
 DATASET = "dataset"
-#: A row of the view `dsp_statistics.territory`.
+#: A row of the view `dsp_statistics.territory`, with what `read_statistics` adds.
 Statistics = dict[str, Any]
 
 
@@ -85,6 +85,11 @@ class Place:
     def owner(self) -> Owner:
         return self.level, self.id
 
+    @property
+    def has_page(self) -> bool:
+        """A municipality with nothing to show has none."""
+        return self.level < 3 or bool(self.rows or self.files or self.changes)
+
     def add(self, holdings: Iterable[Holding], days: Iterable[str | None] = ()) -> None:
         """Takes in rows, and the days of further changes."""
         days = [self.data_date, *days]
@@ -96,7 +101,7 @@ class Place:
 
 
 def read_places(session: Session, level: int, condition: Composable) -> list[Place]:
-    """A municipality has no page before its first export; a state has one at once."""
+    """A municipality is known from its first export on, and a state at once."""
     table, shown = Identifier("dsp", f"territory_level_{level}"), _codes(session)
     parts = {"table": table, "level": level, "condition": condition}
     places = []
@@ -156,6 +161,9 @@ def read_statistics(session: Session) -> dict[Owner, Statistics]:
     with session.geo.cursor(row_factory=dict_row) as cursor:
         rows = cursor.execute(statement("publishing/select_statistics"))
         statistics = {(row["level"], row["id"]): row for row in rows}
+    lagging = set(run(session.geo, statement("publishing/select_lagging")))
+    for owner, row in statistics.items():
+        row["is_lagging"] = owner in lagging
     if names := list(public_screening(session).labels):
         totals = screening.read_totals(session.geo, names)
         for owner, row in statistics.items():
@@ -171,6 +179,15 @@ def public_screening(session: Session) -> PublicScreening:
     if is_screened and screening.has_current_views(settings, session.geo):
         return public
     return PublicScreening([], [])
+
+
+def read_screening_versions(session: Session, public: PublicScreening) -> dict[str, str]:
+    """Gives each level 3's. Its totals are written again whenever a property of it is screened."""
+    if not public.columns:
+        return {}
+    query = "SELECT level_3, sum(hashtextextended(name || xmin, 0))::text FROM {} GROUP BY 1"
+    totals = Identifier("dsp_pipeline", "screening_total")
+    return dict(run(session.geo, fragment(query, totals)).fetchall())
 
 
 def read_as_of(session: Session) -> dict[Owner, str]:

@@ -24,6 +24,8 @@ class Published:
         #: The entries of the country, the states, and the municipalities of the state at hand.
         #: Whoever writes or drops a document keeps them up to date.
         self.entries = session.ledger.read(self._of_outputs, SQL("level < 3"))
+        #: These are the keys of documents that are no longer wanted, and are yet to be deleted.
+        self.leaving: set[str] = set()
 
     def owners_in(self, state: str) -> list[Owner]:
         """Gives the state and its municipalities."""
@@ -55,6 +57,10 @@ class Published:
     @cached_property
     def screening(self) -> PublicScreening:
         return places.public_screening(self.session)
+
+    @cached_property
+    def screening_versions(self) -> dict[str, str]:
+        return places.read_screening_versions(self.session, self.screening)
 
     @cached_property
     def statistics(self) -> dict[Owner, places.Statistics]:

@@ -108,6 +108,11 @@ class ThemeTable:
         link = "area_of_interest_id" if self.is_direct else self.filter_column
         return link if any(column.name == link for column in self.layer.columns) else None
 
+    @property
+    def is_drawn_with_property(self) -> bool:
+        """Says whether its rows are features that belong to properties."""
+        return self.theme.table != PROPERTIES and self.property_column is not None
+
     def within(
         self, level_3_ids: Sequence[str], properties: Composable | None = None
     ) -> Composable:

@@ -103,7 +103,7 @@ class CatalogueOutput(DocumentOutput):
         return states
 
     def places_in(self, state_id: str) -> tuple[Place, list[Place]]:
-        """Gives a state and those of its municipalities that have a page, with their files."""
+        """Gives a state and its municipalities that have been exported, with their files."""
         published, state = self.published, replace(self.states[state_id], files=[])
         in_state = fragment("coalesce(parent_id, '') = {}", state_id)
         found = places.read_places(self.session, 3, in_state)

@@ -7,7 +7,9 @@ from urllib.parse import quote
 from dsp_pipeline.portal.signatures import signature
 from dsp_pipeline.publishing.keys import NO_STATE
 
-FRONT_PAGE, CATALOG, SEARCH_INDEX = "index.html", "catalog.json", "site/places.js"
+FRONT_PAGE, CATALOG = "index.html", "catalog.json"
+#: These scripts have the territories' names, and the number of parts of the search index.
+PLACES, INDEX = "site/places.js", "site/index.js"
 SCREENING_GUIDE = "screening/README.md"
 GUIDES = ("README.md", "AGENTS.md")
 # Stores that keep objects as files allow 255 bytes for the name.
@@ -30,6 +32,11 @@ def map_script(id: str, part: str) -> str:
 
 def part_of(map_script: str) -> str:
     return map_script.split(".")[-2]
+
+
+def index_part(number: int, parts: int) -> str:
+    """The key has the count, so the old parts serve until all of a new count are there."""
+    return f"site/index/{number}-of-{parts}.js"
 
 
 def dataset_file(theme: str, state: str) -> str:

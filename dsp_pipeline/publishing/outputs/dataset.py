@@ -22,6 +22,7 @@ from dsp_pipeline.publishing.keys import Territory
 from dsp_pipeline.publishing.ledger import Entries, Entry
 from dsp_pipeline.publishing.output import RowOutput
 from dsp_pipeline.publishing.outputs import catalogue_keys
+from dsp_pipeline.publishing.places import DATASET
 from dsp_pipeline.publishing.plan import Wanted, WrittenObject, as_stored
 from dsp_pipeline.publishing.themes import Contents, ThemeTable, combined
 
@@ -33,7 +34,7 @@ _LEVEL_3 = Column("territory_level_3_id", "varchar(64)", "varchar")
 class NationalDataset(RowOutput):
     """Publishes the national dataset: each theme as GeoParquet, with one file for each state."""
 
-    name = "dataset"
+    name = DATASET
     prefixes = ("dataset/",)
 
     @classmethod

@@ -7,7 +7,7 @@ from pathlib import Path
 from psycopg.sql import SQL, Composable, Identifier
 
 from dsp_pipeline.config.settings import Settings
-from dsp_pipeline.db.postgres import copy_out, value
+from dsp_pipeline.db.postgres import copy_out
 from dsp_pipeline.db.sql import fragment, listed, statement
 from dsp_pipeline.formats.completeness import check_geoparquet
 from dsp_pipeline.portal.screening import PublicScreening, rules_signature
@@ -79,17 +79,12 @@ class ScreeningFiles(DocumentOutput):
         ]
 
     def version_of(self, state_id: str) -> str | None:
-        """A level 3's totals are written again whenever one of its properties is screened."""
-        if not self.published.screening.columns:
-            return None
         level_3_ids = [id for _, id in self.published.owners_in(state_id)[1:]]
         if state_id == NO_STATE:
             level_3_ids.append(NO_MUNICIPALITY)
-        total = "SELECT sum(hashtextextended(level_3 || xmin, 0))::text FROM {} WHERE {}"
-        among = fragment("level_3 = ANY ({}::text[])", level_3_ids)
-        table = Identifier("dsp_pipeline", "screening_total")
-        version: str | None = value(self.session.geo, fragment(total, table, among))
-        return version
+        versions = self.published.screening_versions
+        screened = [(id, versions[id]) for id in level_3_ids if id in versions]
+        return signature(screened) if screened else None
 
     def _query(self, level_3_ids: list[str], is_stateless: bool, as_text: bool) -> Composable:
         public = self.published.screening

@@ -55,7 +55,10 @@ INSERT INTO dsp_pipeline.state_build SELECT id, 'epoch', 0 FROM dsp_pipeline.pub
 ON CONFLICT DO NOTHING;
 DELETE FROM dsp_pipeline.signature WHERE subject IN ('manifest', 'statistics') OR starts_with(subject, 'catalogue');
 DROP TABLE dsp_pipeline.published_file, dsp_pipeline.change_file, dsp_pipeline.catalogue_object;
-ALTER TABLE dsp_pipeline.catalogue_territory DROP layout_version;
+ALTER TABLE dsp_pipeline.catalogue_territory
+    DROP layout_version,
+    -- Of a level 3: those of its properties' ids and places, from which the site's search index is made.
+    ADD fingerprints bigint[] NOT NULL DEFAULT ARRAY[]::bigint[];
 
 -- Sequences can be compared only within one series.
 ALTER TABLE dsp_pipeline.change_index DROP etag, ADD series text;

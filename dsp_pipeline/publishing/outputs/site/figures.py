@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from decimal import Decimal
 from typing import NamedTuple
 
+from dsp_pipeline.config.publisher import words
 from dsp_pipeline.config.screening import Screen
 from dsp_pipeline.config.tables import figure_column, layer_table, square_metres
-from dsp_pipeline.publishing.outputs.site.rendering import Site, words
+from dsp_pipeline.publishing.outputs.site.rendering import Site, unit_symbol
 from dsp_pipeline.publishing.places import Place, Statistics
 
 _QUALITY_COUNTS = (
@@ -33,23 +34,38 @@ class Figure(NamedTuple):
         return self.is_expected or self.value is not None
 
 
-def unit_symbol(name: str) -> str:
-    return name.replace("2", "²")
-
-
 def figures(site: Site, place: Place) -> Iterator[Figure]:
-    """Lists a place's figures, with the most telling first."""
-    totals = place.statistics
+    """Lists a place's figures, with the most telling first.
+
+    The rows are counted as they are published. The statistics may be from another moment, so a
+    figure of theirs that cannot be true of those rows is left out.
+    """
+    totals, rows = place.statistics, None
     if site.properties:
         rows = place.rows.get(site.properties)
-        if totals and totals["properties_left_out"]:
-            rows = totals["properties"]
+        if rows and totals and totals["properties_left_out"]:
+            rows = max(0, rows - totals["properties_left_out"])
         yield Figure("rows", site.theme_name(site.properties), rows, is_expected=True)
-    if totals:
+    if totals and not _counts_other_rows(site, place):
         yield from _statistics(site, totals)
+    elif totals and rows:
+        for figure in _statistics(site, totals):
+            if figure.unit or (figure.value or 0) <= rows:
+                yield figure
     for code in site.tables:
         if code != site.properties:
             yield _feature_count(site, place, code)
+
+
+def _counted(totals: Statistics) -> int:
+    return int((totals["properties"] or 0) + (totals["properties_left_out"] or 0))
+
+
+def _counts_other_rows(site: Site, place: Place) -> bool:
+    """Says whether the statistics are of more or fewer properties than are published."""
+    if not (place.statistics and site.properties):
+        return False
+    return _counted(place.statistics) != place.rows.get(site.properties, 0)
 
 
 def _statistics(site: Site, totals: Statistics) -> Iterator[Figure]:
@@ -104,7 +120,7 @@ def _feature_count(site: Site, place: Place, code: str) -> Figure:
     if rows is None and place.rows and not site.batch.is_imported(table):
         rows = 0
     if totals and totals["properties_left_out"]:
-        if table in map(layer_table, site.kpis.units):
+        if table in map(layer_table, site.kpis.units) and not totals["is_lagging"]:
             rows = totals[figure_column(table, "features")]
         else:
             text = "theme_rows_in_files"
@@ -121,6 +137,12 @@ def caveats(site: Site, place: Place) -> Iterator[str]:
     totals, texts = place.statistics, site.texts
     if not totals:
         return
+    if totals["is_lagging"]:
+        yield texts["lagging"]
+    if _counts_other_rows(site, place):
+        published = place.rows.get(site.properties or "", 0)
+        counts = {"counted": site.number(_counted(totals)), "published": site.number(published)}
+        yield texts["other_rows"].format(**counts)
     if left_out := totals["properties_left_out"]:
         label = site.filter_label or "unnamed"
         sentence = texts["left_out"][0 if left_out == 1 else 1]

@@ -1,40 +1,31 @@
 """The data of a municipality's map. They are scripts, so that the site also works from a folder.
 
-The outlines load with the page. Attributes and overlaps come in parts, when a property is chosen.
-A property's id decides its part, so that an edit rewrites only that one.
+The simplified outlines load with the page. A report's details and overlaps come in parts, when a
+property is chosen. The fingerprint of its id decides its part, so that an edit rewrites only that.
 """
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 
-from psycopg.sql import SQL, Composable
+from psycopg.sql import SQL, Composable, Identifier
 
-from dsp_pipeline.db.postgres import Connection, one, value
+from dsp_pipeline.db.postgres import Connection, run, value
 from dsp_pipeline.db.sql import column_list, fragment, listed, statement
 from dsp_pipeline.formats import values
-from dsp_pipeline.portal.screening import SCREENING
+from dsp_pipeline.formats.extract import FeatureTable
+from dsp_pipeline.portal.screening import SCREENING, PublicScreening
+from dsp_pipeline.publishing.outputs.site import fingerprints
 from dsp_pipeline.publishing.themes import ThemeTable
 
-OUTLINES = "outlines"
-_MAX_PART_ROWS = 1000
-#: Of one property, the largest. Hundreds of copies of one outline would otherwise fill a page.
-_MAX_OVERLAPS = 20
-#: Of the 5 MB that a page may load. Outlines are simplified until they fit, with their ids.
+OUTLINES, DETAILS, OVERLAPS = "outlines", "details", "overlaps"
+#: The average part of the details is no larger.
+_MAX_PART_BYTES = 300_000
+#: Outlines are simplified until they fit in this, with their ids.
 _MAX_OUTLINES_BYTES = 3_000_000
 #: In metres. Each is tried in turn, and the last is taken in any case.
 _TOLERANCES = (1, 4, 10, 25, 60, 150, 400)
-#: So much can come with the outlines, which spares a small municipality a second object.
-_MAX_INCLUDED_BYTES = 1_000_000
 _METRES_PER_DEGREE = 111_000
-
-
-def count_parts(rows: int) -> int:
-    """Says into how many scripts the properties are split, which is a power of two."""
-    return 1 << (max(rows - 1, 0) // _MAX_PART_ROWS).bit_length()
-
-
-def _part_of_row(rows: int) -> Composable:
-    return fragment("hashtext(t.id::text) & {}", count_parts(rows) - 1)
+_NO_FEATURES = SQL("SELECT NULL::text, NULL::text, NULL::text")
 
 
 def script(name: str, data: str) -> bytes:
@@ -43,77 +34,122 @@ def script(name: str, data: str) -> bytes:
     return f'dsp.receive("{name}", JSON.parse({json.dumps(data, ensure_ascii=False)}));\n'.encode()
 
 
-def property_scripts(
-    geo: Connection,
-    table: ThemeTable,
-    level_3_id: str,
-    rows: int,
-    hidden: list[str],
-    has_border: bool,
-) -> Iterator[tuple[str, bytes]]:
-    """Makes each part's script, and lastly the outlines'. It needs an open transaction.
+def _in_degrees(layer: FeatureTable) -> Composable:
+    return fragment("ST_Transform(ST_Force2D(ST_CurveToLine({})), 4326)", layer.geometry)
 
-    The `hidden` columns are not among the attributes.
-    """
-    layer, included = table.layer, b""
-    shared = {
-        "table": layer.table,
-        "within": table.within([level_3_id]),
-        "part": _part_of_row(rows),
-    }
-    shown = [
-        c
-        for c in layer.attributes
-        if c.name not in ("id", *hidden) and c.base not in values.GEOMETRIES
-    ]
-    query = statement(
-        "publishing/outputs/site/select_attributes",
-        names=[column.name for column in shown],
-        cells=listed(values.as_text(column, whole_seconds=True) for column in shown),
-        **shared,
-    )
-    if count_parts(rows) == 1:
-        included = script("attributes-0", one(geo, query)[1])
-    else:
-        with geo.cursor("attributes") as parts:
-            parts.itersize = 2
-            for number, data in parts.execute(query.as_bytes(geo)):
-                yield f"attributes-{number}", script(f"attributes-{number}", data)
-    if len(included) > _MAX_INCLUDED_BYTES:
-        yield "attributes-0", included
+
+def _shape(geometry: Composable, metres: float = _TOLERANCES[0]) -> Composable:
+    tolerance = metres / _METRES_PER_DEGREE
+    return statement("publishing/outputs/site/spell_shape", geometry=geometry, tolerance=tolerance)
+
+
+class MunicipalMap:
+    """Reads one municipality's properties. It needs an open transaction."""
+
+    def __init__(self, geo: Connection, table: ThemeTable, level_3_id: str) -> None:
+        self._geo, self._layer, self.id = geo, table.layer, level_3_id
+        self._rows = {
+            "table": table.layer.table,
+            "within": table.within([level_3_id]),
+            "geometry": _in_degrees(table.layer),
+        }
+        boxes = run(geo, statement("publishing/outputs/site/select_boxes", **self._rows)).fetchall()
+        self._by_id = {id: fingerprints.of_id(id) for id, _ in boxes}
+        cells = {cell for _, box in boxes if box for cell in fingerprints.of_box(box)}
+        #: The search index leads from these to this municipality.
+        self.fingerprints = sorted({*self._by_id.values(), *cells})
+
+    def scripts(
+        self, themes: Sequence[ThemeTable], hidden: Sequence[str], has_border: bool
+    ) -> Iterator[tuple[str, bytes]]:
+        """Makes each part of the details, and lastly the outlines.
+
+        `themes` are drawn with their property. The `hidden` columns are not among its attributes.
+        """
         included = b""
-    # Geographic systems differ by less than shows on a map with no background.
-    in_degrees = layer.geometry
-    if not layer.crs.in_degrees:
-        in_degrees = fragment("ST_Transform({}, 4326)", layer.geometry)
-    for metres in _TOLERANCES:
-        query = statement(
-            "publishing/outputs/site/select_outlines",
-            geometry=in_degrees,
-            tolerance=metres / _METRES_PER_DEGREE,
-            id=level_3_id if has_border else None,
-            **shared,
+        with self._geo.cursor(DETAILS) as parts:
+            parts.itersize = 8
+            query = self._details_query(themes, hidden).as_bytes(self._geo)
+            for number, count, details in parts.execute(query):
+                if count == 1:
+                    # This spares a small municipality a second object.
+                    included = script(DETAILS, details)
+                else:
+                    yield f"{DETAILS}-{number}", script(DETAILS, details)
+        yield OUTLINES, included + self._outlines(has_border)
+
+    def _details_query(self, themes: Sequence[ThemeTable], hidden: Sequence[str]) -> Composable:
+        shown = [
+            column
+            for column in self._layer.attributes
+            if column.name not in ("id", *hidden) and column.base not in values.GEOMETRIES
+        ]
+        return statement(
+            "publishing/outputs/site/select_details",
+            ids=list(self._by_id),
+            fingerprints=list(self._by_id.values()),
+            names=[column.name for column in shown],
+            cells=listed(values.as_text(column, whole_seconds=True) for column in shown),
+            stored=self._layer.geometry,
+            features=SQL(" UNION ALL ").join([_NO_FEATURES, *map(self._features, themes)]),
+            max_bytes=_MAX_PART_BYTES,
+            **self._rows,
         )
-        outlines = script(OUTLINES, value(geo, query))
-        if len(outlines) <= _MAX_OUTLINES_BYTES:
-            break
-    yield OUTLINES, included + outlines
+
+    def _features(self, table: ThemeTable) -> Composable:
+        return fragment(
+            "SELECT {}::text, {}::text, {} FROM {} AS t WHERE {}",
+            Identifier("t", table.property_column or ""),
+            table.theme.code,
+            _shape(_in_degrees(table.layer)),
+            table.layer.table,
+            table.within([self.id]),
+        )
+
+    def _outlines(self, has_border: bool) -> bytes:
+        for metres in _TOLERANCES:
+            query = statement(
+                "publishing/outputs/site/select_outlines",
+                shape=_shape(Identifier("geom"), metres),
+                id=self.id if has_border else None,
+                **self._rows,
+            )
+            outlines = script(OUTLINES, value(self._geo, query))
+            if len(outlines) <= _MAX_OUTLINES_BYTES:
+                break
+        return outlines
+
+
+def ids_by_part(geo: Connection, level_3_id: str, parts: int) -> Mapping[int, list[str]]:
+    query = "SELECT id::text FROM dsp.area_of_interest WHERE territory_level_3_id = {}"
+    by_part: dict[int, list[str]] = {number: [] for number in range(parts)}
+    for (id,) in run(geo, fragment(query, level_3_id)):
+        by_part[fingerprints.of_id(id) % parts].append(id)
+    return by_part
 
 
 def overlaps_script(
-    geo: Connection, level_3_id: str, rows: int, screening_columns: list[str], number: int
+    geo: Connection, level_3_id: str, ids: list[str], public: PublicScreening
 ) -> bytes:
-    """Makes the script with the statistics and public screening of the properties in one part."""
-    part = fragment("({}) = {}", _part_of_row(rows), number)
+    """Makes the script with the statistics and the public screening of these properties."""
+    shape = _shape(Identifier("geom"))
     screening: Composable = SQL("NULL")
-    if screening_columns:
-        results = "(SELECT ',' || to_json(r) FROM (SELECT {} FROM {} WHERE id = t.id) AS r)"
-        screening = fragment(results, column_list(screening_columns), SCREENING)
+    if public.columns:
+        columns = [column_list(public.columns)]
+        for reference in public.references:
+            ground = statement(
+                "publishing/outputs/site/select_covered_ground",
+                table_name=reference.table,
+                shape=shape,
+            )
+            columns.append(fragment("({}) AS {}", ground, Identifier(f"{reference.name} ground")))
+        results = "(SELECT to_json(r) FROM (SELECT {} FROM {} WHERE id = t.id) AS r)"
+        screening = fragment(results, listed(columns), SCREENING)
     query = statement(
         "publishing/outputs/site/select_overlaps",
         id=level_3_id,
-        is_in_part=part,
-        most=_MAX_OVERLAPS,
+        ids=ids,
+        shared=shape,
         screening=screening,
     )
-    return script(f"overlaps-{number}", value(geo, query))
+    return script(OVERLAPS, value(geo, query))

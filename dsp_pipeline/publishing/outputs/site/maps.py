@@ -19,6 +19,7 @@ from dsp_pipeline.publishing.ledger import Entries, Entry
 from dsp_pipeline.publishing.output import RowOutput
 from dsp_pipeline.publishing.outputs import catalogue_keys as keys
 from dsp_pipeline.publishing.outputs.site import map_scripts
+from dsp_pipeline.publishing.outputs.site.map_scripts import MunicipalMap
 from dsp_pipeline.publishing.places import Holding
 from dsp_pipeline.publishing.plan import Wanted, as_stored, from_bytes
 from dsp_pipeline.publishing.session import Session
@@ -39,7 +40,8 @@ class Maps(RowOutput):
 
     name = "maps"
     prefixes = ("site/",)
-    version = 2
+    version = 3
+    _last_map: MunicipalMap | None = None
 
     @classmethod
     def is_on(cls, settings: Settings) -> bool:
@@ -72,26 +74,38 @@ class Maps(RowOutput):
         batch = self.session.settings.batch
         has_border = 3 not in batch.admin_unit.levels_without_borders
         hidden = list(batch.area_of_interest.stand_in_dates) if batch.area_of_interest else []
+        themes = [it for it in self.session.themes.tables if it.is_drawn_with_property]
         digest = signature(
             self.version,
             table.signature,
             table.file_digest(contents),
             has_border and border.digest,
             hidden,
+            [(it.theme.code, it.file_digest(self.rows.contents(territory, it))) for it in themes],
         )
         # The outlines are written last, so they show that no part is lacking.
         has_outlines = keys.map_script(territory.id, map_scripts.OUTLINES) in entries
         if has_outlines and all(it.is_intact and it.digest == digest for it in entries.values()):
             yield from map(as_stored, entries.values())
             return
-        geo = self.rows.geo
         with self.rows.snapshot.recovering():
-            for part, script in map_scripts.property_scripts(
-                geo, table, territory.id, contents.rows, hidden, has_border
-            ):
+            for part, script in self._map_of(territory, table).scripts(themes, hidden, has_border):
                 key = keys.map_script(territory.id, part)
                 write = from_bytes(partial(bytes, script), contents.rows)
                 yield Wanted(key, territory.owner, digest, write)
+
+    def _map_of(self, territory: Territory, table: ThemeTable) -> MunicipalMap:
+        """A run asks twice in a row for each: for its record, and then for its scripts."""
+        if not (self._last_map and self._last_map.id == territory.id):
+            self._last_map = MunicipalMap(self.rows.geo, table, territory.id)
+        return self._last_map
+
+    def _fingerprints(self, territory: Territory) -> list[int]:
+        table = self.session.themes.properties
+        if territory.level != 3 or not table or not self.rows.contents(territory, table).rows:
+            return []
+        with self.rows.snapshot.recovering():
+            return self._map_of(territory, table).fingerprints
 
     def prepare(self, territory: Territory, publisher: Publisher) -> None:
         border = self._borders.get(territory.owner, Border())
@@ -105,6 +119,7 @@ class Maps(RowOutput):
             json.dumps(changes),
             max((str(day) for day, *_ in changes), default=None),
             json.dumps(holdings),
+            self._fingerprints(territory),
         )
         query = statement("publishing/outputs/site/save_territory", row=value_rows([row]))
         run(self.session.dsp, query)

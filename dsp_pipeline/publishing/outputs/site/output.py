@@ -1,9 +1,9 @@
-"""The site: a front page, and a page for each state and municipality."""
+"""The site: a front page, and a page for each state and each municipality with data."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, lru_cache, partial
 
 from psycopg.sql import SQL
 
@@ -16,9 +16,11 @@ from dsp_pipeline.publishing.outputs import catalogue_keys as keys
 from dsp_pipeline.publishing.outputs import statistics_csv
 from dsp_pipeline.publishing.outputs.catalogue import CatalogueOutput
 from dsp_pipeline.publishing.outputs.change_files.index import index_key
-from dsp_pipeline.publishing.outputs.site import map_scripts, pages
+from dsp_pipeline.publishing.outputs.site import map_scripts, pages, place_names
 from dsp_pipeline.publishing.outputs.site.maps import Maps
+from dsp_pipeline.publishing.outputs.site.place_names import PlaceName
 from dsp_pipeline.publishing.outputs.site.rendering import static_files
+from dsp_pipeline.publishing.outputs.site.search_index import SearchIndex
 from dsp_pipeline.publishing.places import Place
 from dsp_pipeline.publishing.plan import Wanted, from_bytes
 
@@ -32,12 +34,21 @@ class SitePages(CatalogueOutput):
     def of_country(self) -> Groups:
         if not self.has_begun:
             return
-        shared = [
+        yield [
             self.document(key, COUNTRY, partial(bytes, content))
             for key, content in static_files().items()
         ]
-        search = self.document(keys.SEARCH_INDEX, COUNTRY, pages.search_index, self._searchable())
-        yield [*shared, search]
+        stored = self._stored_keys()
+        known = self.published.territories.values()
+        with_page = {t.owner for t in known if keys.page(*t.owner) in stored}
+        with_map = [
+            id
+            for level, id in with_page
+            if level == 3 and keys.map_script(id, map_scripts.OUTLINES) in stored
+        ]
+        yield from SearchIndex(self.published, with_map, self.settings_digest).groups()
+        names = [PlaceName(t.level, t.id, t.name, t.state, t.owner in with_page) for t in known]
+        yield [self.document(keys.PLACES, COUNTRY, place_names.names_script, names)]
         further = {"manifest": MANIFEST}
         if self.published.statistics:
             further |= {f"statistics_{level}": key for level, key in statistics_csv.KEYS.items()}
@@ -45,18 +56,23 @@ class SitePages(CatalogueOutput):
         states = [state for state in self.states.values() if state.id != NO_STATE]
         yield [self._overview(self._country(), states, further)]
 
+    def version_of(self, state_id: str) -> str | None:
+        owners = self.published.owners_in(state_id)
+        return signature([self.published.screening_versions.get(id) for _, id in owners[1:]])
+
     def of_state(self, state_id: str) -> Groups:
         if not self.has_begun:
             return
         state, within = self.places_in(state_id)
+        shown = [place for place in within if place.has_page]
         maps = self._maps()
         withdrawals = places.withdrawals_version(self.session)
-        overlaps = {it.id: self._overlaps(it, maps[it.id], withdrawals) for it in within}
+        overlaps = {it.id: self._overlaps(it, maps[it.id], withdrawals) for it in shown}
         yield [script for scripts in overlaps.values() for script in scripts]
         # A state's page and its municipalities' link to each other, so it first comes alone.
         if state_id != NO_STATE and not self.published.stored(keys.page(*state.owner)):
             yield [self._state_page(state, within)]
-        yield [self._page(it, state, [*maps[it.id], *overlaps[it.id]]) for it in within]
+        yield [self._page(it, state, [*maps[it.id], *overlaps[it.id]]) for it in shown]
         if state_id != NO_STATE:
             yield [self._state_page(state, within)]
 
@@ -66,14 +82,16 @@ class SitePages(CatalogueOutput):
         return {name: key for name, key in links.items() if self.published.stored(key)}
 
     def _overview(self, place: Place, within: list[Place], further: Mapping[str, str]) -> Wanted:
-        shown = [it for it in within if self.published.stored(keys.page(*it.owner))]
-        key, links = keys.page(*place.owner), self._links(further)
-        return self.document(key, place.owner, pages.overview_page, self.site, place, shown, links)
+        linked = [
+            it.id for it in within if it.has_page and self.published.stored(keys.page(*it.owner))
+        ]
+        summaries = [replace(it, files=[], changes=[]) for it in within]
+        inputs = self.site, place, summaries, linked, self._links(further)
+        return self.document(keys.page(*place.owner), place.owner, pages.overview_page, *inputs)
 
     def _state_page(self, state: Place, within: list[Place]) -> Wanted:
-        summaries = [replace(place, files=[], changes=[]) for place in within]
         further = {"change_files": index_key(state.id), "screening": keys.screening_file(state.id)}
-        return self._overview(state, summaries, further)
+        return self._overview(state, within, further)
 
     def _page(self, place: Place, state: Place, scripts: list[Entry | Wanted]) -> Wanted:
         above = (state.id, state.name) if state.id != NO_STATE else None
@@ -93,15 +111,13 @@ class SitePages(CatalogueOutput):
             country.files += [it._replace(format=state.name) for it in self.dataset_files(state.id)]
         return country
 
-    def _searchable(self) -> list[tuple[int, str, str, str | None]]:
+    def _stored_keys(self) -> set[str]:
+        """Gives those of the pages and the outlines that the bucket has, and is to keep."""
         is_stored = SQL("etag <> '' AND damage IS DISTINCT FROM 'missing'")
-        stored = set(self.session.ledger.keys(ledger.of_outputs([self.name]), is_stored))
-        names = {id: state.name for id, state in self.states.items()}
-        return [
-            (t.level, t.id, t.name, names.get(t.state) if t.level == 3 and t.state else None)
-            for t in self.published.territories.values()
-            if keys.page(*t.owner) in stored
-        ]
+        is_page_or_map = SQL("(key LIKE '%.html' OR key LIKE '%.outlines.js')")
+        of_site = ledger.of_outputs([self.name, Maps.name])
+        stored = self.session.ledger.keys(of_site, is_stored, is_page_or_map)
+        return set(stored) - self.published.leaving
 
     def _maps(self) -> dict[str, list[Entry]]:
         """Gives the scripts of each municipality whose outlines are stored."""
@@ -118,17 +134,31 @@ class SitePages(CatalogueOutput):
         totals = self.published.statistics.get(place.owner)
         if not (totals and its_map):
             return []
-        rows = its_map[-1].rows
-        shown = totals["version"], withdrawals, [entry.sha256 for entry in its_map]
-        public = self.published.screening.columns
-        read = partial(map_scripts.overlaps_script, self.session.geo, place.id, rows, public)
+        parts = max(1, sum(map_scripts.DETAILS in keys.part_of(it.key) for it in its_map))
+        shown = (
+            totals["version"],
+            totals["is_lagging"],
+            self.published.screening_versions.get(place.id),
+            withdrawals,
+            [entry.sha256 for entry in its_map],
+        )
         return [
             Wanted(
-                keys.map_script(place.id, f"overlaps-{number}"),
+                keys.map_script(place.id, f"{map_scripts.OVERLAPS}-{number}"),
                 place.owner,
                 signature(self.settings_digest, shown),
-                from_bytes(partial(read, number)),
+                from_bytes(partial(self._overlaps_script, place.id, number, parts)),
                 labels={WITHDRAWALS: withdrawals},
             )
-            for number in range(map_scripts.count_parts(rows))
+            for number in range(parts)
         ]
+
+    def _overlaps_script(self, level_3_id: str, number: int, parts: int) -> bytes:
+        ids = self._ids_by_part(level_3_id, parts)[number]
+        geo, public = self.session.geo, self.published.screening
+        return map_scripts.overlaps_script(geo, level_3_id, ids, public)
+
+    @cached_property
+    def _ids_by_part(self) -> Callable[[str, int], Mapping[int, list[str]]]:
+        """A municipality's parts are written in a row, so its ids are read once."""
+        return lru_cache(1)(partial(map_scripts.ids_by_part, self.session.geo))

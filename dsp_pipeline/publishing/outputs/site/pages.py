@@ -1,15 +1,16 @@
 """The site's pages."""
 
-import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from math import cos, radians
 from typing import NamedTuple
 
+from dsp_pipeline.config.publisher import words
+from dsp_pipeline.formats.values import REALS
+from dsp_pipeline.portal.screening import PublicScreening
 from dsp_pipeline.portal.states import plain_words
 from dsp_pipeline.publishing.outputs import catalogue_keys as keys
-from dsp_pipeline.publishing.outputs.site.figures import caveats, figures, unit_symbol
-from dsp_pipeline.publishing.outputs.site.map_scripts import script
-from dsp_pipeline.publishing.outputs.site.rendering import Site
+from dsp_pipeline.publishing.outputs.site.figures import caveats, figures
+from dsp_pipeline.publishing.outputs.site.rendering import Site, unit_symbol
 from dsp_pipeline.publishing.places import Place
 
 #: Of an outline's path, in a degree.
@@ -43,31 +44,53 @@ def map_frame(places: Sequence[Place]) -> MapFrame | None:
     return MapFrame(narrowing, [round(number * PATH_UNITS) for number in view], shifts)
 
 
+def _page(site: Site, place: Place, kind: str, body: Callable[[Site], bytes]) -> bytes:
+    """Renders a page in the publisher's language, with a body for each other language too."""
+    bodies = {it: body(it).decode() for it in (site, *site.translations)}
+    return site.render(
+        "page.html", key=keys.page(*place.owner), place=place, kind=kind, bodies=bodies
+    )
+
+
 def overview_page(
-    site: Site, place: Place, within: Sequence[Place], links: Mapping[str, str]
+    site: Site,
+    place: Place,
+    within: Sequence[Place],
+    linked: Collection[str],
+    links: Mapping[str, str],
 ) -> bytes:
-    """Renders the front page or a state's. `links` maps a text's name to a further file's key."""
+    """Renders the front page or a state's.
+
+    `linked` has the ids of those within it that have a page. `links` maps a text's name to a
+    further file's key.
+    """
     within = sorted(within, key=lambda it: plain_words(it.name))
-    own = list(figures(site, place))
     theirs = [{figure.name: figure.value for figure in figures(site, it)} for it in within]
-    choices = []
-    for figure in own:
+    choices = {}
+    for figure in figures(site, place):
         values = [it.get(figure.name) for it in theirs]
         if figure.is_shown or any(value is not None for value in values):
-            choices.append(figure._asdict() | {"value": values})
-    return site.render(
-        "overview.html",
-        key=keys.page(*place.owner),
-        place=place,
-        state=None,
-        figures=[figure for figure in own if figure.is_shown],
-        caveats=list(caveats(site, place)),
-        within=within,
-        frame=map_frame(within),
-        has_boxes=(3 if place.level else 2) in site.batch.admin_unit.levels_without_borders,
-        choices=choices,
-        links=links,
-    )
+            choices[figure.name] = {"values": values, "unit": figure.unit, "digits": figure.digits}
+
+    def body(site: Site) -> bytes:
+        own = list(figures(site, place))
+        return site.render(
+            "overview.html",
+            key=keys.page(*place.owner),
+            place=place,
+            state=None,
+            figures=[figure for figure in own if figure.is_shown],
+            caveats=list(caveats(site, place)),
+            within=within,
+            linked=set(linked),
+            frame=map_frame(within),
+            has_boxes=(3 if place.level else 2) in site.batch.admin_unit.levels_without_borders,
+            choices=choices,
+            options=[figure for figure in own if figure.name in choices],
+            links=links,
+        )
+
+    return _page(site, place, "overview", body)
 
 
 def municipality_page(
@@ -79,41 +102,52 @@ def municipality_page(
 ) -> bytes:
     """`state` is an id and a name. `scripts` has the checksums of the map's data, by key."""
     key = keys.page(*place.owner)
-    table = site.tables.get(site.properties or "")
     has_border = 3 not in site.batch.admin_unit.levels_without_borders
-    drawn = {
-        # With its checksum in the address, a cache cannot give an older one to a newer page.
-        "scripts": {
-            keys.part_of(it): f"{keys.link(key, it)}?{sha[:12]}" for it, sha in scripts.items()
-        },
-        "labels": {
-            c.name: c.description for c in site.described(table.theme.code, table.layer.columns)
-        }
-        if table
-        else {},
-        "unit": unit_symbol(site.kpis.area_unit_of_measurement),
-        "texts": site.texts["map"],
+    # With its checksum in the address, a cache cannot give an older one to a newer page.
+    addresses = {
+        keys.part_of(it): f"{keys.link(key, it)}?{sha[:12]}" for it, sha in scripts.items()
     }
-    if place.statistics and place.statistics.get("screening"):
-        drawn["screening"] = {
-            "references": {it.name: it.label for it in site.screening.references},
-            "rules": {it.name: it.label for it in site.screening.rules},
-            "texts": site.texts["screening"],
-        }
-    return site.render(
-        "municipality.html",
-        key=key,
-        place=place,
-        state=state,
-        figures=[figure for figure in figures(site, place) if figure.is_shown],
-        caveats=list(caveats(site, place)),
-        frame=map_frame([place]) if has_border else None,
-        drawn=drawn if scripts else None,
-        links=links,
-    )
+
+    def body(site: Site) -> bytes:
+        return site.render(
+            "municipality.html",
+            key=key,
+            place=place,
+            state=state,
+            figures=[figure for figure in figures(site, place) if figure.is_shown],
+            caveats=list(caveats(site, place)),
+            frame=map_frame([place]) if has_border else None,
+            addresses=addresses,
+            report=_report_settings(site, place),
+            links=links,
+        )
+
+    return _page(site, place, "municipality" if scripts else "plain", body)
 
 
-def search_index(places: Sequence[tuple[int, str, str, str | None]]) -> bytes:
-    """Takes each one's level, id, name and state's name."""
-    rows = [[*place, keys.page(*place[:2])] for place in places]
-    return script("places", json.dumps(rows, ensure_ascii=False, separators=(",", ":")))
+def _report_settings(site: Site, place: Place) -> dict[str, object]:
+    """Gives what the script needs to write a property's report, besides the property's data."""
+    texts, totals = site.texts, place.statistics or {}
+    screening = site.screening if totals.get("screening") else PublicScreening([], [])
+    columns = {}
+    if site.properties:
+        layer = site.tables[site.properties].layer
+        for column, described in zip(
+            layer.attributes, site.described(site.properties, layer.attributes), strict=True
+        ):
+            columns[column.name] = {
+                "label": described.description or words(column.name),
+                "unit": site.column_unit(column.name),
+                "is_real": column.base in REALS,
+                "codes": texts["column_codes"].get(column.name.lower()),
+            }
+    return {
+        "columns": columns,
+        "themes": {code: site.theme_name(code) for code in site.tables if code != site.properties},
+        "references": {it.name: it.label for it in screening.references},
+        "rules": {it.name: it.label for it in screening.rules},
+        "unit": unit_symbol(site.kpis.area_unit_of_measurement),
+        "base_map": site.publisher.base_map,
+        "is_lagging": totals.get("is_lagging", False),
+        "texts": texts["report"] | {"screening": texts["screening"], "lagging": texts["lagging"]},
+    }

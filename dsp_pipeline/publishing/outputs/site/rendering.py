@@ -4,21 +4,23 @@ import re
 from collections.abc import Iterable
 from datetime import date
 from decimal import Decimal
-from functools import cache
+from functools import cached_property
 from importlib.resources import files
 from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 
-from dsp_pipeline.config.publisher import language_texts
+from dsp_pipeline.config.publisher import language_codes, language_texts, theme_title
 from dsp_pipeline.config.settings import Settings
 from dsp_pipeline.db.introspection import Column
+from dsp_pipeline.formats.geoparquet import attribute_names
 from dsp_pipeline.portal.screening import PublicScreening
+from dsp_pipeline.publishing.keys import slug
 from dsp_pipeline.publishing.outputs import catalogue_keys as keys
+from dsp_pipeline.publishing.outputs import dataset
 from dsp_pipeline.publishing.themes import Themes
 
 _FOLDER = files(__package__)
-_texts = cache(language_texts)
 
 
 class DescribedColumn(NamedTuple):
@@ -33,18 +35,26 @@ def static_files() -> dict[str, bytes]:
     return {f"site/{file.name}": file.read_bytes() for file in shipped}
 
 
+def unit_symbol(name: str) -> str:
+    return name.replace("2", "²")
+
+
 def markdown_text(text: str) -> str:
     return re.sub(r"([\\`*_\[\]<>#|&!])", r"\\\1", " ".join(text.split()))
 
 
 class Site:
-    def __init__(self, settings: Settings, themes: Themes) -> None:
+    def __init__(self, settings: Settings, themes: Themes, language: str | None = None) -> None:
+        """Its `language` is the publisher's, unless another is named."""
+        self._settings, self._themes = settings, themes
         self.publisher = settings.pipeline.publisher
         self.kpis = settings.kpis
         self.batch = settings.batch
         self.filter_label = settings.pipeline.statistics_filter_label
         self.screening = PublicScreening.of(settings)
-        self.texts = _texts(self.publisher.language)
+        self.language = language or self.publisher.language
+        self.is_translation = self.language != self.publisher.language
+        self.texts = language_texts(self.language)
         self.title: str = self.publisher.title or self.texts["title"]
         self.tables = {table.theme.code: table for table in themes.tables}
         #: The code of the theme that publishes the properties.
@@ -60,8 +70,14 @@ class Site:
         )
         self._templates.globals |= {"site": self, "t": self.texts, "keys": keys, "link": keys.link}
         self._templates.filters |= {"number": self.number, "size": self.size, "day": self.day}
-        self._templates.filters["markdown"] = markdown_text
+        self._templates.filters |= {"markdown": markdown_text, "slug": slug}
         self._templates.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": ",:"}
+
+    @cached_property
+    def translations(self) -> list["Site"]:
+        """Gives the same site in each other language."""
+        others = (code for code in language_codes() if code != self.language)
+        return [Site(self._settings, self._themes, code) for code in others]
 
     def render(self, template: str, **values: object) -> bytes:
         return self._templates.get_template(template).render(values).encode()
@@ -70,7 +86,13 @@ class Site:
         name = (self.tables[code].theme.name or "").strip()
         if not name and code == self.properties:
             return str(self.texts["properties"])
-        return name or words(code)
+        return theme_title(name or code, self.language)
+
+    def column_unit(self, name: str) -> str | None:
+        if name == "area" and "area_unit_of_measurement" in self.kpis.model_fields_set:
+            return unit_symbol(self.kpis.area_unit_of_measurement)
+        unit: str | None = self.texts["column_unit"].get(name.lower())
+        return unit
 
     def described(self, theme: str, columns: Iterable[Column]) -> list[DescribedColumn]:
         given, usual = self.publisher.columns, dict(self.texts["column"])
@@ -78,9 +100,20 @@ class Site:
             if block.registration_date_column:
                 usual[block.registration_date_column] = self.texts["registered_on"]
             usual |= {name: self.texts[kind] for name, kind in block.stand_in_dates.items()}
-        return [
-            DescribedColumn(c.name, c.type, given.get(c.name) or usual.get(c.name)) for c in columns
-        ]
+
+        def description(name: str) -> str | None:
+            return given.get(name) or usual.get(name) or usual.get(name.lower())
+
+        return [DescribedColumn(it.name, it.type, description(it.name)) for it in columns]
+
+    def parquet_columns(self, theme: str, in_dataset: bool) -> list[DescribedColumn]:
+        """Describes a theme's columns under the names that they have in GeoParquet."""
+        layer, columns = self.tables[theme].layer, list(self.tables[theme].layer.columns)
+        if in_dataset:
+            layer, columns = dataset.layout(self.tables[theme])
+        names = dict(zip(layer.attributes, attribute_names(layer), strict=True))
+        pairs = zip(self.described(theme, columns), layer.columns, strict=True)
+        return [it._replace(name=names.get(written, "geometry")) for it, written in pairs]
 
     def number(self, value: float | Decimal, digits: int = 0) -> str:
         return f"{value:,.{digits}f}".translate(str.maketrans(",.", self.texts["separators"]))
@@ -93,8 +126,3 @@ class Site:
         day = date.fromisoformat(day) if isinstance(day, str) else day
         month = self.texts["months"][day.month - 1]
         return str(self.texts["date"].format(day=day.day, month=month, year=day.year))
-
-
-def words(code: str) -> str:
-    """Turns a name such as `legal_reserve` into `Legal reserve`."""
-    return re.sub(r"[_-]+", " ", code).strip().capitalize() or code

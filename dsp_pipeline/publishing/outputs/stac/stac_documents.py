@@ -13,9 +13,7 @@ from pystac.extensions.projection import ProjectionExtension
 from pystac.extensions.table import TableExtension
 
 from dsp_pipeline.formats import FORMATS
-from dsp_pipeline.formats.geoparquet import attribute_names
 from dsp_pipeline.publishing.outputs import catalogue_keys as keys
-from dsp_pipeline.publishing.outputs import dataset
 from dsp_pipeline.publishing.outputs.site.rendering import Site, markdown_text
 from dsp_pipeline.publishing.outputs.stac import boxes
 from dsp_pipeline.publishing.places import DATASET, DataFile, Holding, Place
@@ -83,14 +81,9 @@ def collection(
 
 def _columns(site: Site, theme: str, has_level_3: bool) -> list[dict[str, str]]:
     """Uses their names in GeoParquet, as each format has its own for the geometry."""
-    layer, columns = site.tables[theme].layer, list(site.tables[theme].layer.columns)
-    if has_level_3:
-        layer, columns = dataset.layout(site.tables[theme])
-    names = dict(zip(layer.attributes, attribute_names(layer), strict=True))
     return [
-        {field: it for field, it in described._asdict().items() if it}
-        | {"name": names.get(written, "geometry")}
-        for described, written in zip(site.described(theme, columns), layer.columns, strict=True)
+        {field: it for field, it in column._asdict().items() if it}
+        for column in site.parquet_columns(theme, has_level_3)
     ]
 
 

@@ -1,18 +1,15 @@
--- A municipality's border and its properties as JSON, with each outline as TWKB in base 64.
--- id: NULL to draw no border; table; within; part; geometry: in degrees; tolerance: in degrees.
-WITH shape AS (
-    SELECT t.id::text, {part} AS part, {geometry} AS geom FROM {table} AS t WHERE {within}
+-- A municipality's border and its properties as JSON. id: NULL to draw no border; table; within;
+-- geometry: in degrees; shape: spell_shape of `geom`.
+WITH outline AS (
+    SELECT t.id::text, {geometry} AS geom FROM {table} AS t WHERE {within}
     UNION ALL
-    SELECT id, NULL, ST_Transform(geom, 4326) FROM dsp.territory_level_3 WHERE id = {id}
+    SELECT NULL, ST_Transform(ST_Force2D(ST_CurveToLine(geom)), 4326) FROM dsp.territory_level_3 WHERE id = {id}
 ), encoded AS (
-    SELECT id, part, replace(encode(
-        ST_AsTWKB(ST_Simplify(ST_Force2D(ST_CurveToLine(geom)), {tolerance}, true), 5), 'base64'
-    ), E'\n', '') AS outline
-    FROM shape
+    SELECT id, {shape} AS shape FROM outline
 )
 SELECT format(
-    '{{"border":%s,"ids":%s,"parts":%s,"outlines":%s}}',
-    coalesce((SELECT to_json(outline) FROM encoded WHERE part IS NULL), 'null'),
-    to_json(array_agg(id)), to_json(array_agg(part)), to_json(array_agg(outline))
+    '{{"border":%s,"ids":%s,"outlines":%s}}',
+    coalesce((SELECT to_json(shape) FROM encoded WHERE id IS NULL), 'null'),
+    to_json(array_agg(id)), to_json(array_agg(shape))
 )
-FROM (SELECT * FROM encoded WHERE part IS NOT NULL ORDER BY id COLLATE "C") AS properties
+FROM (SELECT * FROM encoded WHERE id IS NOT NULL ORDER BY id COLLATE "C") AS properties

@@ -5,21 +5,50 @@
 "use strict";
 
 class PropertyMap {
-  chosen = null;
-  overlapping = [];
   #pointers = new Map();
+  #tiles = new Map();
+  #outlines = null;
+  #layers = [];
+  #showsOutlines = true;
 
-  // `onPick` is given the shapes at a spot, the smallest first.
-  constructor(canvas, border, shapes, onPick) {
-    Object.assign(this, { canvas, border, shapes, onPick });
-    const drawn = border.rings.length ? [border] : shapes;
-    this.whole = [0, 1, 2, 3].map((i) => (
+  // `baseMap` is the address of its tiles, or null. `onPick` is given the properties at a spot, the smallest first.
+  constructor(canvas, baseMap, { onPick, onMissingTile }) {
+    Object.assign(this, { canvas, baseMap, onPick, onMissingTile });
+    this.#measure();
+    this.#listen();
+    new ResizeObserver(() => {
+      // A printed page gets the picture that the screen has.
+      if (matchMedia("print").matches) return;
+      this.#measure();
+      this.#moved();
+    }).observe(canvas);
+  }
+
+  get hasOutlines() {
+    return this.#outlines !== null;
+  }
+
+  setOutlines(outlines) {
+    if (this.hasOutlines) return;
+    this.#outlines = outlines;
+    if (this.view) this.#moved();
+    else this.fitWhole();
+  }
+
+  // Each layer has shapes, a fill and a stroke. They are few enough to be drawn in every frame.
+  setLayers(layers, showsOutlines) {
+    this.#layers = layers;
+    this.#showsOutlines = showsOutlines;
+    this.#show();
+  }
+
+  fitWhole() {
+    if (!this.hasOutlines) return;
+    const { border, properties } = this.#outlines, drawn = border.rings.length ? [border] : properties;
+    const box = [0, 1, 2, 3].map((i) => (
       drawn.reduce((edge, { box }) => (i < 2 ? Math.min : Math.max)(edge, box[i]), drawn[0].box[i])
     ));
-    this.#measure();
-    this.fit(this.whole);
-    this.#listen();
-    new ResizeObserver(() => { this.#measure(); this.#moved(); }).observe(canvas);
+    if (box.every(Number.isFinite)) this.fit(box);
   }
 
   // The view is the metres at the middle, and the pixels for a metre.
@@ -27,23 +56,19 @@ class PropertyMap {
     const metres = (i) => Math.max(box[i + 2] - box[i], 100) * room;
     const scale = Math.min(this.width / metres(0), this.height / metres(1));
     this.view = { x: (box[0] + box[2]) / 2, y: (box[1] + box[3]) / 2, scale };
-    this.minScale ??= scale / 8;
     this.#moved();
   }
 
   zoom(factor, left = this.width / 2, top = this.height / 2) {
+    if (!this.view) return;
     const [x, y] = this.#metresAt(left, top);
-    const scale = Math.min(Math.max(this.view.scale * factor, this.minScale), 10);
+    const scale = Math.min(Math.max(this.view.scale * factor, 1e-4), 10);
     this.view = { x: x - (left - this.width / 2) / scale, y: y - (top - this.height / 2) / scale, scale };
     this.#moved();
   }
 
-  mark(chosen, overlapping = []) {
-    Object.assign(this, { chosen, overlapping });
-    this.#show();
-  }
-
   #pan(right, down) {
+    if (!this.view) return;
     const { x, y, scale } = this.view;
     this.view = { x: x - right / scale, y: y - down / scale, scale };
     this.#moved();
@@ -63,14 +88,13 @@ class PropertyMap {
   }
 
   #pick(left, top) {
+    if (!this.view || !this.hasOutlines) return;
     const [x, y] = this.#metresAt(left, top), reach = 6 / this.view.scale;
-    const near = this.shapes.filter(({ box }) => (
-      x > box[0] - reach && x < box[2] + reach && y > box[1] - reach && y < box[3] + reach
-    ));
-    const size = ({ box }) => box[2] - box[0] + box[3] - box[1];
+    const near = this.#outlines.properties.filter((shape) => shape.isNear(x, y, reach));
+    const found = near.filter((shape) => shape.contains(x, y));
     // A line, or what is too small to hit, is taken by its box.
-    const found = near.filter((shape) => shape.hasArea && contains(shape, x, y));
-    this.onPick((found.length ? found : near.filter((it) => !it.hasArea || size(it) < 2 * reach)).sort((a, b) => size(a) - size(b)));
+    const picked = found.length ? found : near.filter((it) => !it.hasArea || it.size < 2 * reach);
+    this.onPick(picked.sort((a, b) => a.size - b.size));
   }
 
   #listen() {
@@ -110,7 +134,7 @@ class PropertyMap {
         "+": () => this.zoom(2),
         "=": () => this.zoom(2),
         "-": () => this.zoom(0.5),
-        Home: () => this.fit(this.whole),
+        Home: () => this.fitWhole(),
         Enter: () => this.#pick(this.width / 2, this.height / 2),
       }[event.key];
       if (act && !(event.ctrlKey || event.metaKey || event.altKey)) {
@@ -124,7 +148,7 @@ class PropertyMap {
   #moved() {
     this.#show();
     clearTimeout(this.timer);
-    this.timer = setTimeout(() => this.#draw(), this.picture ? 80 : 0);
+    if (this.view && this.hasOutlines) this.timer = setTimeout(() => this.#draw(), this.picture ? 80 : 0);
   }
 
   #trace(pen, { rings }, { x, y, scale } = this.view) {
@@ -145,15 +169,15 @@ class PropertyMap {
   }
 
   #draw() {
-    const { view, width, height, shapes } = this;
+    const { view, width, height } = this, { border, properties: shapes } = this.#outlines;
     const image = dsp.element("canvas", { width: this.canvas.width, height: this.canvas.height });
     // With this, shapes are drawn when asked for, and not all at once when the picture is shown.
     const pen = image.getContext("2d", { willReadFrequently: true });
     const [[west, north], [east, south]] = [this.#metresAt(0, 0), this.#metresAt(width, height)];
     pen.scale(this.density, this.density);
-    this.#paint(pen, this.border, "#fffdf5", "transparent", 1);
+    if (!this.baseMap) this.#paint(pen, border, "#fffdf5", "transparent", 1);
     // The fill lets through what lies beneath, so that overlaps show darker.
-    Object.assign(pen, { fillStyle: "#2f917866", strokeStyle: "#17574bb0" });
+    Object.assign(pen, { fillStyle: this.baseMap ? "#2f917833" : "#2f917866", strokeStyle: "#17574bb0" });
     pen.lineWidth = Math.min(Math.max(view.scale * 40, 0.35), 1);
     let next = 0;
     const drawSome = () => {
@@ -169,7 +193,7 @@ class PropertyMap {
         if (shapes[next].hasArea) pen.fill("evenodd");
         pen.stroke();
       }
-      this.#paint(pen, this.border, "transparent", "#12384a", 1.5);
+      this.#paint(pen, border, "transparent", "#12384a", 1.5);
       this.picture = { image, west, north, east, south };
       this.canvas.dataset.drawn = shapes.length;
       this.#show();
@@ -178,17 +202,20 @@ class PropertyMap {
   }
 
   #show() {
+    if (!this.view) return;
     this.frame ??= requestAnimationFrame(() => {
-      const pen = this.canvas.getContext("2d"), { width, height, view: { scale } } = this;
+      const pen = this.canvas.getContext("2d"), { width, height } = this;
       this.frame = null;
       pen.setTransform(this.density, 0, 0, this.density, 0, 0);
       pen.clearRect(0, 0, width, height);
-      if (this.picture) {
-        const { image, west, north, east, south } = this.picture, [x, y] = this.#metresAt(0, 0);
-        pen.drawImage(image, (west - x) * scale, (north - y) * scale, (east - west) * scale, (south - north) * scale);
+      if (this.baseMap) this.#showTiles(pen);
+      if (this.picture && this.#showsOutlines) this.#showImage(pen, this.picture);
+      for (const { shapes, fill, stroke, dashes } of this.#layers) {
+        for (const shape of shapes) this.#paint(pen, shape, fill, stroke, 1.5, dashes);
       }
-      for (const shape of this.overlapping) this.#paint(pen, shape, "#5b47c722", "#3b2a96", 1.5, [5, 3]);
-      if (this.chosen) this.#paint(pen, this.chosen, "#f5b63fb8", "#16262e", 2.5);
+      // The chosen outline stays on top of what covers it.
+      const chosen = this.#layers.find((layer) => layer.isChosen);
+      if (chosen) this.#paint(pen, chosen.shapes[0], "transparent", chosen.stroke, 2.5);
       this.#showScale(pen);
       if (this.canvas.matches(":focus-visible")) {
         pen.fillRect(width / 2 - 10, height / 2 - 1, 20, 2);
@@ -197,27 +224,48 @@ class PropertyMap {
     });
   }
 
-  #showScale(pen) {
-    const most = 110 / this.view.scale, power = 10 ** Math.floor(Math.log10(most));
-    const metres = power * [5, 2, 1].find((digit) => digit * power <= most);
-    const length = metres * this.view.scale, bottom = this.height - 12;
-    pen.fillStyle = "#ffffffd0";
-    pen.fillRect(8, bottom - 22, length + 12, 28);
-    pen.fillStyle = "#16262e";
-    pen.fillRect(14, bottom - 2, length, 2);
-    pen.font = "12px system-ui, sans-serif";
-    pen.fillText(metres < 1000 ? dsp.amount(metres, "m") : dsp.amount(metres / 1000, "km"), 14, bottom - 7);
+  #showImage(pen, { image, west, north, east, south }) {
+    const [x, y] = this.#metresAt(0, 0), { scale } = this.view;
+    pen.drawImage(image, (west - x) * scale, (north - y) * scale, (east - west) * scale, (south - north) * scale);
   }
-}
 
-// Whether a ray from the spot crosses the rings an odd number of times.
-function contains({ rings }, x, y) {
-  let isInside = false;
-  for (const ring of rings) {
-    for (let i = 0, j = ring.length - 2; i < ring.length; j = i, i += 2) {
-      const [ax, ay, bx, by] = [ring[i], ring[i + 1], ring[j], ring[j + 1]];
-      if (ay > y !== by > y && x < ax + (bx - ax) * (y - ay) / (by - ay)) isInside = !isInside;
+  #showTiles(pen) {
+    const TILE_PIXELS = 256, DEEPEST = 18, world = 2 * Math.PI * mercator.RADIUS;
+    const z = Math.max(0, Math.min(Math.round(Math.log2(world * this.view.scale / TILE_PIXELS)), DEEPEST));
+    const count = 2 ** z, side = world / count;
+    const tileAt = (left, top) => this.#metresAt(left, top).map((metres) => Math.floor(metres / side + count / 2));
+    const [[firstX, firstY], [lastX, lastY]] = [tileAt(0, 0), tileAt(this.width, this.height)];
+    for (let y = Math.max(firstY, 0); y <= Math.min(lastY, count - 1); y++) {
+      for (let x = firstX; x <= lastX; x++) {
+        const image = this.#tile(dsp.fill(this.baseMap, { z, x: (x % count + count) % count, y }));
+        const west = (x - count / 2) * side, north = (y - count / 2) * side;
+        if (image.complete && image.naturalWidth) this.#showImage(pen, { image, west, north, east: west + side, south: north + side });
+      }
     }
   }
-  return isInside;
+
+  #tile(src) {
+    if (!this.#tiles.has(src)) {
+      this.#tiles.set(src, dsp.element("img", { src, onload: () => this.#show(), onerror: this.onMissingTile }));
+    }
+    return this.#tiles.get(src);
+  }
+
+  // It also gives the coordinate of the map's middle.
+  #showScale(pen) {
+    const middle = mercator.coordinate(this.view.x, this.view.y);
+    const pixelsPerMetre = this.view.scale / Math.cos(middle[0] * Math.PI / 180);
+    const most = 110 / pixelsPerMetre, power = 10 ** Math.floor(Math.log10(most));
+    const metres = power * [5, 2, 1].find((digit) => digit * power <= most);
+    const length = metres * pixelsPerMetre, bottom = this.height - 12, coordinate = dsp.coordinate(middle);
+    pen.font = "12px system-ui, sans-serif";
+    const left = this.width - pen.measureText(coordinate).width - 14;
+    pen.fillStyle = "#ffffffd0";
+    pen.fillRect(8, bottom - 22, length + 12, 28);
+    pen.fillRect(left - 6, bottom - 14, this.width - left - 2, 20);
+    pen.fillStyle = "#16262e";
+    pen.fillRect(14, bottom - 2, length, 2);
+    pen.fillText(metres < 1000 ? dsp.amount(metres, "m") : dsp.amount(metres / 1000, "km"), 14, bottom - 7);
+    pen.fillText(coordinate, left, bottom);
+  }
 }

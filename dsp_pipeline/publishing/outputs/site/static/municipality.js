@@ -1,131 +1,171 @@
-// A municipality's page: finds a property, and shows its attributes and overlaps.
+// A municipality's page: its map, and the report of the property that the address or a click names.
 "use strict";
 
-(async function municipality() {
-  const LISTED = 20;
-  const { scripts, labels, unit, texts, screening } = JSON.parse(document.getElementById("municipality").textContent);
-  const { element } = dsp;
-  const panel = document.getElementById("property"), input = document.getElementById("property-id");
-  const load = (name) => dsp.load(name, scripts[name]);
-  const say = (text, ...more) => panel.replaceChildren(element("p", {}, text), ...more);
-  const address = (id) => `#property=${encodeURIComponent(id)}`;
-  const area = (value) => dsp.amount(value, unit, 2);
-  const facts = (pairs) => element("dl", { className: "facts" }, ...pairs.map(([name, value]) => (
-    element("div", {}, element("dt", {}, name), element("dd", {}, value))
-  )));
-  const links = (shapes) => element("ul", {}, ...shapes.slice(0, LISTED).map(({ id }) => (
-    element("li", {}, element("a", { href: address(id) }, id))
-  )));
+(function municipality() {
+  const THEME_COLOURS = ["#0b7a2f", "#0a6fc2", "#8a5a1c", "#00868b", "#6b7a00", "#a3367d", "#555f66"];
+  const REFERENCE_COLOURS = ["#d0121f", "#c2187a", "#c25100"];
+  const scripts = dsp.json("map-scripts"), { settings } = report, { texts } = settings, { element } = dsp;
+  const { page } = document.getElementById("properties").dataset, pageTitle = document.title;
+  const [panel, legend, mapStatus] = ["#property", "#properties .legend", ".map-status"].map((it) => document.querySelector(it));
+  const parts = Object.keys(scripts).filter((name) => name.startsWith("details-")).length || 1;
+  const hasStatistics = "overlaps-0" in scripts;
+  const switchedOff = new Set();
+  let turn = 0;
 
-  const data = await load("outlines").catch(() => say(texts.failed));
-  if (!data) return;
-  const reader = new ShapeReader(), border = reader.read(data.border);
-  const shapes = data.ids.map((id, i) => ({ id, part: data.parts[i], ...reader.read(data.outlines[i]) }));
-  const byId = new Map(shapes.map((shape) => [shape.id, shape]));
-  const map = new PropertyMap(document.querySelector("canvas"), border, shapes, ([first, ...others]) => {
-    history.replaceState(null, "", first ? address(first.id) : location.pathname);
-    if (first) return choose(first, others);
-    map.mark(null);
-    say(texts.help);
+  const map = new PropertyMap(document.querySelector("canvas"), settings.base_map, {
+    onPick([first, ...others]) {
+      history.pushState(null, "", first ? lookup.reportAddress(page, first.id) : "#");
+      if (first) open(first.id, { others: async () => others.map(({ id }) => ({ id, page })), isPicked: true });
+      else close(texts.help);
+    },
+    onMissingTile: () => { mapStatus.textContent ||= texts.tiles_failed; },
   });
 
-  function spelled(value) {
-    if (!/^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ$/.test(value)) return value ?? "–";
-    const style = { dateStyle: "medium", timeStyle: "short", timeZone: "UTC" };
-    return `${new Date(value).toLocaleString(document.documentElement.lang.replace("en", "en-GB"), style)} UTC`;
+  async function outlines() {
+    const shapes = await lookup.outlines(scripts.outlines);
+    map.setOutlines(shapes);
+    return shapes.properties;
   }
 
-  function screened(results) {
-    const words = screening.texts;
-    const overlap = (name) => {
-      const shared = results[`${name}_area`], share = results[`${name}_share`] ?? null;
-      if (share === null) return words.unknown;
-      return share ? `${area(shared)} · ${dsp.amount(100 * share, "%", 1)} ${texts.of_this}` : words.none;
+  async function loadOutlines() {
+    if (!map.hasOutlines) mapStatus.textContent = texts.loading;
+    const properties = await outlines().catch(() => null);
+    if (mapStatus.textContent !== texts.tiles_failed) mapStatus.textContent = properties ? "" : texts.map_failed;
+    return properties ?? [];
+  }
+
+  // Gives the ids that the text may mean, whatever its case and punctuation, and the property if that is one.
+  async function read(typed) {
+    const part = lookup.fingerprintOfId(typed) % parts;
+    const [{ details }, statistics] = await Promise.all([
+      // A small municipality's details come with its outlines.
+      dsp.load(scripts[`details-${part}`] ?? scripts.outlines),
+      hasStatistics && dsp.load(scripts[`overlaps-${part}`]),
+    ]);
+    const alike = Object.keys(details.properties).filter((it) => dsp.bare(it) === dsp.bare(typed));
+    const ids = alike.includes(typed) ? [typed] : alike;
+    if (ids.length !== 1) return { ids };
+    const [id] = ids, own = details.properties[id], geometry = outlineFiles.geometry(own.outline);
+    const { properties: measured = {}, lists } = statistics.overlaps ?? {};
+    const figures = Object.hasOwn(measured, id) && measured[id].digest === own.digest ? measured[id] : null;
+    const listed = figures && Object.hasOwn(lists, figures.list) ? lists[figures.list] : [];
+    const places = listed.some((it) => it[3]) ? await lookup.places() : [];
+    const property = {
+      id,
+      geometry,
+      figures,
+      shape: outlineFiles.shape(geometry),
+      attributes: Object.fromEntries(details.columns.map((name, i) => [name, own.values[i]])),
+      themes: own.themes,
+      changed: own.changed,
+      since: details.history_since,
+      awaitsFigures: hasStatistics && !figures,
+      neighbours: listed.filter(([other]) => other !== id).map(([id, area, part, elsewhere, ground]) => (
+        { id, area, part, elsewhere, ground, place: elsewhere && places.find((it) => it.level === 3 && it.id === elsewhere) }
+      )),
     };
-    const verdict = (name) => ({ true: words.met, false: words.not_met })[results[name]] ?? words.unknown;
-    return [
-      element("h4", {}, words.heading),
-      facts([
-        ...Object.entries(screening.references).map(([name, title]) => [title, overlap(name)]),
-        ...Object.entries(screening.rules).map(([name, title]) => [title, verdict(name)]),
-      ]),
-      element("p", { className: "note" }, words.notice),
-    ];
+    return { ids, property };
   }
 
-  async function overlapsOf([areas, pairs, total, results]) {
-    const places = pairs.some((pair) => pair[3]) ? await dsp.places() : [];
-    const entries = pairs.map(([id, shared, share, municipality]) => {
-      const place = places.find(([level, its]) => level === 3 && its === municipality);
-      const href = place ? dsp.top + place[4] + address(id) : byId.has(id) && address(id);
-      const size = `${area(shared)} · ${dsp.amount(100 * share, "%", 1)} ${texts.of_this}`;
-      const where = municipality ? ` · ${place?.[2] ?? texts.elsewhere}` : "";
-      return element("li", {}, href ? element("a", { href }, id) : id, element("small", {}, size + where));
+  // Lists what is drawn over the municipality's properties, from the bottom up.
+  function layersOf({ shape, themes, figures, neighbours }, properties) {
+    const ids = new Set(neighbours.map((it) => it.id));
+    const overlapping = [
+      ...properties.filter((it) => ids.has(it.id)),
+      ...neighbours.filter((it) => it.elsewhere).map((it) => Shape.fromTwkb(it.ground)),
+    ];
+    const themeLayers = Object.entries(settings.themes).map(([code, title], i) => {
+      const stroke = THEME_COLOURS[i % THEME_COLOURS.length];
+      return { title, shapes: (Object.hasOwn(themes, code) ? themes[code] : []).map(Shape.fromTwkb), stroke, fill: `${stroke}80` };
+    });
+    const referenceLayers = Object.entries(settings.references).map(([name, title], i) => {
+      const stroke = REFERENCE_COLOURS[i % REFERENCE_COLOURS.length], ground = figures?.screening?.[`${name} ground`];
+      return { title: dsp.fill(texts.covered, { title }), shapes: ground ? [Shape.fromTwkb(ground)] : [], stroke, fill: `${stroke}59` };
     });
     return [
-      facts(areas.flatMap((value, i) => value === null ? [] : [[texts.areas[i], area(value)]])),
-      ...(screening && results ? screened(results) : []),
-      element("h4", {}, texts.overlaps + (total ? ` (${dsp.amount(total)})` : "")),
-      ...(total > pairs.length ? [element("p", {}, texts.largest)] : []),
-      pairs.length ? element("ul", {}, ...entries) : element("p", {}, texts.no_overlaps),
-    ];
+      { title: texts.chosen, shapes: [shape], fill: "#f5b63fb8", stroke: "#16262e", isChosen: true },
+      { title: texts.overlapping, shapes: overlapping, fill: overlapping.length > 5 ? "transparent" : "#5b47c722", stroke: "#3b2a96", dashes: [5, 3] },
+      ...themeLayers,
+      ...referenceLayers,
+    ].filter((layer) => layer.shapes.length);
   }
 
-  async function choose(shape, others = []) {
-    map.mark(shape);
-    try {
-      const [{ columns, rows }, statistics] = await Promise.all([
-        load(`attributes-${shape.part}`),
-        scripts[`overlaps-${shape.part}`] && load(`overlaps-${shape.part}`),
-      ]);
-      const figures = statistics && Object.hasOwn(statistics, shape.id) && statistics[shape.id];
-      const label = (name) => (Object.hasOwn(labels, name) && labels[name]) || name;
-      const shown = [
-        element("h3", {}, shape.id),
-        facts(columns.map((name, i) => [label(name), spelled(rows[shape.id][i])])),
-        ...(figures ? await overlapsOf(figures) : []),
-        ...(others.length ? [element("h4", {}, texts.also_here), links(others)] : []),
-      ];
-      // Another may have been chosen while this one was loading.
-      if (map.chosen !== shape) return;
-      const hadFocus = panel.contains(document.activeElement);
-      panel.replaceChildren(...shown);
-      panel.scrollTop = 0;
-      if (hadFocus) panel.focus({ preventScroll: true });
-      map.mark(shape, (figures ? figures[1] : []).map(([id]) => byId.get(id)).filter(Boolean));
-    } catch {
-      say(texts.failed);
+  function draw(layers) {
+    const all = [{ title: texts.properties, fill: "#a9d0c4", stroke: "#17574b" }, ...layers];
+    const apply = () => map.setLayers(layers.filter((it) => !switchedOff.has(it.title)), !switchedOff.has(texts.properties));
+    legend.replaceChildren(...all.map(({ title, fill, stroke, dashes, isChosen }) => {
+      const swatch = element("i");
+      Object.assign(swatch.style, { background: fill, border: `2px ${dashes ? "dashed" : "solid"} ${stroke}` });
+      if (isChosen) return element("li", {}, swatch, title);
+      const onchange = ({ target }) => {
+        switchedOff[target.checked ? "delete" : "add"](title);
+        apply();
+      };
+      const box = element("input", { type: "checkbox", checked: !switchedOff.has(title), onchange });
+      return element("li", {}, element("label", {}, box, swatch, title));
+    }));
+    apply();
+  }
+
+  function close(message, ...more) {
+    turn++;
+    panel.replaceChildren(element("p", { role: "status" }, message), ...more);
+    document.body.classList.remove("has-report");
+    document.title = pageTitle;
+    draw([]);
+  }
+
+  function reveal(takesFocus) {
+    panel.scrollTop = 0;
+    if (takesFocus) panel.focus({ preventScroll: true });
+    const { top } = panel.getBoundingClientRect();
+    if (top < 0 || top > innerHeight * 0.6) panel.scrollIntoView();
+  }
+
+  // The report comes before the municipality's outlines, which may be many times its size.
+  async function open(typed, { others = async () => [], isPicked = false }) {
+    close(texts.loading);
+    const mine = turn, found = await read(typed).catch(() => null);
+    if (mine !== turn) return;
+    if (!found?.property) {
+      if (found?.ids.length) close("", report.alsoHere(found.ids.map((id) => ({ id, page }))));
+      else close(found ? texts.not_found : texts.failed);
+      reveal(!isPicked);
+      return loadOutlines();
     }
+    const { property } = found;
+    history.replaceState(null, "", lookup.reportAddress(page, property.id, dsp.linked("at")));
+    document.title = `${property.id} · ${pageTitle}`;
+    document.body.classList.add("has-report");
+    panel.replaceChildren(...report.write(property));
+    draw(layersOf(property, []));
+    if (!isPicked && property.shape.rings.length) map.fit(property.shape.box, 1.8);
+    reveal(!isPicked);
+
+    const properties = await loadOutlines();
+    if (mine !== turn) return;
+    draw(layersOf(property, properties));
+    const further = await others().catch(() => { mapStatus.textContent = texts.map_failed; });
+    const shown = (further ?? []).filter(({ id }) => id !== property.id);
+    if (mine === turn && shown.length) panel.querySelector(".sections").prepend(report.alsoHere(shown));
   }
 
-  function find(typed) {
-    const bare = (id) => dsp.plain(id).replaceAll(" ", ""), wanted = bare(typed);
-    const alike = byId.has(typed) ? [byId.get(typed)] : shapes.filter(({ id }) => wanted && bare(id).includes(wanted));
-    const same = alike.filter(({ id }) => bare(id) === wanted);
-    const found = same.length === 1 ? same : alike;
-    if (found.length !== 1) {
-      map.mark(null);
-      return found.length ? say(texts.several, links(found)) : say(typed ? texts.not_found : texts.help);
-    }
-    history.replaceState(null, "", address(found[0].id));
-    if (found[0].rings.length) map.fit(found[0].box, 4);
-    choose(found[0]);
+  function openLinked() {
+    const id = dsp.linked("property"), at = lookup.coordinateIn(dsp.linked("at") ?? "");
+    if (id !== null) return open(id, at ? { others: () => lookup.propertiesAt(at) } : {});
+    // A jump within the page leaves the report as it is.
+    if (!location.hash || !turn) close(texts.help);
+    return loadOutlines();
   }
 
-  function findLinked() {
-    const id = new URLSearchParams(location.hash.slice(1)).get("property");
-    // A link names one property. If that is gone, a similar id is not it.
-    if (id !== null) byId.has(id) ? find(id) : say(texts.not_found);
-  }
-
-  input.form.onsubmit = (event) => {
-    event.preventDefault();
-    find(input.value.trim());
+  search.partlyMatching = async (text) => {
+    const wanted = dsp.bare(text), alike = (await outlines()).filter(({ id }) => wanted && dsp.bare(id).includes(wanted));
+    return alike.map(({ id }) => ({ id, address: lookup.reportAddress(page, id) }));
   };
   for (const button of document.querySelectorAll(".zoom button")) {
     const factor = { in: 2, out: 0.5 }[button.value];
-    button.onclick = () => factor ? map.zoom(factor) : map.fit(map.whole);
+    button.onclick = () => factor ? map.zoom(factor) : map.fitWhole();
   }
-  window.onhashchange = findLinked;
-  findLinked();
+  window.onhashchange = openLinked;
+  openLinked();
 })();

@@ -4,10 +4,10 @@
 (function overview() {
   const CLASSES = 5;
   const BLANKS = new Map([[0, "none"], [null, "unknown"]]);
-  const figures = JSON.parse(document.getElementById("figures").textContent);
+  const figures = dsp.json("figures");
   const part = (selector) => document.querySelector(`#overview ${selector}`);
   const [select, ranking, legend, tip, stage, pointed] =
-    ["select", ".ranking", ".legend", ".tip", ".stage", ".pointed"].map(part);
+    ["select", ".ranking ol", ".legend", ".tip", ".stage", ".pointed"].map(part);
   const rows = [...ranking.children];
   const shapes = rows.map(() => null);
   for (const shape of stage.querySelectorAll("[data-index]")) shapes[shape.dataset.index] = shape;
@@ -25,7 +25,7 @@
   }
 
   function show() {
-    const { value: values, unit, digits } = figures[select.selectedIndex];
+    const { values, unit, digits } = figures[select.value];
     const spelled = (value) => value === null ? legend.dataset.none : dsp.amount(value, unit, digits);
     const ranges = classes(values);
     values.forEach((value, i) => {
@@ -34,7 +34,7 @@
       rows[i].querySelector("b").textContent = spelled(value);
     });
     ranking.append(...[...rows.keys()].sort((a, b) => (values[b] ?? -1) - (values[a] ?? -1)).map((i) => rows[i]));
-    ranking.scrollTop = 0;
+    ranking.parentElement.scrollTop = 0;
     const entries = ranges.map(({ low, high, colour }) => (
       [colour, low === high ? spelled(low) : `${dsp.amount(low, "", digits)} – ${spelled(high)}`]
     ));
@@ -69,8 +69,7 @@
   };
 
   function showLinked() {
-    const linked = new URLSearchParams(location.hash.slice(1)).get("figure");
-    if (figures.some((figure) => figure.name === linked)) select.value = linked;
+    if (Object.hasOwn(figures, dsp.linked("figure"))) select.value = dsp.linked("figure");
     show();
   }
 

@@ -1,29 +1,36 @@
-// What every page has: loading data, and the search for a territory.
+// What every page has: its language, the loading of data, and the spelling of values.
 "use strict";
 
 const dsp = {
-  top: document.documentElement.dataset.top,
-  received: new Map(),
-  loading: new Map(),
+  top: new URL(document.documentElement.dataset.top, location.href),
+  loaded: new Map(),
 
   // Data come as scripts that call this, since a page opened from a folder may fetch nothing.
   receive(name, data) {
-    dsp.received.set(name, data);
+    document.currentScript.received[name] = data;
   },
 
-  async load(name, address) {
-    if (!dsp.received.has(name) && !dsp.loading.has(name)) {
-      const script = dsp.element("script", { src: address });
-      const loaded = new Promise((onload, onerror) => Object.assign(script, { onload, onerror }));
-      dsp.loading.set(name, loaded.finally(() => dsp.loading.delete(name)));
-      document.head.append(script);
+  // Gives what a script has handed over, by name. One that has failed is tried again next time.
+  load(address) {
+    const { href } = new URL(address, location.href), key = href.split("?")[0];
+    if (!dsp.loaded.has(key)) {
+      dsp.loaded.set(key, new Promise((resolve, reject) => {
+        const script = dsp.element("script", { src: href, received: {} });
+        script.onload = script.onerror = () => {
+          if (Object.keys(script.received).length) return resolve(script.received);
+          dsp.loaded.delete(key);
+          reject(new Error(`${href} could not be loaded`));
+        };
+        document.head.append(script);
+      }));
     }
-    await dsp.loading.get(name);
-    return dsp.received.get(name);
+    return dsp.loaded.get(key);
   },
 
-  // Each has its level, id, name, state's name and page.
-  places: () => dsp.load("places", `${dsp.top}site/places.js`),
+  address: (key) => new URL(key, dsp.top).href,
+  json: (id) => JSON.parse(document.getElementById(id).textContent),
+  linked: (name) => new URLSearchParams(location.hash.slice(1)).get(name),
+  fill: (text, values) => text.replace(/\{(\w+)\}/g, (_, name) => values[name]),
 
   // A child that is a string becomes text, never markup.
   element(tag, properties = {}, ...children) {
@@ -32,85 +39,61 @@ const dsp = {
     return element;
   },
 
+  get locale() {
+    return document.documentElement.lang.replace(/^en$/, "en-GB");
+  },
+
   amount(value, unit = "", digits = 0) {
     const options = { minimumFractionDigits: digits, maximumFractionDigits: digits };
-    const number = Number(value).toLocaleString(document.documentElement.lang, options);
+    const number = new Intl.NumberFormat(dsp.locale, options).format(value);
     return unit && unit !== "%" ? `${number} ${unit}` : number + unit;
   },
 
+  day: (day) => new Date(day).toLocaleDateString(dsp.locale, { dateStyle: "long", timeZone: "UTC" }),
+
+  // It has points in every language, so that it can be pasted into any map.
+  coordinate: ([latitude, longitude]) => `${latitude.toFixed(5)}, ${longitude.toFixed(5)}`,
+
   // Without accents, case or punctuation.
   plain: (text) =>
-    text.normalize("NFKD").toLowerCase().replace(/[\p{M}'’`]/gu, "").replace(/[^\p{L}\p{N}]+/gu, " ").trim(),
+    text.normalize("NFKD").toLowerCase().replace(/\p{M}/gu, "").replace(/[^\p{L}\p{N}]+/gu, " ").trim(),
+  bare: (text) => dsp.plain(text).replaceAll(" ", ""),
 };
 
-(function searchPlaces() {
-  const SHOWN = 8;
-  const form = document.querySelector(".search");
-  const [input, list, status] = form.children;
-  let entries, found = [], current = 0;
-
-  // The lower, the better. A state comes before a municipality of its name.
-  function rank(entry, typed) {
-    if (entry.plainId === typed || entry.plainName === typed) return 0;
-    if (entry.plainName.startsWith(typed)) return 1;
-    if (entry.plainName.includes(typed) || entry.plainId.startsWith(typed)) return 2;
-    const words = ` ${entry.plainName} ${dsp.plain(entry.state ?? "")}`;
-    return typed.split(" ").every((word) => words.includes(` ${word}`)) ? 3 : null;
+// The page has a body for each other language. A link's choice comes first, then an earlier one,
+// and then the browser's.
+(function chooseLanguage() {
+  const root = document.documentElement;
+  const translations = [...document.querySelectorAll("template[data-language]")];
+  const offered = [root.lang, ...translations.map((it) => it.dataset.language)];
+  let chosen = new URLSearchParams(location.search).get("lang");
+  try {
+    if (offered.includes(chosen)) localStorage.setItem("dsp-language", chosen);
+    chosen = localStorage.getItem("dsp-language");
+  } catch {
+    // A browser that stores nothing keeps the choice for this page alone.
   }
-
-  async function search() {
-    entries ??= (await dsp.places()).map(([level, id, name, state, page]) => (
-      { level, id, name, state, page, plainId: dsp.plain(id), plainName: dsp.plain(name) }
-    ));
-    const typed = dsp.plain(input.value);
-    found = (typed ? entries : [])
-      .map((entry) => ({ ...entry, rank: rank(entry, typed) }))
-      .filter((entry) => entry.rank !== null)
-      .sort((a, b) => a.rank - b.rank || a.level - b.level || a.name.localeCompare(b.name))
-      .slice(0, SHOWN);
-    list.replaceChildren(...found.map((entry, index) => {
-      const where = dsp.element("small", {}, [entry.state, entry.id].filter(Boolean).join(" · "));
-      const option = { id: `place-${index}`, role: "option", onclick: () => open(entry) };
-      return dsp.element("li", option, entry.name, " ", where);
-    }));
-    status.textContent = typed && !found.length ? form.dataset.none : "";
-    point(0);
+  const language = [chosen, ...navigator.languages.map((tag) => tag.split("-")[0])].find((it) => offered.includes(it));
+  const translation = translations.find((it) => it.dataset.language === language);
+  if (translation) {
+    const body = translation.content;
+    for (const empty of body.querySelectorAll("[data-shared]")) empty.replaceWith(document.getElementById(empty.id));
+    document.body.replaceChildren(body);
+    document.title = translation.dataset.title;
+    root.lang = language;
   }
-
-  function point(index) {
-    current = (index + found.length) % found.length;
-    list.hidden = !found.length;
-    input.ariaExpanded = String(!list.hidden);
-    input.setAttribute("aria-activedescendant", list.children[current]?.id ?? "");
-    [...list.children].forEach((option, i) => { option.ariaSelected = String(i === current); });
-  }
-
-  function open(entry) {
-    location.href = dsp.top + entry.page;
-  }
-
-  function close() {
-    found = [];
-    status.textContent = "";
-    point(0);
-  }
-
-  input.oninput = input.onfocus = search;
-  input.onblur = close;
-  // The list would otherwise close before the click arrives.
-  list.onmousedown = (event) => event.preventDefault();
-  input.onkeydown = (event) => {
-    const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
-    if (step) {
-      event.preventDefault();
-      point(current + step);
-    }
-    if (event.key === "Escape") close();
-  };
-  form.onsubmit = async (event) => {
-    event.preventDefault();
-    if (!found.length) await search();
-    if (found.length) open(found[current]);
-  };
-  form.hidden = false;
+  const switches = document.querySelector(".languages");
+  for (const link of switches.children) link.onclick = () => { link.hash = location.hash; };
+  switches.hidden = false;
 })();
+
+// DuckDB cannot list a web server's folders, so the query names each file at this site's address.
+for (const query of document.querySelectorAll(".query")) {
+  const files = [...query.parentElement.querySelectorAll(".files a")].map((link) => {
+    const address = link.protocol === "file:" ? decodeURIComponent(link.pathname) : link.href;
+    return `'${address.replaceAll("'", "''")}'`;
+  });
+  query.querySelector("code").textContent =
+    `SELECT * FROM read_parquet([${files.join(", ")}], hive_types = {'level_2': VARCHAR});`;
+  query.hidden = false;
+}

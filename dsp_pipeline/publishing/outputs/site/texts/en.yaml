@@ -1,5 +1,6 @@
 # The names that the setting `language` accepts besides the code.
 language_names: [english]
+language_name: English
 title: Land registry
 # The mark between thousands, and then the one before decimals.
 separators: ",."
@@ -8,16 +9,29 @@ months: [January, February, March, April, May, June, July, August, September, Oc
 skip: Skip to the content
 breadcrumbs: Where you are
 home: Whole country
-search: Find a state or municipality
-search_hint: Name or code
-search_none: Nothing has that name or code.
+to_downloads: Go to the downloads
+skip_list: Skip this list
+search:
+  label: Find a property, a place or a coordinate
+  hint: Property code, place or lat, lon
+  locate: Find the properties where I am
+  property: Find the property with this code
+  coordinate: Find the properties at this coordinate
+  no_data: no data
+  searching: Searching…
+  none: No property or place has that code or name. Type a property's whole code, a municipality, or a latitude and a longitude.
+  nothing_there: No published property lies at {coordinate}.
+  no_place_data: There is no data on the properties of {name}.
+  short_link: That link has no coordinate in it. Open it, and copy the coordinate from the map.
+  not_located: Your browser did not give your location. Allow it, or type the coordinate.
+  failed: The search could not be loaded. Check your connection, and try again.
 state: State
 municipality: Municipality
 states: States
 municipalities: Municipalities
 no_state: No state
 code: Code
-look_up: Look up any property on the map.
+look_up: Look up any property by its code, or by where it lies.
 lead: Download the data of your municipality, your state or the whole country.
 as_of: Data as of
 data_of: Data last changed on
@@ -29,6 +43,8 @@ no_properties: There is no data on the properties of this municipality.
 boxes: The rectangles on the map are not borders. They only show where the data lies.
 coverage: There is data for {count} of {of} municipalities, so the figures do not cover the whole territory.
 strays: There is no data on this municipality as a whole. The figures count only a few stray properties.
+lagging: The areas and overlaps are being computed again after recent changes, so they may be behind the map and the downloads.
+other_rows: The areas and overlaps are computed from {counted} properties, while the map and the downloads have {published}.
 left_out:
   - "The figures leave out {count} property ({reason}), which the maps and downloads still have."
   - "The figures leave out {count} properties ({reason}), which the maps and downloads still have."
@@ -45,7 +61,7 @@ figures: All figures
 figures_note: Properties may overlap. Registered land counts each piece of ground once, and the sum of areas counts it for every property that claims it.
 downloads: Downloads
 downloads_of_country: Each theme is one GeoParquet dataset, with a file for each state. A state's or a municipality's page has the other formats.
-read_country: "With a copy of the folder, one line reads the whole country:"
+read_country: "Paste this into DuckDB to read the whole country:"
 being_rebuilt: This is being published anew. Please come back later.
 no_downloads: There is nothing to download here.
 rows: Rows
@@ -55,6 +71,8 @@ file: File
 published: Published
 checksum: SHA-256
 columns: Columns
+columns_of_download: The geometry is named the_geom in CSV and GeoPackage. A shapefile has shorter names.
+columns_of_dataset: The files also have bbox, each row's box. The path adds level_2, the code of the state.
 column_name: Name
 column_type: Type
 column_meaning: Meaning
@@ -112,28 +130,87 @@ column:
   updated_at: Last edited
   territory_level_3_id: Code of the municipality
   area_of_interest_id: Identifier of the property
+  # These are the columns of Brazil's rural registry, SICAR.
+  cod_imovel: Code of the property
+  num_area: Area in the registry
+  cod_estado: State
+  nom_munici: Municipality
+  municipio: Municipality
+  num_modulo: Fiscal modules
+  mod_fiscal: Fiscal modules
+  tipo_imove: Kind of property
+  ind_tipo: Kind of property
+  situacao: Status
+  ind_status: Status
+  condicao_i: Stage of the review
+  des_condic: Stage of the review
+  dat_criaca: Created
+  dat_atuali: Last edited
+  cod_tema: Code of the theme
+  nom_tema: Theme
+  tema: Theme
+  idf: Number of the property in the registry
+column_unit:
+  num_area: ha
+# A report gives these words beside the codes that the columns hold.
+column_codes:
+  situacao: &status {AT: Active, PE: Pending, SU: Suspended, CA: Cancelled}
+  ind_status: *status
+  tipo_imove: &kind {IRU: Rural property, AST: Land reform settlement, PCT: Land of a traditional community}
+  ind_tipo: *kind
+# These are the titles of themes that have the names of SICAR's layers.
+themes:
+  area_imovel: Rural properties
+  reserva_legal: Legal reserve
+  app: Permanent preservation areas
+  apps: Permanent preservation areas
+  vegetacao_nativa: Native vegetation
+  area_consolidada: Land in consolidated use
+  area_pousio: Fallow land
+  hidrografia: Water bodies
+  nascente_olho_dagua: Springs
+  servidao_administrativa: Administrative easements
+  uso_restrito: Land of restricted use
 map:
-  find: Find a property
-  find_hint: All or part of its id
-  go: Find
-  help: Choose a property on the map, or type its identifier.
   keys: With the keyboard, arrows move the map, plus and minus zoom, and Enter chooses the property in the middle.
   zoom_in: Zoom in
   zoom_out: Zoom out
   whole: Show the whole municipality
-  not_found: No property in this municipality has that identifier.
-  several: Several properties match. Choose one, or type more.
-  also_here: Also at this spot
-  failed: The data could not be loaded. Reload the page to try again.
-  property: Property
-  chosen: Chosen
-  overlapping: Overlaps it
-  areas: [Measured area, Not covered by properties that rank before it, Shared with other properties, Outside the municipality]
-  overlaps: Overlaps
-  largest: These are the largest.
+  base_map: Base map
+report:
+  heading: Property report
+  help: Choose a property on the map, or search for its code at the top of the page.
+  loading: Loading…
+  not_found: This municipality has no published property with that code. If it has moved, the search at the top finds it.
+  failed: The property could not be loaded. Reload the page to try again.
+  map_failed: The map of the municipality could not be loaded. Reload the page to try again.
+  tiles_failed: Part of the base map could not be loaded.
+  properties: Properties
+  chosen: This property
+  overlapping: Overlapping properties
+  covered: "{title} (the overlap)"
+  print: Print
+  other_map: Open in OpenStreetMap
+  areas: Areas
+  area: Measured area
+  shared: Shared with other properties
+  unshared: Not shared with any other
+  outside: Outside the municipality
+  figures_wait: The areas and overlaps of this property are being computed again after a change.
+  no_figures: This property is not in the statistics, so it has no measured area or overlaps.
+  registry: In the registry
+  coordinate: Latitude, longitude
+  outline_changed: Last change of the outline
+  recorded_on: Recorded on {day}
+  unchanged_since: None since {day}, when the records begin
+  overlaps: Overlapping properties
   no_overlaps: No overlap with another property is listed.
+  show_all: Show all {count}
+  more_online: These are the largest. The address below lists all {count}.
   of_this: of this property
   elsewhere: in another municipality
+  also_here: Also at this spot
+  consulted: Consulted on {day} at
 screening:
   heading: Overlaps with other land
   notice: An overlap is a fact about two drawings, and no finding of illegality.

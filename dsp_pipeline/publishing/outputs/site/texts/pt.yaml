@@ -1,4 +1,5 @@
 language_names: [portuguese, português, portugues]
+language_name: Português
 title: Cadastro de imóveis
 separators: ".,"
 date: "{day} de\u00a0{month} de\u00a0{year}"
@@ -6,16 +7,29 @@ months: [janeiro, fevereiro, março, abril, maio, junho, julho, agosto, setembro
 skip: Ir para o conteúdo
 breadcrumbs: Onde você está
 home: Todo o país
-search: Buscar estado ou município
-search_hint: Nome ou código
-search_none: Nada tem esse nome ou código.
+to_downloads: Ir para os arquivos
+skip_list: Pular esta lista
+search:
+  label: Buscar um imóvel, um lugar ou uma coordenada
+  hint: Código do imóvel, lugar ou lat, lon
+  locate: Buscar os imóveis onde estou
+  property: Buscar o imóvel com este código
+  coordinate: Buscar os imóveis nesta coordenada
+  no_data: sem dados
+  searching: Buscando…
+  none: Nenhum imóvel ou lugar tem esse código ou nome. Digite o código completo do imóvel, um município, ou latitude e longitude.
+  nothing_there: Nenhum imóvel publicado fica em {coordinate}.
+  no_place_data: Não há dados sobre os imóveis de {name}.
+  short_link: Esse link não traz a coordenada. Abra-o e copie a coordenada do mapa.
+  not_located: O navegador não informou a sua localização. Permita o acesso ou digite a coordenada.
+  failed: Não foi possível carregar a busca. Verifique a conexão e tente de novo.
 state: Estado
 municipality: Município
 states: Estados
 municipalities: Municípios
 no_state: Sem estado
 code: Código
-look_up: Consulte qualquer imóvel no mapa.
+look_up: Consulte qualquer imóvel pelo código ou pela localização.
 lead: Baixe os dados do seu município, do seu estado ou de todo o país.
 as_of: Dados de
 data_of: Dados alterados pela última vez em
@@ -27,6 +41,8 @@ no_properties: Não há dados sobre os imóveis deste município.
 boxes: Os retângulos do mapa não são limites territoriais. Eles só mostram onde estão os dados.
 coverage: Há dados de {count} de {of} municípios, por isso os números não abrangem todo o território.
 strays: Não há dados sobre este município como um todo. Os números contam apenas alguns imóveis avulsos.
+lagging: As áreas e as sobreposições estão sendo recalculadas após alterações recentes, e podem estar defasadas em relação ao mapa e aos arquivos.
+other_rows: As áreas e as sobreposições foram calculadas com {counted} imóveis, enquanto o mapa e os arquivos têm {published}.
 left_out:
   - "Os números deixam de fora {count} imóvel ({reason}), que continua nos mapas e nos arquivos."
   - "Os números deixam de fora {count} imóveis ({reason}), que continuam nos mapas e nos arquivos."
@@ -42,7 +58,7 @@ figures: Todos os números
 figures_note: Os imóveis podem se sobrepor. A área cadastrada conta cada pedaço de terra uma só vez, e a soma das áreas o conta para cada imóvel que o declara.
 downloads: Arquivos para baixar
 downloads_of_country: Cada tema é um conjunto GeoParquet, com um arquivo por estado. Os outros formatos estão na página de cada estado ou município.
-read_country: "Com uma cópia da pasta, uma linha lê todo o país:"
+read_country: "Cole isto no DuckDB para ler todo o país:"
 being_rebuilt: Estes dados estão sendo publicados de novo. Volte mais tarde.
 no_downloads: Não há nada para baixar aqui.
 rows: Registros
@@ -52,6 +68,8 @@ file: Arquivo
 published: Publicado em
 checksum: SHA-256
 columns: Colunas
+columns_of_download: A geometria se chama the_geom no CSV e no GeoPackage. O shapefile tem nomes mais curtos.
+columns_of_dataset: Os arquivos também têm bbox, o retângulo de cada registro. O caminho acrescenta level_2, o código do estado.
 column_name: Nome
 column_type: Tipo
 column_meaning: Significado
@@ -109,28 +127,84 @@ column:
   updated_at: Última alteração
   territory_level_3_id: Código do município
   area_of_interest_id: Identificador do imóvel
+  cod_imovel: Código do imóvel
+  num_area: Área no cadastro
+  cod_estado: Estado
+  nom_munici: Município
+  municipio: Município
+  num_modulo: Módulos fiscais
+  mod_fiscal: Módulos fiscais
+  tipo_imove: Tipo de imóvel
+  ind_tipo: Tipo de imóvel
+  situacao: Situação
+  ind_status: Situação
+  condicao_i: Condição da análise
+  des_condic: Condição da análise
+  dat_criaca: Data de criação
+  dat_atuali: Última alteração
+  cod_tema: Código do tema
+  nom_tema: Tema
+  tema: Tema
+  idf: Número do imóvel no cadastro
+column_unit:
+  num_area: ha
+column_codes:
+  situacao: &status {AT: Ativo, PE: Pendente, SU: Suspenso, CA: Cancelado}
+  ind_status: *status
+  tipo_imove: &kind {IRU: Imóvel rural, AST: Assentamento da reforma agrária, PCT: Território de comunidade tradicional}
+  ind_tipo: *kind
+themes:
+  area_imovel: Imóveis rurais
+  reserva_legal: Reserva legal
+  app: Áreas de preservação permanente
+  apps: Áreas de preservação permanente
+  vegetacao_nativa: Vegetação nativa
+  area_consolidada: Área consolidada
+  area_pousio: Área de pousio
+  hidrografia: Hidrografia
+  nascente_olho_dagua: Nascentes
+  servidao_administrativa: Servidão administrativa
+  uso_restrito: Área de uso restrito
 map:
-  find: Buscar um imóvel
-  find_hint: Código ou parte dele
-  go: Buscar
-  help: Escolha um imóvel no mapa ou digite o seu identificador.
   keys: No teclado, as setas movem o mapa, mais e menos mudam o zoom, e Enter escolhe o imóvel do centro.
   zoom_in: Aproximar
   zoom_out: Afastar
   whole: Mostrar todo o município
-  not_found: Nenhum imóvel deste município tem esse identificador.
-  several: Vários imóveis correspondem. Escolha um ou digite mais.
-  also_here: Também neste ponto
-  failed: Não foi possível carregar os dados. Recarregue a página para tentar de novo.
-  property: Imóvel
-  chosen: Escolhido
-  overlapping: Sobreposto a ele
-  areas: [Área medida, Não coberta por imóveis que o precedem, Compartilhada com outros imóveis, Fora do município]
-  overlaps: Sobreposições
-  largest: Estas são as maiores.
+  base_map: Mapa de fundo
+report:
+  heading: Relatório do imóvel
+  help: Escolha um imóvel no mapa ou busque o seu código no alto da página.
+  loading: Carregando…
+  not_found: Este município não tem imóvel publicado com esse código. Se ele mudou de município, a busca no alto o encontra.
+  failed: Não foi possível carregar o imóvel. Recarregue a página para tentar de novo.
+  map_failed: Não foi possível carregar o mapa do município. Recarregue a página para tentar de novo.
+  tiles_failed: Não foi possível carregar parte do mapa de fundo.
+  properties: Imóveis
+  chosen: Este imóvel
+  overlapping: Imóveis sobrepostos
+  covered: "{title} (a sobreposição)"
+  print: Imprimir
+  other_map: Abrir no OpenStreetMap
+  areas: Áreas
+  area: Área medida
+  shared: Compartilhada com outros imóveis
+  unshared: Não compartilhada
+  outside: Fora do município
+  figures_wait: As áreas e as sobreposições deste imóvel estão sendo recalculadas após uma alteração.
+  no_figures: Este imóvel não entra nas estatísticas, por isso não tem área medida nem sobreposições.
+  registry: No cadastro
+  coordinate: Latitude, longitude
+  outline_changed: Última alteração do perímetro
+  recorded_on: Registrada em {day}
+  unchanged_since: Nenhuma desde {day}, início do histórico
+  overlaps: Imóveis sobrepostos
   no_overlaps: Não consta sobreposição com outro imóvel.
+  show_all: Mostrar todos os {count}
+  more_online: Estas são as maiores sobreposições. O endereço abaixo lista todas as {count}.
   of_this: deste imóvel
   elsewhere: em outro município
+  also_here: Também neste ponto
+  consulted: Consultado em {day} no endereço
 screening:
   heading: Sobreposições com outras áreas
   notice: Uma sobreposição é um fato sobre dois desenhos, e não uma constatação de ilegalidade.

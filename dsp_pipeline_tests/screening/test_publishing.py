@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect
 from pyarrow import parquet
 
+from dsp_pipeline.publishing.outputs.site.rendering import static_files
 from dsp_pipeline_tests.browser import chromium
 from dsp_pipeline_tests.screening.references import put_feature
 from dsp_pipeline_tests.statistics.test_statistics import box, compute
@@ -22,7 +23,7 @@ def publish(world):
 
 def objects_with(world, *words):
     """The site's own scripts are the same whatever the settings are."""
-    keys = (key for key in world.keys(manifest=True) if key != "site/municipality.js")
+    keys = world.keys(manifest=True) - static_files().keys()
     return {key for key in keys if any(it.encode() in world.read(key) for it in words)}
 
 

@@ -85,16 +85,16 @@ def test_drafted_settings_publish_only_what_the_files_say(world, delivered):
 
     for key, rows in ("site/level-3/SP-ALFA.html", 3), ("site/level-2/SP.html", 4):
         page = text_of(world, key)
-        assert f"area_imovel {rows} " in page and "reserva: features 1 " in page
+        assert f"Rural properties {rows} " in page and "Reserva: features 1 " in page
         assert "The figures leave out 1 property (cancelled)" in page
         assert "territory registered" not in page and "mostly outside" not in page
         assert "dat_criaca text Created" in page and page.count("Created") == 1
     assert "are not borders" in text_of(world, "index.html")
     page = text_of(world, "site/level-3/SP-BETA.html")
-    assert "reserva: area No data" in page and "reserva: features No data" in page
+    assert "Reserva: area No data" in page and "Reserva: features No data" in page
     scripts = received(world, "site/level-3/SP-ALFA.outlines.js")
     assert scripts["outlines"]["border"] is None
-    assert {"created_at", "updated_at"}.isdisjoint(scripts["attributes-0"]["columns"])
+    assert {"created_at", "updated_at"}.isdisjoint(scripts["details"]["columns"])
     assert world.verify(bucket=True) == []
 
 
@@ -186,8 +186,7 @@ def test_municipality_with_no_row_differs_from_one_whose_rows_are_left_out(world
         "A2": ["", "", "", ""],
         "B1": ["1", f"{CELL:.3f}", "0.000", "0"],
     }
-    empty = text_of(world, "site/level-3/A2.html")
-    assert "Properties No data" in empty and "Registered land" not in empty
+    assert "site/level-3/A2.html" not in world.keys()
     state = text_of(world, "site/level-2/A.html")
     assert "1 property (by a rule of the publisher)" in state and "for 1 of 2 munic" in state
     assert "no data" in world.call("stats", "--territory", "A")[1]

@@ -35,15 +35,24 @@ def copy_of_bucket(world):
 def text_of(world, key):
     """What a page says, without its markup."""
     body = world.read(key).decode().partition("<body>")[2]
-    return " ".join(unescape(re.sub(r"<[^>]*>", " ", body)).split())
+    return " ".join(unescape(re.sub(r"(?s)<script.*?</script>|<[^>]*>", " ", body)).split())
+
+
+def handed_over(script):
+    """What a script hands to the page, by name."""
+    calls = re.findall(r'dsp\.receive\("(\w+)", JSON\.parse\((.*)\)\);\n', script.decode())
+    return {name: json.loads(json.loads(text)) for name, text in calls}
 
 
 def received(world, key):
-    """What a script hands to the page, by name."""
-    calls = re.findall(
-        r'dsp\.receive\("([\w-]+)", JSON\.parse\((.*)\)\);\n', world.read(key).decode()
-    )
-    return {name: json.loads(json.loads(text)) for name, text in calls}
+    return handed_over(world.read(key))
+
+
+def overlaps_of(world, municipality, id):
+    """Gives the id, area, share and other municipality of each that a property's report lists."""
+    overlaps = received(world, f"site/level-3/{municipality}.overlaps-0.js")["overlaps"]
+    listed = overlaps["lists"].get(overlaps["properties"][id]["list"], [])
+    return [tuple(pair[:4]) for pair in listed if pair[0] != id]
 
 
 def links_of(key, content):
@@ -57,7 +66,18 @@ def links_of(key, content):
             it["href"] for it in (*document["links"], *document.get("assets", {}).values())
         ]
     elif key == "site/places.js":
-        return set(re.findall(r"site/level-\d/[^\\]+\.html", content.decode()))
+        places = handed_over(content)["places"]
+        return {
+            f"site/level-{level}/{page}.html"
+            for level, name in ((2, "states"), (3, "municipalities"))
+            for _, _, page, _ in places[name]
+            if page
+        }
+    elif key == "site/index.js":
+        parts = handed_over(content)["index"]
+        return {f"site/index/{number}-of-{parts}.js" for number in range(parts)}
+    elif key.startswith("site/index/"):
+        return {f"site/level-3/{page}.html" for _, page in handed_over(content)["entries"]}
     else:
         return set()
     paths = [parts.path for parts in map(urlsplit, addresses) if parts.path and not parts.scheme]

@@ -1,5 +1,6 @@
 """The catalogue follows the flags, links to nothing that is missing, and can be verified."""
 
+import hashlib
 import json
 from contextlib import suppress
 from itertools import count
@@ -8,6 +9,7 @@ import pytest
 
 from dsp_pipeline.errors import ConfigError
 from dsp_pipeline.publishing.due import find_due
+from dsp_pipeline.publishing.outputs.site import search_index
 from dsp_pipeline.publishing.ownership import mark
 from dsp_pipeline.publishing.session import open_session
 from dsp_pipeline_tests.faults import refusing_uploads
@@ -16,6 +18,7 @@ from dsp_pipeline_tests.publishing.catalogue.site import (
     catalogue_keys,
     holding,
     links_of,
+    overlaps_of,
     received,
     text_of,
     watching_uploads,
@@ -72,9 +75,11 @@ def test_one_edit_rewrites_what_shows_it_and_an_idle_run_nothing(world):
         *("site/level-3/B1.outlines.js", "site/level-3/B1.html", "site/level-2/B.html"),
         *("stac/properties/B/level-3-B1.json", "stac/properties/B/level-2-B.json"),
         *("dataset/properties/level_2=B/data.parquet", "index.html"),
+        # Until the statistics have taken in the edit, the report says that they lag.
+        "site/level-3/B1.overlaps-0.js",
     }
-    attributes = received(world, "site/level-3/B1.outlines.js")["attributes-0"]
-    assert attributes["rows"]["p4"][attributes["columns"].index("owner")] == "Ana"
+    details = received(world, "site/level-3/B1.outlines.js")["details"]
+    assert details["properties"]["p4"]["values"][details["columns"].index("owner")] == "Ana"
     assert world.verify(bucket=True) == []
 
 
@@ -130,23 +135,21 @@ def test_pages_follow_the_statistics_also_across_a_border(world):
 
     # A square of 0.01° has 115.5 ha here, and p2 adds half of one to p1.
     assert "Registered land 173 ha" in text_of(world, "site/level-3/A1.html")
-    [(other, area, share, elsewhere)] = received(world, "site/level-3/A1.overlaps-0.js")[
-        "overlaps-0"
-    ]["p1"][1]
+    [(other, area, share, elsewhere)] = overlaps_of(world, "A1", "p1")
     assert (other, round(float(area)), float(share), elsewhere) == ("p2", 58, 0.5, None)
 
     world.edit("property", "p4", shape=square(-49.505))
     publish(world)
 
-    overlaps = received(world, "site/level-3/A1.overlaps-0.js")["overlaps-0"]
-    assert {(id, place) for id, _, _, place in overlaps["p1"][1]} == {("p2", None), ("p4", "B1")}
+    overlaps = overlaps_of(world, "A1", "p1")
+    assert {(id, place) for id, _, _, place in overlaps} == {("p2", None), ("p4", "B1")}
     assert world.verify(bucket=True) == []
 
     world.config["pipeline"]["statistics"] = False
     publish(world)
 
     assert not holding(world, "Registered land") and broken_links(world) == set()
-    assert not [key for key in world.keys() if "overlaps" in key]
+    assert not [key for key in world.keys() if ".overlaps" in key]
 
 
 @pytest.mark.slow
@@ -375,13 +378,106 @@ def test_date_of_the_data_stays_at_a_delete_that_is_no_longer_recent(world):
 
 
 @pytest.mark.slow
-def test_only_the_largest_of_very_many_overlaps_are_listed(world):
+def test_all_of_a_pile_are_listed_for_each_and_stored_once(world):
     world.config["pipeline"]["statistics"] = True
-    world.add_properties(30, "B1")
+    world.add_properties(30, "B1", prefix="pile")
     publish(world)
 
-    _, listed, total = received(world, "site/level-3/B1.overlaps-0.js")["overlaps-0"]["p4"]
-    assert (len(listed), total) == (20, 30)
+    pile = world.geo.ids("area_of_interest") - {"p1", "p2", "p3"}
+    for id in pile:
+        assert {it[0] for it in overlaps_of(world, "B1", id)} == pile - {id}
+    lists = received(world, "site/level-3/B1.overlaps-0.js")["overlaps"]["lists"]
+    assert (len(pile), len(lists)) == (31, 1)
+
+
+@pytest.mark.slow
+def test_figures_say_when_they_lag_and_do_not_contradict_the_rows(world):
+    world.config["pipeline"]["statistics"] = True
+    world.config["execution-jobs"]["reconciliation-jobs"] = True
+    publish(world)
+    assert "Properties that overlap 2 " in text_of(world, "site/level-3/A1.html")
+
+    world.source.execute("DELETE FROM src.property WHERE code = 'p2'")
+    world.migrate()
+    world.export()
+
+    page = text_of(world, "site/level-3/A1.html")
+    assert "Properties 1 " in page and "Properties that overlap 2 " not in page
+    assert "computed from 2 properties, while the map and the downloads have 1" in page
+    pages = "index.html", "site/level-2/A.html", "site/level-3/A1.html", "site/level-3/B1.html"
+    assert ["computed again" in text_of(world, it) for it in pages] == [True, True, True, False]
+    assert world.verify(bucket=True) == []
+
+    world.compute_statistics()
+
+    assert not [it for it in pages if "The areas and overlaps are" in text_of(world, it)]
+
+
+@pytest.mark.slow
+def test_municipality_has_objects_only_while_it_has_something_to_show(world):
+    def objects():
+        return {key for key in world.keys() if "A2" in key}
+
+    world.source.execute("DELETE FROM src.property WHERE code = 'p3'")
+    publish(world)
+    assert objects() == set() and broken_links(world) == set()
+
+    world.add_property("p5", "A2")
+    publish(world)
+    assert "site/level-3/A2.html" in objects()
+
+    world.source.execute("DELETE FROM src.property WHERE code = 'p5'")
+    world.reconcile()
+    world.geo.execute("UPDATE dsp_pipeline.journal SET changed_at = changed_at - interval '40 d'")
+    world.export()
+    assert objects() == set() and broken_links(world) == set()
+    assert world.verify(bucket=True) == []
+
+
+@pytest.mark.slow
+def test_search_index_grows_in_parts_and_an_edit_rewrites_only_its_own(world, monkeypatch):
+    def indexed():
+        parts = [key for key in world.keys() if key.startswith("site/index/")]
+        return len(parts), {tuple(it) for key in parts for it in received(world, key)["entries"]}
+
+    def rewritten():
+        with watching_uploads() as uploaded:
+            publish(world)
+        return [key for key in uploaded if key.startswith("site/index")]
+
+    monkeypatch.setattr(search_index, "MAX_PART_FINGERPRINTS", 16)
+    monkeypatch.setattr(search_index, "_PARTS_AT_ONCE", 3)
+    publish(world)
+    assert indexed()[0] == 1
+    world.add_properties(100, "B1", prefix="many")
+    publish(world)
+    parts, before = indexed()
+    assert parts == 8 and broken_links(world) == set()
+
+    world.edit("property", "p4", owner="Ana")
+    assert rewritten() == []
+    world.add_property("new", "B1")
+    assert len(rewritten()) == 1 and [page for _, page in indexed()[1] - before] == ["B1"]
+
+    assert world.call("withdraw", "new")[0] == 0
+    assert indexed() == (8, before) and world.verify(bucket=True) == []
+
+
+@pytest.mark.slow
+def test_manifest_lists_the_dataset(world):
+    publish(world)
+
+    listed = json.loads(world.read("manifest.json"))["dataset"]
+
+    stored = {key for key in world.keys() if key.startswith("dataset/")}
+    assert {(it["key"], it["sha256"]) for it in listed} == {
+        (key, hashlib.sha256(world.read(key)).hexdigest()) for key in stored
+    }
+    assert sorted((it["theme"], it["territory_id"], it["rows"]) for it in listed) == [
+        ("properties", "A", 3),
+        ("properties", "B", 1),
+        ("reserves", "A", 1),
+    ]
 
 
 @pytest.mark.slow

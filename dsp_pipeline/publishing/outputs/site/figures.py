@@ -144,10 +144,8 @@ def caveats(site: Site, place: Place) -> Iterator[str]:
         counts = {"counted": site.number(_counted(totals)), "published": site.number(published)}
         yield texts["other_rows"].format(**counts)
     if left_out := totals["properties_left_out"]:
-        label = site.filter_label or "unnamed"
         sentence = texts["left_out"][0 if left_out == 1 else 1]
-        reason = texts["left_out_as"].get(label, label)
-        yield sentence.format(count=site.number(left_out), reason=reason)
+        yield sentence.format(count=site.number(left_out), reason=site.filter_reason)
     if totals.get("screening"):
         yield texts["screening"]["notice"]
     with_data, municipalities = totals["municipalities_with_data"], totals["municipalities"]

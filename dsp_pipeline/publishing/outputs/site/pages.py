@@ -129,6 +129,7 @@ def _report_settings(site: Site, place: Place) -> dict[str, object]:
     """Gives what the script needs to write a property's report, besides the property's data."""
     texts, totals = site.texts, place.statistics or {}
     screening = site.screening if totals.get("screening") else PublicScreening([], [])
+    left_out = texts["report"]["left_out"].format(reason=site.filter_reason)
     columns = {}
     if site.properties:
         layer = site.tables[site.properties].layer
@@ -149,5 +150,6 @@ def _report_settings(site: Site, place: Place) -> dict[str, object]:
         "unit": unit_symbol(site.kpis.area_unit_of_measurement),
         "base_map": site.publisher.base_map,
         "is_lagging": totals.get("is_lagging", False),
+        "left_out": left_out if site.has_filter else None,
         "texts": texts["report"] | {"screening": texts["screening"], "lagging": texts["lagging"]},
     }

@@ -50,11 +50,14 @@ class Site:
         self.publisher = settings.pipeline.publisher
         self.kpis = settings.kpis
         self.batch = settings.batch
-        self.filter_label = settings.pipeline.statistics_filter_label
+        self.has_filter = bool(settings.pipeline.statistics_filter)
         self.screening = PublicScreening.of(settings)
         self.language = language or self.publisher.language
         self.is_translation = self.language != self.publisher.language
         self.texts = language_texts(self.language)
+        label = settings.pipeline.statistics_filter_label or "unnamed"
+        #: This says why the statistics leave out the properties that they do.
+        self.filter_reason: str = self.texts["left_out_as"].get(label, label)
         self.title: str = self.publisher.title or self.texts["title"]
         self.tables = {table.theme.code: table for table in themes.tables}
         #: The code of the theme that publishes the properties.

@@ -98,7 +98,7 @@ const lookup = {
 
   coordinateInWords(text) {
     // A comma is a decimal mark only if something else parts the two numbers, as in "-15,5 -44,3".
-    const hasDecimalCommas = !text.includes(".") && (text.match(/\d,\d/g) ?? []).length >= 2;
+    const hasDecimalCommas = !text.includes(".") && /\d,\d.*\d,\d|[°º]/.test(text);
     const spelled = (hasDecimalCommas ? text.replace(/(\d),(\d+)/g, "$1.$2") : text).replace(/[()]/g, "").trim();
     const number = "\\d+(?:\\.\\d+)?";
     const angle = `([-+]?)(${number})\\s*(?:[°º]\\s*(?:(${number})\\s*['′’]\\s*(?:(${number})\\s*(?:["″”]|''))?)?)?`;

@@ -2,7 +2,7 @@
 "use strict";
 
 (function municipality() {
-  const THEME_COLOURS = ["#0b7a2f", "#0a6fc2", "#8a5a1c", "#00868b", "#6b7a00", "#a3367d", "#555f66"];
+  const THEME_COLOURS = ["#00868b", "#b08a55", "#8a5a1c", "#0a6fc2", "#7d3fc0", "#0b6b2a", "#555f66", "#7fae1b", "#a3367d"];
   const REFERENCE_COLOURS = ["#d0121f", "#c2187a", "#c25100"];
   const scripts = dsp.json("map-scripts"), { settings } = report, { texts } = settings, { element } = dsp;
   const { page } = document.getElementById("properties").dataset, pageTitle = document.title;
@@ -76,14 +76,14 @@
     ];
     const themeLayers = Object.entries(settings.themes).map(([code, title], i) => {
       const stroke = THEME_COLOURS[i % THEME_COLOURS.length];
-      return { title, shapes: (Object.hasOwn(themes, code) ? themes[code] : []).map(Shape.fromTwkb), stroke, fill: `${stroke}80` };
+      return { title, shapes: (Object.hasOwn(themes, code) ? themes[code] : []).map(Shape.fromTwkb), stroke, fill: `${stroke}99` };
     });
     const referenceLayers = Object.entries(settings.references).map(([name, title], i) => {
       const stroke = REFERENCE_COLOURS[i % REFERENCE_COLOURS.length], ground = figures?.screening?.[`${name} ground`];
       return { title: dsp.fill(texts.covered, { title }), shapes: ground ? [Shape.fromTwkb(ground)] : [], stroke, fill: `${stroke}59` };
     });
     return [
-      { title: texts.chosen, shapes: [shape], fill: "#f5b63fb8", stroke: "#16262e", isChosen: true },
+      { title: texts.chosen, shapes: [shape], fill: "#ffe08ae0", stroke: "#16262e", isChosen: true },
       { title: texts.overlapping, shapes: overlapping, fill: overlapping.length > 5 ? "transparent" : "#5b47c722", stroke: "#3b2a96", dashes: [5, 3] },
       ...themeLayers,
       ...referenceLayers,

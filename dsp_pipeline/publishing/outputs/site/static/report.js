@@ -2,7 +2,7 @@
 "use strict";
 
 const report = (function () {
-  const LISTED_AT_FIRST = 10, PRINTED = 6;
+  const LISTED_AT_FIRST = 10, PRINTED = 6, AREA_DIGITS = 4;
   const settings = dsp.json("report-settings"), { texts } = settings, { element } = dsp;
   const here = document.getElementById("properties").dataset;
   const area = (value) => dsp.amount(value, settings.unit, 2);
@@ -21,7 +21,9 @@ const report = (function () {
     }
     // A whole number with no unit may be a code or a year, so it stays as it is.
     const number = value.match(/^-?\d+(?:\.(\d{1,20}))?$/);
-    return number && (unit || (is_real && number[1])) ? dsp.amount(value, unit, number[1]?.length ?? 0) : value;
+    if (!number || !(unit || (is_real && number[1]))) return value;
+    const digits = number[1]?.length ?? 0;
+    return unit ? dsp.amount(value, unit, Math.min(digits, AREA_DIGITS)) : dsp.amount(value, "", digits);
   }
 
   function actions({ id, attributes, geometry, shape }) {
@@ -56,7 +58,7 @@ const report = (function () {
     const [whole, shared] = [figures.area, figures.shared].map((value) => Math.round(value * 100) / 100);
     const pairs = [[texts.area, whole], [texts.shared, shared], [texts.unshared, Math.max(0, whole - shared)]];
     if (figures.outside !== null) pairs.push([texts.outside, figures.outside]);
-    return section(texts.areas, facts(pairs.map(([name, value]) => [name, area(value)])));
+    return section(texts.areas, facts(pairs.map(([name, value]) => [name, area(value)])), ...(settings.left_out ? [note(settings.left_out)] : []));
   }
 
   function screening(results) {
@@ -104,9 +106,9 @@ const report = (function () {
     const sections = [
       property.awaitsFigures && note(texts.figures_wait, "warning"),
       figures && settings.is_lagging && note(texts.lagging, "warning"),
+      registry(property),
       figures && (isMeasured ? areas(figures) : note(texts.no_figures)),
       figures?.screening && screening(figures.screening),
-      registry(property),
       isMeasured && overlaps(neighbours),
     ];
     return [

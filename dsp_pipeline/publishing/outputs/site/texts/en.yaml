@@ -13,7 +13,7 @@ to_downloads: Go to the downloads
 skip_list: Skip this list
 search:
   label: Find a property, a place or a coordinate
-  hint: Property code, place or lat, lon
+  hint: Property, place or lat, lon
   locate: Find the properties where I am
   property: Find the property with this code
   coordinate: Find the properties at this coordinate
@@ -196,6 +196,7 @@ report:
   shared: Shared with other properties
   unshared: Not shared with any other
   outside: Outside the municipality
+  left_out: Properties that the statistics leave out ({reason}) do not count as overlaps.
   figures_wait: The areas and overlaps of this property are being computed again after a change.
   no_figures: This property is not in the statistics, so it has no measured area or overlaps.
   registry: In the registry

@@ -11,7 +11,7 @@ to_downloads: Ir para os arquivos
 skip_list: Pular esta lista
 search:
   label: Buscar um imóvel, um lugar ou uma coordenada
-  hint: Código do imóvel, lugar ou lat, lon
+  hint: Imóvel, lugar ou lat, lon
   locate: Buscar os imóveis onde estou
   property: Buscar o imóvel com este código
   coordinate: Buscar os imóveis nesta coordenada
@@ -190,6 +190,7 @@ report:
   shared: Compartilhada com outros imóveis
   unshared: Não compartilhada
   outside: Fora do município
+  left_out: Os imóveis que ficam fora das estatísticas ({reason}) não contam como sobreposição.
   figures_wait: As áreas e as sobreposições deste imóvel estão sendo recalculadas após uma alteração.
   no_figures: Este imóvel não entra nas estatísticas, por isso não tem área medida nem sobreposições.
   registry: No cadastro

@@ -1,5 +1,6 @@
 """The whole job with every feature on, to see how its time and memory grow with the rows."""
 
+from benchmarks import visit
 from benchmarks.bench import Results, open_bench, require
 from dsp_pipeline.embedded.registry import Size
 
@@ -21,3 +22,4 @@ def whole_job(size: Size, results: Results, name: str) -> None:
         counted = "SELECT properties FROM dsp_statistics.territory WHERE level = 0"
         counts = bench.query("TARGET", published), bench.query("GEO_TARGET", counted)
         require(counts == ([(size.properties,)],) * 2, f"the row counts, {counts}")
+        visit.to_a_report(bench, results, f"{name}, visit")

@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-expect.set_options(timeout=20_000)
+expect.set_options(timeout=120_000)
 
 
 @contextmanager

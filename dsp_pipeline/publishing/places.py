@@ -85,11 +85,6 @@ class Place:
     def owner(self) -> Owner:
         return self.level, self.id
 
-    @property
-    def has_page(self) -> bool:
-        """A municipality with nothing to show has none."""
-        return self.level < 3 or bool(self.rows or self.files or self.changes)
-
     def add(self, holdings: Iterable[Holding], days: Iterable[str | None] = ()) -> None:
         """Takes in rows, and the days of further changes."""
         days = [self.data_date, *days]

@@ -53,7 +53,8 @@ def test_it_is_off_unless_set_and_goes_when_turned_off(world):
     assert world.verify(bucket=True) == [] and not is_due(world)
 
     world.config["pipeline"]["catalogue"] = False
-    assert is_due(world) and {kind for *_, kind, _ in world.verify(bucket=True)} == {"extra"}
+    others = [it[3:] for it in world.verify(bucket=True) if it[3] != "extra"]
+    assert is_due(world) and others == [("stale", ["manifest.json"])]
     world.export()
     assert catalogue_keys(world) == {"site/logo.png"} and world.verify(bucket=True) == []
 
@@ -406,7 +407,7 @@ def test_figures_say_when_they_lag_and_do_not_contradict_the_rows(world):
     assert "computed from 2 properties, while the map and the downloads have 1" in page
     pages = "index.html", "site/level-2/A.html", "site/level-3/A1.html", "site/level-3/B1.html"
     assert ["computed again" in text_of(world, it) for it in pages] == [True, True, True, False]
-    assert world.verify(bucket=True) == []
+    assert [it[0] for it in world.verify(bucket=True)] == ["statistics"]
 
     world.compute_statistics()
 

@@ -1,12 +1,18 @@
 import hashlib
 import json
+import re
 from pathlib import Path
 
 import pystac
 import pytest
 from pystac.validation import validate_dict
 
-from dsp_pipeline.config.publisher import PublisherBlock, language_codes, language_texts
+from dsp_pipeline.config.publisher import (
+    PublisherBlock,
+    language_codes,
+    language_texts,
+    theme_title,
+)
 from dsp_pipeline.publishing.outputs.site.rendering import static_files
 from dsp_pipeline.publishing.outputs.stac import boxes
 from dsp_pipeline_tests.programs import run_tool
@@ -131,7 +137,7 @@ def test_licence_is_an_identifier_only_if_it_is_one(given, spdx, address):
     assert (publisher.spdx_licence, publisher.licence_url) == (spdx, address)
 
 
-def test_each_language_has_every_text_and_no_script_names_a_host():
+def test_each_language_has_every_text():
     def names(node):
         if isinstance(node, dict):
             return {key: names(it) for key, it in node.items()}
@@ -142,4 +148,39 @@ def test_each_language_has_every_text_and_no_script_names_a_host():
 
     assert "pt" in found
     assert found == dict.fromkeys(found, found["en"])
-    assert [key for key, it in static_files().items() if b"http" in it] == ["site/icon.svg"]
+
+
+def test_scripts_name_no_host_but_in_a_link_and_in_xml_namespaces():
+    hosts = re.findall(rb"https?://([\w.]+)", b"".join(static_files().values()))
+
+    assert sorted(hosts) == [b"www.opengis.net", b"www.openstreetmap.org", b"www.w3.org"]
+
+
+@pytest.mark.parametrize(
+    "address",
+    [
+        "osm",
+        "https://tiles.example.org/{z}/{x}.png",
+        "https://{s}.example.org/{z}/{x}/{y}.png",
+        "https://me:secret@tiles.example.org/{z}/{x}/{y}.png",
+        "https://tiles.example.org;script-src/{z}/{x}/{y}.png",
+    ],
+)
+def test_base_map_that_is_no_address_of_tiles_is_refused(address):
+    with pytest.raises(ValueError, match="must be the address of a map's tiles") as refusal:
+        PublisherBlock.model_validate({"base-map": address})
+
+    assert "secret" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("name", "english", "portuguese"),
+    [
+        ("area_imovel", "Rural properties", "Imóveis rurais"),
+        ("Legal reserve", "Legal reserve", "Reserva legal"),
+        ("water_rights", "Water rights", "Water rights"),
+        ("Lotes do INCRA", "Lotes do INCRA", "Lotes do INCRA"),
+    ],
+)
+def test_theme_gets_a_title_and_keeps_one_that_it_has(name, english, portuguese):
+    assert [theme_title(name, it) for it in ("en", "pt")] == [english, portuguese]

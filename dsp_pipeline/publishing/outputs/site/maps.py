@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import cached_property, partial
 from typing import NamedTuple
 
+import psycopg
 from psycopg.sql import SQL, Composable, Identifier
 
 from dsp_pipeline.config.settings import Settings
@@ -104,8 +105,12 @@ class Maps(RowOutput):
         table = self.session.themes.properties
         if territory.level != 3 or not table or not self.rows.contents(territory, table).rows:
             return []
-        with self.rows.snapshot.recovering():
-            return self._map_of(territory, table).fingerprints
+        try:
+            with self.rows.snapshot.recovering():
+                return self._map_of(territory, table).fingerprints
+        except psycopg.InternalError:
+            # PostGIS cannot draw them. The map fails with this error, and the downloads go on.
+            return []
 
     def prepare(self, territory: Territory, publisher: Publisher) -> None:
         border = self._borders.get(territory.owner, Border())

@@ -64,7 +64,7 @@ class SitePages(CatalogueOutput):
         if not self.has_begun:
             return
         state, within = self.places_in(state_id)
-        shown = [place for place in within if place.has_page]
+        shown = [place for place in within if self._has_page(place)]
         maps = self._maps()
         withdrawals = places.withdrawals_version(self.session)
         overlaps = {it.id: self._overlaps(it, maps[it.id], withdrawals) for it in shown}
@@ -76,15 +76,20 @@ class SitePages(CatalogueOutput):
         if state_id != NO_STATE:
             yield [self._state_page(state, within)]
 
+    def _has_page(self, place: Place) -> bool:
+        """A municipality with nothing to show has none, unless a theme's mistake may hide it."""
+        if place.level < 3 or place.rows or place.files or place.changes:
+            return True
+        return bool(self.session.themes.broken and self.published.stored(keys.page(*place.owner)))
+
     def _links(self, further: Mapping[str, str]) -> dict[str, str]:
         """Takes keys by the names of their texts, and keeps those that are stored."""
         links = {"catalog": keys.CATALOG, **further}
         return {name: key for name, key in links.items() if self.published.stored(key)}
 
     def _overview(self, place: Place, within: list[Place], further: Mapping[str, str]) -> Wanted:
-        linked = [
-            it.id for it in within if it.has_page and self.published.stored(keys.page(*it.owner))
-        ]
+        with_page = filter(self._has_page, within)
+        linked = [it.id for it in with_page if self.published.stored(keys.page(*it.owner))]
         summaries = [replace(it, files=[], changes=[]) for it in within]
         inputs = self.site, place, summaries, linked, self._links(further)
         return self.document(keys.page(*place.owner), place.owner, pages.overview_page, *inputs)

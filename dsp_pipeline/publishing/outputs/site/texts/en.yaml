@@ -71,7 +71,7 @@ file: File
 published: Published
 checksum: SHA-256
 columns: Columns
-columns_of_download: The geometry is named the_geom in CSV and GeoPackage. A shapefile has shorter names.
+columns_of_download: These are the names in GeoParquet. The geometry is named {name} in CSV, and the_geom in GeoPackage. A shapefile has shorter names.
 columns_of_dataset: The files also have bbox, each row's box. The path adds level_2, the code of the state.
 column_name: Name
 column_type: Type

@@ -68,7 +68,7 @@ file: Arquivo
 published: Publicado em
 checksum: SHA-256
 columns: Colunas
-columns_of_download: A geometria se chama the_geom no CSV e no GeoPackage. O shapefile tem nomes mais curtos.
+columns_of_download: Estes são os nomes no GeoParquet. A geometria se chama {name} no CSV e the_geom no GeoPackage. O shapefile tem nomes mais curtos.
 columns_of_dataset: Os arquivos também têm bbox, o retângulo de cada registro. O caminho acrescenta level_2, o código do estado.
 column_name: Nome
 column_type: Tipo

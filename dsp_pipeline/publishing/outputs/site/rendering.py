@@ -92,6 +92,9 @@ class Site:
         return theme_title(name or code, self.language)
 
     def column_unit(self, name: str) -> str | None:
+        """A column that the publisher has labelled may hold something else, so it gets none."""
+        if name in self.publisher.columns:
+            return None
         if name == "area" and "area_unit_of_measurement" in self.kpis.model_fields_set:
             return unit_symbol(self.kpis.area_unit_of_measurement)
         unit: str | None = self.texts["column_unit"].get(name.lower())

@@ -44,6 +44,7 @@ def _settings_digest(session: Session) -> str:
         settings.pipeline.publisher.model_dump(),
         settings.kpis.units,
         settings.kpis.area_unit_of_measurement,
+        settings.pipeline.min_overlap_square_metres,
         bool(settings.pipeline.statistics_filter),
         settings.pipeline.statistics_filter_label,
         places.public_screening(session).labels,

@@ -460,7 +460,9 @@ def test_search_index_grows_in_parts_and_an_edit_rewrites_only_its_own(world, mo
     world.add_property("new", "B1")
     assert len(rewritten()) == 1 and [page for _, page in indexed()[1] - before] == ["B1"]
 
-    assert world.call("withdraw", "new")[0] == 0
+    with watching_uploads() as uploaded:
+        assert world.call("withdraw", "new")[0] == 0
+    assert len([key for key in uploaded if key.startswith("site/index")]) == 1
     assert indexed() == (8, before) and world.verify(bucket=True) == []
 
 

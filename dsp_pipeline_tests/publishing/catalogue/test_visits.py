@@ -1,5 +1,6 @@
 """What a visitor meets on a small site: odd texts, changes, failures and other languages."""
 
+import base64
 import hashlib
 import io
 import re
@@ -118,7 +119,7 @@ def test_returning_visitor_sees_an_edit_a_move_and_a_withdrawal(world):
         expect(page.locator("#property")).to_contain_text("has no published property with that")
         world.compute_statistics()
         find("p2")
-        expect(page.locator("#property")).to_contain_text("No overlap with another property")
+        expect(page.locator("#property")).to_contain_text("No other property overlaps it")
 
 
 def test_report_draws_themes_neighbours_and_public_references_each_with_a_switch(world):
@@ -142,6 +143,41 @@ def test_report_draws_themes_neighbours_and_public_references_each_with_a_switch
         run(world)
         page.reload()
         expect(fact(page, "Parks")).to_contain_text("25.0%")
+
+
+def test_printed_map_shows_the_property_wherever_the_screen_is(world):
+    run(world)
+
+    with browsing(world) as address, visiting(f"{address}site/level-3/A1.html#property=p1") as page:
+        page.wait_for_selector("canvas[data-drawn]")
+        page.get_by_role("button", name="Show the whole municipality").click()
+        on_screen = picture(page)
+        keep = "() => { window.printed = document.querySelector('canvas').toDataURL(); }"
+        page.evaluate(f"addEventListener('beforeprint', {keep})")
+        page.pdf()
+        assert picture(page) == on_screen
+        drawn = base64.b64decode(page.evaluate("window.printed").partition(",")[2])
+
+    printed = Image.open(io.BytesIO(drawn)).convert("RGB")
+    pixels = printed.width * printed.height
+    yellow = sum(n for n, (red, _, blue) in printed.getcolors(pixels) if red > 230 and blue < 170)
+    assert yellow / pixels > 0.1
+
+
+def test_report_warns_of_what_it_does_not_know(world):
+    world.config["pipeline"] |= {"statistics": True, "statistics-filter": "id <> 'p1'"}
+    run(world)
+    rough = {"latitude": -20.495, "longitude": -49.4975, "accuracy": 900}
+
+    with (
+        browsing(world) as address,
+        visiting(address, geolocation=rough, permissions=["geolocation"]) as page,
+    ):
+        page.get_by_role("button", name="where I am").click()
+        page.get_by_role("option", name="only to within 900 m").click()
+
+        expect(page.locator("#property .warning")).to_contain_text("overlaps were not computed")
+        expect(page.locator("#property h3")).to_have_text(["In the registry"])
 
 
 def test_base_map_is_asked_for_the_tiles_under_the_property(world):
@@ -185,6 +221,10 @@ def test_visitor_starts_in_their_browsers_language_and_keeps_the_one_they_choose
         expect(fact(page, "Situação")).to_have_text("Ativo (AT)")
         assert fits_the_screen(page)
 
+        page.get_by_role("link", name="Ir para os arquivos").click()
+        search(page, "p1")
+        expect(shown_property(page)).to_be_in_viewport()
+
         page.get_by_role("link", name="English").click()
         expect(fact(page, "Fiscal modules")).to_have_text("1.695")
         page.goto(address)
@@ -202,6 +242,8 @@ def test_coordinates_are_read_as_people_and_maps_write_them(world):
         "20º29’42”S 49º29’51,0”O",
         "20.495° S, 49.4975° W",
         "20,495° S, 49,4975° O",
+        "Lat: –20.495, Long: –49.4975",
+        "https://maps.google.com/?q=-20.495,%20-49.4975",
         "geo:-20.495,-49.4975?z=17",
         "https://www.google.com/maps/@-20.495,-49.4975,17z",
         "https://www.google.com/maps/place/x/@-20.1,-49.1,17z/data=!3d-20.495!4d-49.4975",

@@ -149,6 +149,7 @@ def _report_settings(site: Site, place: Place) -> dict[str, object]:
         "rules": {it.name: it.label for it in screening.rules},
         "unit": unit_symbol(site.kpis.area_unit_of_measurement),
         "base_map": site.publisher.base_map,
+        "least_overlap": site.least_overlap,
         "is_lagging": totals.get("is_lagging", False),
         "left_out": left_out if site.has_filter else None,
         "texts": texts["report"] | {"screening": texts["screening"], "lagging": texts["lagging"]},

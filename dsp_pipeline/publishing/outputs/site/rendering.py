@@ -50,6 +50,7 @@ class Site:
         self.publisher = settings.pipeline.publisher
         self.kpis = settings.kpis
         self.batch = settings.batch
+        self.least_overlap = settings.pipeline.min_overlap_square_metres
         self.has_filter = bool(settings.pipeline.statistics_filter)
         self.screening = PublicScreening.of(settings)
         self.language = language or self.publisher.language

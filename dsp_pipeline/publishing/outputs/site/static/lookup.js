@@ -83,7 +83,7 @@ const lookup = {
 
   // Reads a latitude and a longitude as people type them, and as maps copy them. Gives null for any other text.
   coordinateIn(text) {
-    const typed = text.replaceAll("−", "-").replace(/%2C/gi, ",").trim();
+    const typed = text.replace(/[−–—]/g, "-").replace(/%2C/gi, ",").replaceAll("%20", "").trim();
     const pair = lookup.coordinateInLink(typed) ?? lookup.coordinateInWords(typed);
     return pair && Math.abs(pair[0]) <= 90 && Math.abs(pair[1]) <= 180 ? pair : null;
   },
@@ -99,7 +99,8 @@ const lookup = {
   coordinateInWords(text) {
     // A comma is a decimal mark only if something else parts the two numbers, as in "-15,5 -44,3".
     const hasDecimalCommas = !text.includes(".") && /\d,\d.*\d,\d|[°º]/.test(text);
-    const spelled = (hasDecimalCommas ? text.replace(/(\d),(\d+)/g, "$1.$2") : text).replace(/[()]/g, "").trim();
+    const spelled = (hasDecimalCommas ? text.replace(/(\d),(\d+)/g, "$1.$2") : text)
+      .replace(/[()]|\b(lat(itude)?|lo?ng?(itude)?)\b[.:=\s]*/gi, "").trim();
     const number = "\\d+(?:\\.\\d+)?";
     const angle = `([-+]?)(${number})\\s*(?:[°º]\\s*(?:(${number})\\s*['′’]\\s*(?:(${number})\\s*(?:["″”]|''))?)?)?`;
     // Portuguese writes L for east and O for west.

@@ -7,6 +7,7 @@
 class PropertyMap {
   #pointers = new Map();
   #tiles = new Map();
+  #fullTiles = [];
   #outlines = null;
   #layers = [];
   #showsOutlines = true;
@@ -17,11 +18,12 @@ class PropertyMap {
     this.#measure();
     this.#listen();
     new ResizeObserver(() => {
-      // A printed page gets the picture that the screen has.
+      // Paper has a size of its own.
       if (matchMedia("print").matches) return;
       this.#measure();
       this.#moved();
     }).observe(canvas);
+    addEventListener("beforeprint", () => this.#drawForPaper());
   }
 
   get hasOutlines() {
@@ -35,7 +37,7 @@ class PropertyMap {
     else this.fitWhole();
   }
 
-  // Each layer has shapes, a fill and a stroke. They are few enough to be drawn in every frame.
+  // Each layer has shapes, a stroke, and a fill or the angle of its hatching. They are few enough to be drawn in every frame.
   setLayers(layers, showsOutlines) {
     this.#layers = layers;
     this.#showsOutlines = showsOutlines;
@@ -74,10 +76,24 @@ class PropertyMap {
     this.#moved();
   }
 
-  #measure() {
-    this.width = this.canvas.clientWidth;
-    this.height = this.canvas.clientHeight;
-    this.density = Math.min(devicePixelRatio, 2);
+  // Paper shows the chosen property, wherever the visitor has moved the map. The browser waits for no frame.
+  #drawForPaper() {
+    const chosen = this.#layers.find((layer) => layer.isChosen)?.shapes[0], { view } = this;
+    if (!chosen?.rings.length) return;
+    this.#measure(700, 330, 2);
+    this.fit(chosen.box, 1.25);
+    clearTimeout(this.timer);
+    if (this.hasOutlines) this.#draw(Infinity);
+    this.#render();
+    addEventListener("afterprint", () => {
+      this.view = view;
+      this.#measure();
+      this.#moved();
+    }, { once: true });
+  }
+
+  #measure(width = this.canvas.clientWidth, height = this.canvas.clientHeight, density = Math.min(devicePixelRatio, 2)) {
+    Object.assign(this, { width, height, density });
     this.canvas.width = this.width * this.density;
     this.canvas.height = this.height * this.density;
   }
@@ -168,7 +184,7 @@ class PropertyMap {
     pen.stroke();
   }
 
-  #draw() {
+  #draw(millisecondsAtOnce = 8) {
     const { view, width, height } = this, { border, properties: shapes } = this.#outlines;
     const image = dsp.element("canvas", { width: this.canvas.width, height: this.canvas.height });
     // With this, shapes are drawn when asked for, and not all at once when the picture is shown.
@@ -181,7 +197,7 @@ class PropertyMap {
     pen.lineWidth = Math.min(Math.max(view.scale * 40, 0.35), 1);
     let next = 0;
     const drawSome = () => {
-      const until = performance.now() + 8;
+      const until = performance.now() + millisecondsAtOnce;
       for (let drawn = 0; next < shapes.length; next++) {
         const { box } = shapes[next];
         if (box[2] < west || box[0] > east || box[3] < north || box[1] > south) continue;
@@ -202,26 +218,35 @@ class PropertyMap {
   }
 
   #show() {
-    if (!this.view) return;
-    this.frame ??= requestAnimationFrame(() => {
-      const pen = this.canvas.getContext("2d"), { width, height } = this;
-      this.frame = null;
-      pen.setTransform(this.density, 0, 0, this.density, 0, 0);
-      pen.clearRect(0, 0, width, height);
-      if (this.baseMap) this.#showTiles(pen);
-      if (this.picture && this.#showsOutlines) this.#showImage(pen, this.picture);
-      for (const { shapes, fill, stroke, dashes } of this.#layers) {
-        for (const shape of shapes) this.#paint(pen, shape, fill, stroke, 1.5, dashes);
-      }
-      // The chosen outline stays on top of what covers it.
-      const chosen = this.#layers.find((layer) => layer.isChosen);
-      if (chosen) this.#paint(pen, chosen.shapes[0], "transparent", chosen.stroke, 2.5);
-      this.#showScale(pen);
-      if (this.canvas.matches(":focus-visible")) {
-        pen.fillRect(width / 2 - 10, height / 2 - 1, 20, 2);
-        pen.fillRect(width / 2 - 1, height / 2 - 10, 2, 20);
-      }
-    });
+    if (this.view) this.frame ??= requestAnimationFrame(() => { this.frame = null; this.#render(); });
+  }
+
+  #render() {
+    const pen = this.canvas.getContext("2d");
+    pen.setTransform(this.density, 0, 0, this.density, 0, 0);
+    pen.clearRect(0, 0, this.width, this.height);
+    if (this.baseMap) this.#showTiles(pen);
+    if (this.picture && this.#showsOutlines) this.#showImage(pen, this.picture);
+    for (const { shapes, fill, stroke, dashes, hatching } of this.#layers) {
+      const style = fill ?? this.#hatched(pen, stroke, hatching);
+      for (const shape of shapes) this.#paint(pen, shape, style, stroke, 1.5, dashes);
+    }
+    // The chosen outline stays on top of what covers it.
+    const chosen = this.#layers.find((layer) => layer.isChosen);
+    if (chosen) this.#paint(pen, chosen.shapes[0], "transparent", chosen.stroke, 2.5);
+    this.#showScale(pen);
+    // The cross marks the coordinate in the corner, and what Enter chooses.
+    const [arm, thickness] = this.canvas.matches(":focus-visible") ? [10, 2] : [5, 1];
+    pen.fillRect(this.width / 2 - arm, (this.height - thickness) / 2, 2 * arm, thickness);
+    pen.fillRect((this.width - thickness) / 2, this.height / 2 - arm, thickness, 2 * arm);
+  }
+
+  #hatched(pen, colour, degrees) {
+    const stripe = dsp.element("canvas", { width: 1, height: 7 });
+    Object.assign(stripe.getContext("2d"), { fillStyle: colour }).fillRect(0, 0, 1, 2);
+    const pattern = pen.createPattern(stripe, "repeat");
+    pattern.setTransform(new DOMMatrix().rotate(degrees));
+    return pattern;
   }
 
   #showImage(pen, { image, west, north, east, south }) {
@@ -235,12 +260,18 @@ class PropertyMap {
     const count = 2 ** z, side = world / count;
     const tileAt = (left, top) => this.#metresAt(left, top).map((metres) => Math.floor(metres / side + count / 2));
     const [[firstX, firstY], [lastX, lastY]] = [tileAt(0, 0), tileAt(this.width, this.height)];
+    const wanted = [];
     for (let y = Math.max(firstY, 0); y <= Math.min(lastY, count - 1); y++) {
       for (let x = firstX; x <= lastX; x++) {
         const image = this.#tile(dsp.fill(this.baseMap, { z, x: (x % count + count) % count, y }));
         const west = (x - count / 2) * side, north = (y - count / 2) * side;
-        if (image.complete && image.naturalWidth) this.#showImage(pen, { image, west, north, east: west + side, south: north + side });
+        wanted.push({ image, west, north, east: west + side, south: north + side });
       }
+    }
+    // Until all have come, the last full set shows through.
+    if (wanted.every(({ image }) => image.complete)) this.#fullTiles = wanted;
+    for (const tile of new Set([...this.#fullTiles, ...wanted])) {
+      if (tile.image.complete && tile.image.naturalWidth) this.#showImage(pen, tile);
     }
   }
 
@@ -257,7 +288,7 @@ class PropertyMap {
     const pixelsPerMetre = this.view.scale / Math.cos(middle[0] * Math.PI / 180);
     const most = 110 / pixelsPerMetre, power = 10 ** Math.floor(Math.log10(most));
     const metres = power * [5, 2, 1].find((digit) => digit * power <= most);
-    const length = metres * pixelsPerMetre, bottom = this.height - 12, coordinate = dsp.coordinate(middle);
+    const length = metres * pixelsPerMetre, bottom = this.height - 12, coordinate = `(+) ${dsp.coordinate(middle)}`;
     pen.font = "12px system-ui, sans-serif";
     const left = this.width - pen.measureText(coordinate).width - 14;
     pen.fillStyle = "#ffffffd0";

@@ -2,7 +2,7 @@
 "use strict";
 
 (function municipality() {
-  const THEME_COLOURS = ["#00868b", "#b08a55", "#8a5a1c", "#0a6fc2", "#7d3fc0", "#0b6b2a", "#555f66", "#7fae1b", "#a3367d"];
+  const THEME_COLOURS = ["#00868b", "#a87a35", "#8a5a1c", "#0a6fc2", "#7d3fc0", "#0b6b2a", "#555f66", "#6b9a0c", "#a3367d"];
   const REFERENCE_COLOURS = ["#d0121f", "#c2187a", "#c25100"];
   const scripts = dsp.json("map-scripts"), { settings } = report, { texts } = settings, { element } = dsp;
   const { page } = document.getElementById("properties").dataset, pageTitle = document.title;
@@ -75,8 +75,9 @@
       ...neighbours.filter((it) => it.elsewhere).map((it) => Shape.fromTwkb(it.ground)),
     ];
     const themeLayers = Object.entries(settings.themes).map(([code, title], i) => {
+      // Themes often cover the same ground, so each is hatched at an angle of its own.
       const stroke = THEME_COLOURS[i % THEME_COLOURS.length];
-      return { title, shapes: (Object.hasOwn(themes, code) ? themes[code] : []).map(Shape.fromTwkb), stroke, fill: `${stroke}99` };
+      return { title, shapes: (Object.hasOwn(themes, code) ? themes[code] : []).map(Shape.fromTwkb), stroke, hatching: 45 + 70 * i };
     });
     const referenceLayers = Object.entries(settings.references).map(([name, title], i) => {
       const stroke = REFERENCE_COLOURS[i % REFERENCE_COLOURS.length], ground = figures?.screening?.[`${name} ground`];
@@ -93,9 +94,10 @@
   function draw(layers) {
     const all = [{ title: texts.properties, fill: "#a9d0c4", stroke: "#17574b" }, ...layers];
     const apply = () => map.setLayers(layers.filter((it) => !switchedOff.has(it.title)), !switchedOff.has(texts.properties));
-    legend.replaceChildren(...all.map(({ title, fill, stroke, dashes, isChosen }) => {
+    legend.replaceChildren(...all.map(({ title, fill, stroke, dashes, hatching, isChosen }) => {
       const swatch = element("i");
-      Object.assign(swatch.style, { background: fill, border: `2px ${dashes ? "dashed" : "solid"} ${stroke}` });
+      const background = fill ?? `repeating-linear-gradient(${hatching}deg, ${stroke} 0 2px, white 0 5px)`;
+      Object.assign(swatch.style, { background, border: `2px ${dashes ? "dashed" : "solid"} ${stroke}` });
       if (isChosen) return element("li", {}, swatch, title);
       const onchange = ({ target }) => {
         switchedOff[target.checked ? "delete" : "add"](title);
@@ -153,8 +155,7 @@
   function openLinked() {
     const id = dsp.linked("property"), at = lookup.coordinateIn(dsp.linked("at") ?? "");
     if (id !== null) return open(id, at ? { others: () => lookup.propertiesAt(at) } : {});
-    // A jump within the page leaves the report as it is.
-    if (!location.hash || !turn) close(texts.help);
+    close(texts.help);
     return loadOutlines();
   }
 

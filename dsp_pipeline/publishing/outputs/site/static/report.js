@@ -15,7 +15,7 @@ const report = (function () {
 
   function spelled(value, { unit, is_real, codes }) {
     if (value === null) return "–";
-    if (codes && Object.hasOwn(codes, value)) return `${codes[value]} (${value})`;
+    if (codes && Object.hasOwn(codes, value)) return value.includes("_") ? codes[value] : `${codes[value]} (${value})`;
     if (/^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ$/.test(value)) {
       return `${new Date(value).toLocaleString(dsp.locale, { dateStyle: "medium", timeStyle: "short", timeZone: "UTC" })} UTC`;
     }
@@ -84,7 +84,7 @@ const report = (function () {
   }
 
   function overlaps(neighbours) {
-    if (!neighbours.length) return section(texts.overlaps, note(texts.no_overlaps));
+    if (!neighbours.length) return section(texts.overlaps, note(dsp.fill(texts.no_overlaps, { least: settings.least_overlap.toLocaleString(dsp.locale) })));
     const count = dsp.amount(neighbours.length), list = element("ul", {}, ...neighbours.slice(0, LISTED_AT_FIRST).map(neighbour));
     const shown = section(`${texts.overlaps} (${count})`, list);
     if (neighbours.length > PRINTED) shown.append(note(dsp.fill(texts.more_online, { count }), "in-print"));
@@ -106,8 +106,9 @@ const report = (function () {
     const sections = [
       property.awaitsFigures && note(texts.figures_wait, "warning"),
       figures && settings.is_lagging && note(texts.lagging, "warning"),
+      figures && !isMeasured && note(texts.no_figures, "warning"),
       registry(property),
-      figures && (isMeasured ? areas(figures) : note(texts.no_figures)),
+      isMeasured && areas(figures),
       figures?.screening && screening(figures.screening),
       isMeasured && overlaps(neighbours),
     ];

@@ -7,7 +7,7 @@ const search = {
 };
 
 (function searchBox() {
-  const SHOWN = 8, LONGEST_TEXT = 2000;
+  const SHOWN = 8, LONGEST_TEXT = 2000, ROUGHEST_METRES = 100;
   const texts = dsp.json("search-texts");
   const form = document.querySelector(".search");
   const [input, locate, list, status] = form.children;
@@ -40,7 +40,8 @@ const search = {
     const outcome = await step().catch(() => ({ message: texts.failed }));
     if (mine !== turn) return;
     show(outcome.options ?? [], outcome.message);
-    if (outcome.address) location.href = outcome.address;
+    if (outcome.address === location.href) dispatchEvent(new HashChangeEvent("hashchange"));
+    else if (outcome.address) location.href = outcome.address;
   }
 
   const link = (title, note, address) => ({ title, note, choose: async () => ({ address }) });
@@ -97,7 +98,10 @@ const search = {
     if (!position) return { message: texts.not_located };
     const coordinate = [position.coords.latitude, position.coords.longitude];
     input.value = dsp.coordinate(coordinate);
-    return findCoordinate(coordinate);
+    if (position.coords.accuracy <= ROUGHEST_METRES) return findCoordinate(coordinate);
+    const note = dsp.fill(texts.rough_location, { distance: dsp.amount(position.coords.accuracy, "m") });
+    input.focus();
+    return { options: [{ title: input.value, note, choose: () => findCoordinate(coordinate) }] };
   }
 
   // The options that are shown may be for fewer letters than have been typed since.

@@ -87,6 +87,16 @@ const dsp = {
   switches.hidden = false;
 })();
 
+// A jump within the page leaves the address alone, since that may name a property.
+for (const link of document.querySelectorAll("a[href^='#']")) {
+  link.onclick = (event) => {
+    event.preventDefault();
+    const target = document.querySelector(link.hash);
+    target.focus({ preventScroll: true });
+    target.scrollIntoView();
+  };
+}
+
 // DuckDB cannot list a web server's folders, so the query names each file at this site's address.
 for (const query of document.querySelectorAll(".query")) {
   const files = [...query.parentElement.querySelectorAll(".files a")].map((link) => {

@@ -23,6 +23,7 @@ search:
   nothing_there: No published property lies at {coordinate}.
   no_place_data: There is no data on the properties of {name}.
   short_link: That link has no coordinate in it. Open it, and copy the coordinate from the map.
+  rough_location: Your location is known only to within {distance}. Find the properties there anyway
   not_located: Your browser did not give your location. Allow it, or type the coordinate.
   failed: The search could not be loaded. Check your connection, and try again.
 state: State
@@ -158,6 +159,8 @@ column_codes:
   ind_status: *status
   tipo_imove: &kind {IRU: Rural property, AST: Land reform settlement, PCT: Land of a traditional community}
   ind_tipo: *kind
+  condicao_i: &stage {CANCELADO_POR_DECISAO_ADMINISTRATIVA: Cancelled by an administrative decision}
+  des_condic: *stage
 # These are the titles of themes that have the names of SICAR's layers.
 themes:
   area_imovel: Rural properties
@@ -198,14 +201,14 @@ report:
   outside: Outside the municipality
   left_out: Properties that the statistics leave out ({reason}) do not count as overlaps.
   figures_wait: The areas and overlaps of this property are being computed again after a change.
-  no_figures: This property is not in the statistics, so it has no measured area or overlaps.
+  no_figures: This property is left out of the statistics. Its area and its overlaps were not computed, so it may well overlap others.
   registry: In the registry
   coordinate: Latitude, longitude
   outline_changed: Last change of the outline
   recorded_on: Recorded on {day}
   unchanged_since: None since {day}, when the records begin
   overlaps: Overlapping properties
-  no_overlaps: No overlap with another property is listed.
+  no_overlaps: No other property overlaps it by {least} m² or more.
   show_all: Show all {count}
   more_online: These are the largest. The address below lists all {count}.
   of_this: of this property

@@ -21,6 +21,7 @@ search:
   nothing_there: Nenhum imóvel publicado fica em {coordinate}.
   no_place_data: Não há dados sobre os imóveis de {name}.
   short_link: Esse link não traz a coordenada. Abra-o e copie a coordenada do mapa.
+  rough_location: A sua localização tem precisão de apenas {distance}. Buscar os imóveis ali mesmo assim
   not_located: O navegador não informou a sua localização. Permita o acesso ou digite a coordenada.
   failed: Não foi possível carregar a busca. Verifique a conexão e tente de novo.
 state: Estado
@@ -153,6 +154,8 @@ column_codes:
   ind_status: *status
   tipo_imove: &kind {IRU: Imóvel rural, AST: Assentamento da reforma agrária, PCT: Território de comunidade tradicional}
   ind_tipo: *kind
+  condicao_i: &stage {CANCELADO_POR_DECISAO_ADMINISTRATIVA: Cancelado por decisão administrativa}
+  des_condic: *stage
 themes:
   area_imovel: Imóveis rurais
   reserva_legal: Reserva legal
@@ -192,14 +195,14 @@ report:
   outside: Fora do município
   left_out: Os imóveis que ficam fora das estatísticas ({reason}) não contam como sobreposição.
   figures_wait: As áreas e as sobreposições deste imóvel estão sendo recalculadas após uma alteração.
-  no_figures: Este imóvel não entra nas estatísticas, por isso não tem área medida nem sobreposições.
+  no_figures: Este imóvel fica fora das estatísticas. A sua área e as suas sobreposições não foram calculadas, e ele pode se sobrepor a outros.
   registry: No cadastro
   coordinate: Latitude, longitude
   outline_changed: Última alteração do perímetro
   recorded_on: Registrada em {day}
   unchanged_since: Nenhuma desde {day}, início do histórico
   overlaps: Imóveis sobrepostos
-  no_overlaps: Não consta sobreposição com outro imóvel.
+  no_overlaps: Nenhum outro imóvel se sobrepõe a ele em {least} m² ou mais.
   show_all: Mostrar todos os {count}
   more_online: Estas são as maiores sobreposições. O endereço abaixo lista todas as {count}.
   of_this: deste imóvel

@@ -18,6 +18,10 @@ class ConfigError(PipelineError):
         super().__init__(problems[0] if len(problems) == 1 else "\n  - ".join(lines))
 
 
+class PartitionError(ConfigError):
+    """A run is asked for a state or an inference that does not exist, or for an ambiguous name."""
+
+
 class ServiceError(PipelineError):
     """A database, the object storage or another server is unreachable or refuses."""
 

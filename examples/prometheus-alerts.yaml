@@ -15,6 +15,25 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "A change has waited {{ $value | humanizeDuration }}. `dsp status` says where."
+      - alert: DspUnhealthy
+        # The two rules above cover the servers and late changes.
+        expr: dsp_condition{name!~".*_is_up|changes_are_published"} == 0
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: "The condition {{ $labels.name }} does not hold. `dsp status` says why."
+      - alert: DspDatabaseGrows
+        expr: dsp_database_bytes > 1.25 * (dsp_database_bytes offset 7d) + 1e9
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.server }} has grown by over a quarter in a week, to {{ $value | humanize1024 }}B."
+      - alert: DspBucketGrows
+        expr: dsp_bucket_bytes > 1.25 * (dsp_bucket_bytes offset 7d) + 1e9
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "The bucket has grown by over a quarter in a week, to {{ $value | humanize1024 }}B."
       - alert: DspRunsFail
         expr: dsp_last_run_failed{pipeline_job=~"migration|reconciliation|downloads"} == 1 and on () dsp_lag_seconds > 0
         for: 15m

@@ -47,6 +47,7 @@ def demo(
     from dsp_pipeline.config.settings import load_settings
     from dsp_pipeline.embedded import landscape, registry
     from dsp_pipeline.embedded.stack import Stack, scratch_folder
+    from dsp_pipeline.orchestration.assets.health import health_address
     from dsp_pipeline.orchestration.runner import run_inference
     from dsp_pipeline.orchestration.server import prepare_home, serve_ui
     from dsp_pipeline.storage.bucket import Bucket
@@ -113,6 +114,7 @@ def demo(
                 "".join(f"export {k}={shlex.quote(v)}\n" for k, v in environment.items())
             )
             say(f"To use other commands on this demo, run in another shell: . {variables}")
+            say(f"The pipeline's health, at a glance, will be at {health_address(port)}")
             with suppress(KeyboardInterrupt):
                 serve_ui({**os.environ, **environment}, port)
 

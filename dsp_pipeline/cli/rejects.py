@@ -9,8 +9,6 @@ from dsp_pipeline.cli.options import Config, Json, require_one_format
 from dsp_pipeline.cli.terminal import ROWS_ON_SCREEN, print_table, say
 from dsp_pipeline.errors import ConfigError
 
-_REJECT_FIELDS = ("table", "id", "status", "reason", "detail", "since")
-
 
 def rejects(
     ids: Annotated[
@@ -24,7 +22,7 @@ def rejects(
 ) -> None:
     """List the rows that were set aside, and those that were copied but look wrong."""
     from dsp_pipeline.config.settings import load_settings
-    from dsp_pipeline.migration.journal.rejects import by_reason, listing
+    from dsp_pipeline.migration.journal.rejects import FIELDS, by_reason, listing
     from dsp_pipeline.portal.databases import Databases
     from dsp_pipeline.portal.gate import migrated_geo_target
     from dsp_pipeline.portal.tables import ON_BOTH_TARGETS
@@ -39,7 +37,7 @@ def rejects(
         limit = None if as_csv or as_json or ids else ROWS_ON_SCREEN
         rows = listing(geo, table, ids or [], reason, limit)
         if as_csv:
-            terminal.print_csv(_REJECT_FIELDS, (row.values() for row in rows))
+            terminal.print_csv(FIELDS, (row.values() for row in rows))
         elif as_json:
             terminal.print_json_list(rows)
         elif ids:
@@ -50,7 +48,7 @@ def rejects(
 
 def _print_rows_of(ids: list[str], rows: list[dict[str, Any]], is_filtered: bool) -> None:
     if rows:
-        print_table(_REJECT_FIELDS, (list(row.values()) for row in rows))
+        print_table(list(rows[0]), (list(row.values()) for row in rows))
     scope = " under these filters" if is_filtered else ""
     for id in sorted(set(ids) - {row["id"] for row in rows}):
         say(f"{id!r} is neither set aside nor suspect{scope}.")
@@ -64,7 +62,7 @@ def _print_summary(
         others = f" for {reason!r}. The reasons at present are: {reasons}" if groups else ""
         say(f"No row is set aside or suspect{others}.")
         return
-    print_table(_REJECT_FIELDS, (list(row.values()) for row in rows))
+    print_table(list(rows[0]), (list(row.values()) for row in rows))
     groups = [group for group in groups if reason in (None, group["reason"])]
     if (total := sum(group["rows"] for group in groups)) > len(rows):
         say(f"There are more: these are {len(rows)} of {total:,}. --csv and --json give all.")

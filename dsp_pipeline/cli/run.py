@@ -164,13 +164,13 @@ def _fail_if_deletes_are_held(settings: "Settings") -> None:
 
 def _run_imports(settings: "Settings", confirm_deletes: bool, deep: bool) -> list[str]:
     """Runs the imports, and returns the tables of those that failed."""
-    from dsp_pipeline.orchestration.assets.imports import entries_by_asset
+    from dsp_pipeline.imports.entries import entries_by_name
     from dsp_pipeline.orchestration.runner import run_import
 
     started = time.monotonic()
     done = []
     failed = []
-    for name, entry in entries_by_asset(settings).items():
+    for name, entry in entries_by_name(settings).items():
         try:
             with showing_progress() as progress:
                 done += run_import(name, settings, progress, confirm_deletes, deep)
@@ -212,7 +212,7 @@ def _run_inference(config: str | None, id: str | None, batch_ids: list[int]) -> 
     if not (id := id or settings.converter.inference_id):
         raise ConfigError("--partition: is required. Give the inference id, as --partition NAME.")
     with showing_progress() as progress:
-        run_inference(settings, progress, id, batch_ids)
+        id = run_inference(settings, progress, id, batch_ids)
     print_report(settings, id)
 
 

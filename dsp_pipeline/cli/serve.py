@@ -12,6 +12,7 @@ from dsp_pipeline.errors import ConfigError
 def serve(config: Config = None, port: Port = 3000) -> None:
     """Serve Dagster's UI, with the sensors and the daily reconciliation on."""
     from dsp_pipeline.config.settings import load_settings
+    from dsp_pipeline.orchestration.assets.health import health_address
     from dsp_pipeline.orchestration.server import serve_ui
 
     try:
@@ -23,4 +24,5 @@ def serve(config: Config = None, port: Port = 3000) -> None:
     environment = {"DAGSTER_HOME": str(home), **os.environ}
     if config:
         environment["DSP_CONFIG"] = config
+    say(f"The pipeline's health, at a glance, will be at {health_address(port)}")
     serve_ui(environment, port)

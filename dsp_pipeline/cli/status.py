@@ -10,6 +10,7 @@ from dsp_pipeline.cli.options import Config, Json
 from dsp_pipeline.cli.terminal import print_table, say
 
 if TYPE_CHECKING:
+    from dsp_pipeline.health.conditions import Verdict
     from dsp_pipeline.health.status import Status
 
 
@@ -19,38 +20,52 @@ def status(
         typer.Option(
             metavar="SECONDS",
             min=0,
-            help="Exit with 1 if a server is down or a change has waited longer for the bucket.",
+            help="Exit with 1 if a change has waited longer, or any other condition fails.",
         ),
     ] = None,
     prometheus: Annotated[bool, typer.Option("--prometheus", help="Print metrics.")] = False,
     as_json: Json = False,
     config: Config = None,
 ) -> None:
-    """Show watermarks, lag, rejects, pending territories and the last runs."""
+    """Show the conditions of health, watermarks, rejects, pending territories and the last runs."""
     from dsp_pipeline.config.settings import load_settings
-    from dsp_pipeline.health.monitoring import metrics, observe
+    from dsp_pipeline.health.conditions import observe
     from dsp_pipeline.health.status import read_status
 
     if prometheus and as_json:
         raise typer.BadParameter("use --prometheus or --json, not both")
     settings = load_settings(config)
-    show = _print_json if as_json else _print_tables
-    if max_lag is None and not prometheus:
+    found = None
+    if max_lag is not None:
+        limits = settings.pipeline.model_copy(update={"max_lag_seconds": max_lag})
+        settings = settings.model_copy(update={"pipeline": limits})
+    elif not prometheus:
         with terminal.working():
-            show(read_status(settings.with_short_waits()))
-        return
-    observed = observe(settings)
+            found = read_status(settings.with_short_waits())
+    observed = observe(settings, found)
+    problems = list(observed.problems())
     if prometheus:
-        print(metrics(observed), end="")
+        from dsp_pipeline.health.monitoring import metrics
+
+        print(metrics(settings, observed), end="")
+    elif observed.status and as_json:
+        _print_json(observed.status, observed.verdicts)
     elif observed.status:
-        show(observed.status)
-    if max_lag is not None and (problems := list(observed.problems(max_lag))):
+        _print_tables(observed.status)
+        if not problems:
+            say(f"\nAll {len(observed.verdicts)} conditions of health hold.", "green")
+        elif max_lag is None:
+            say("\n".join(["\nNot healthy:", *problems]), "bold red")
+    if max_lag is not None and problems:
         say("\n".join(problems), "bold red", terminal.err)
         raise typer.Exit(1)
 
 
-def _print_json(found: "Status") -> None:
+def _print_json(found: "Status", verdicts: list["Verdict"]) -> None:
     report = asdict(found)
+    report["conditions"] = [
+        {"name": it.condition.name, "holds": it.holds, "problem": it.problem} for it in verdicts
+    ]
     for table in report["tables"]:
         table["state"] = table.pop("condition")
     print(terminal.as_json(report))

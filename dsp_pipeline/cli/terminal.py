@@ -1,6 +1,5 @@
 """What the commands print, and how they end. Only results go to standard output."""
 
-import csv
 import json
 import re
 import signal
@@ -17,7 +16,7 @@ from rich.table import Column, Table
 
 from dsp_pipeline.errors import PipelineError, counted, shorten
 from dsp_pipeline.runtime.progress import Progress
-from dsp_pipeline.runtime.spreadsheets import inert
+from dsp_pipeline.runtime.spreadsheets import write_rows
 
 if TYPE_CHECKING:
     from dsp_pipeline.history.output import OutputFiles
@@ -118,9 +117,7 @@ def as_json(value: object) -> str:
 
 
 def print_csv(headers: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
-    writer = csv.writer(sys.stdout)
-    writer.writerow(headers)
-    writer.writerows(map(inert, row) for row in rows)
+    write_rows(sys.stdout, headers, rows)
 
 
 def print_json_list(rows: Iterable[object], before: str = "", after: str = "") -> None:

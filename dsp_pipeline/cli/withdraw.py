@@ -7,7 +7,6 @@ import typer
 from dsp_pipeline.cli import terminal
 from dsp_pipeline.cli.options import Config, Json
 from dsp_pipeline.cli.terminal import print_table, say
-from dsp_pipeline.errors import counted
 
 
 def withdraw(
@@ -37,22 +36,13 @@ def withdraw(
     # It loads Dagster, which a listing does not need.
     from dsp_pipeline.orchestration.runner import run_withdrawal
 
-    ids = list(dict.fromkeys(ids or []))
-    columns = column or []
     with terminal.showing_progress() as progress:
-        done = run_withdrawal(load_settings(config), progress, ids, columns, undo, reason)
-    if not undo:
-        names = list(columns)
-        if ids:
-            names.insert(0, counted(len(ids), "property", "properties"))
-        say(f"Withdrawn from both databases: {', '.join(names)}.", "bold green")
-    if undo and ids:
-        say(f"Back in the portal: {counted(len(done.present), 'property', 'properties')}.")
-        for id in sorted(set(ids) - set(done.present)):
-            say(f"{id!r} is no longer withdrawn, but is gone from the source or set aside.")
-    if undo and columns:
-        say(f"The settings may copy {', '.join(columns)} again.")
-    say(f"Files: {done.files_rebuilt:,} rebuilt, {done.files_removed:,} removed.")
+        done = run_withdrawal(
+            load_settings(config), progress, ids or [], column or [], undo, reason
+        )
+    first, *others = done.sentences
+    say(first, "bold green")
+    say("\n".join(others))
 
 
 def _print_list(config: str | None, as_json: bool) -> None:

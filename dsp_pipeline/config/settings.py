@@ -129,6 +129,11 @@ class PipelineSettings(Block):
     heartbeat_timeout_seconds: PositiveInt = 180
     retry_seconds: PositiveInt = 60
     run_retention_days: PositiveInt = 90
+    max_lag_seconds: NonNegativeInt | None = None
+    #: A number is for every delivery that has properties. A block gives limits by name.
+    max_delivery_age_days: PositiveInt | dict[str, PositiveInt] | None = None
+    #: If it is not set, a daemon is expected once one has run, or if the settings have a cron.
+    expects_daemon: bool | None = None
     #: It is a secret, since chat services put the token in the address.
     failure_webhook_url: SecretStr | None = None
 
@@ -208,6 +213,15 @@ class Settings(Block):
         """
         is_continuous = self.dsp.migration.execution_mode == "continuous"
         return self.execution_jobs.reconciliation_jobs or is_continuous
+
+    @property
+    def max_lag_seconds(self) -> int | None:
+        """Returns how long a change may wait. Runs at fixed times have no limit by default."""
+        if self.pipeline.max_lag_seconds is not None:
+            return self.pipeline.max_lag_seconds
+        if self.dsp.migration.execution_mode or self.dsp.geo_file_generation.mode:
+            return None
+        return max(1800, 2 * self.pipeline.min_export_interval_seconds)
 
     def with_short_waits(self) -> Self:
         """Returns a copy with short timeouts.

@@ -1,53 +1,20 @@
-"""The status for a monitoring system, which needs an answer even when a server is down."""
+"""The metrics for a monitoring system, which needs an answer even when a server is down."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from contextlib import closing
+from functools import partial
 
 from prometheus_client import CollectorRegistry, Gauge, generate_latest
+from psycopg.sql import SQL
 
 from dsp_pipeline.config.settings import Settings
-from dsp_pipeline.db.failures import explained
-from dsp_pipeline.errors import PipelineError
-from dsp_pipeline.health.servers import DSP_DB, GEO_TARGET, SOURCE, probe_servers
-from dsp_pipeline.health.status import Status, read_status
-from dsp_pipeline.portal.partition_keys import ALL
-from dsp_pipeline.runtime.progress import Progress
+from dsp_pipeline.db.postgres import one, value
+from dsp_pipeline.db.sql import statement
+from dsp_pipeline.health.conditions import FILES, Observed
+from dsp_pipeline.health.servers import DATASOURCES, failure_of
+from dsp_pipeline.portal.databases import Databases
 
 
-@dataclass(frozen=True)
-class Observed:
-    #: It maps each server to what is wrong with it, or to None.
-    servers: dict[str, str | None]
-    status: Status | None
-    #: It says why there is no status, although both targets answer.
-    error: str | None = None
-
-    def problems(self, max_lag_seconds: float) -> Iterator[str]:
-        yield from (f"{name}: {error}" for name, error in self.servers.items() if error)
-        if self.error:
-            yield self.error
-        if (status := self.status) and status.waiting_seconds > max_lag_seconds:
-            yield (
-                f"A change has waited {status.waiting_seconds:,} s {status.waiting_where}, "
-                f"which is over {max_lag_seconds:,g} s."
-            )
-
-
-def observe(settings: Settings) -> Observed:
-    servers = probe_servers(settings)
-    if servers[DSP_DB] or servers[GEO_TARGET]:
-        return Observed(servers, None)
-    try:
-        with explained(Progress()):
-            status = read_status(settings.with_short_waits())
-    except PipelineError as error:
-        return Observed(servers, None, str(error))
-    # A source that no longer fits the settings is of as little use as one that is down.
-    return Observed(servers | {SOURCE: servers[SOURCE] or status.source_error}, status)
-
-
-def metrics(observed: Observed) -> str:
+def metrics(settings: Settings, observed: Observed) -> str:
     """Returns the metrics in Prometheus's text format."""
     registry = CollectorRegistry()
     status = observed.status
@@ -58,6 +25,16 @@ def metrics(observed: Observed) -> str:
     up = gauge("up", "Whether the server answers, and fits the settings.", "server")
     for server, error in observed.servers.items():
         up.labels(server).set(not error)
+    holds = gauge("condition", "Whether a condition of health holds, if that is known.", "name")
+    for verdict in observed.verdicts:
+        if verdict.holds is not None:
+            holds.labels(verdict.condition.name).set(verdict.holds)
+    databases = Databases(settings.with_short_waits())
+    size = gauge("database_bytes", "The size of a database on its disk.", "server")
+    for server, stored in _database_sizes(databases, observed).items():
+        size.labels(server).set(stored)
+    for unit, total in _bucket_sizes(databases, observed).items():
+        gauge(f"bucket_{unit}", f"The {unit} that the pipeline has in the bucket.").set(total)
     gauge("status_known", "Whether the targets gave the other metrics.").set(bool(status))
     if not status:
         return generate_latest(registry).decode()
@@ -76,21 +53,34 @@ def metrics(observed: Observed) -> str:
         pending.labels(level).set(sum(row[f"level_{level}"] or 0 for row in status.pending))
     failed = gauge("last_run_failed", "Whether the job's last finished run failed.", "pipeline_job")
     began = gauge("last_run_timestamp_seconds", "When that run began.", "pipeline_job")
-    for job, run in _last_finished(status).items():
+    for job, run in status.last_finished().items():
         failed.labels(job).set(run["result"] == "failed")
         began.labels(job).set(run["started_at"].timestamp())
     return generate_latest(registry).decode()
 
 
-def _last_finished(status: Status) -> dict[str, dict[str, Any]]:
-    """Returns the last finished run of each job.
+def _database_sizes(databases: Databases, observed: Observed) -> dict[str, int]:
+    """Returns the bytes of each database that can be asked."""
+    sizes = {}
 
-    One state's run does not hide a failed migration or reconciliation of the whole country.
-    """
-    finished = [run for run in reversed(status.runs) if run["result"] in ("done", "failed")]
-    whole = {run["job"]: run for run in finished if run["partition"] == ALL}
-    return {run["job"]: run for run in finished} | {
-        job: run
-        for job, run in whole.items()
-        if job in ("migration", "reconciliation") and run["result"] == "failed"
-    }
+    def measure(server: str) -> None:
+        with closing(databases.server(DATASOURCES[server]).connect()) as connection:
+            sizes[server] = value(connection, SQL("SELECT pg_database_size(current_database())"))
+
+    for server in DATASOURCES:
+        if not observed.servers[server]:
+            failure_of(partial(measure, server))
+    return sizes
+
+
+def _bucket_sizes(databases: Databases, observed: Observed) -> dict[str, int]:
+    """Returns the ledger's totals, unless the bucket is not known to match the ledger."""
+    sizes = {}
+
+    def measure() -> None:
+        with closing(databases.dsp()) as dsp:
+            sizes.update(one(dsp, statement("health/sum_ledger"))._asdict())
+
+    if observed.of(FILES).holds:
+        failure_of(measure)
+    return sizes

@@ -7,7 +7,6 @@ from functools import partial
 from dsp_pipeline.config.settings import Settings
 from dsp_pipeline.db.failures import explained
 from dsp_pipeline.errors import ConfigError, PipelineError
-from dsp_pipeline.geoserver.client import geoservers
 from dsp_pipeline.migration.tables.selection import selected_tables
 from dsp_pipeline.migration.targets.cycle import inspect_cycle
 from dsp_pipeline.portal.databases import Databases
@@ -17,13 +16,13 @@ from dsp_pipeline.storage.bucket import Bucket
 SOURCE, DSP_DB, GEO_TARGET = "source", "dsp-db", "geo-target"
 BUCKET, GEOSERVER = "bucket", "geoserver"
 UNFIT = "The settings do not fit spring.datasource.source, or the targets."
-_DATASOURCES = {SOURCE: "source", DSP_DB: "target", GEO_TARGET: "geo-target"}
+DATASOURCES = {SOURCE: "source", DSP_DB: "target", GEO_TARGET: "geo-target"}
 _GEOSERVER_TIMEOUT_MS = 8000
 
 
 def servers_in_use(settings: Settings) -> list[str]:
     optional = {BUCKET: settings.publishes_downloads, GEOSERVER: settings.geoserver.portal.enabled}
-    return [*_DATASOURCES, *(name for name, is_used in optional.items() if is_used)]
+    return [*DATASOURCES, *(name for name, is_used in optional.items() if is_used)]
 
 
 def probe_servers(settings: Settings) -> dict[str, str | None]:
@@ -43,13 +42,22 @@ def failure_of(attempt: Callable[[], object]) -> str | None:
     return None
 
 
+def require_server(settings: Settings, name: str) -> None:
+    """Raises if a server that the settings use does not answer."""
+    if name in servers_in_use(settings):
+        _probe(settings, name)
+
+
 def _probe(settings: Settings, name: str) -> None:
-    if name in _DATASOURCES:
-        Databases(settings).server(_DATASOURCES[name]).connect().close()
+    if name in DATASOURCES:
+        Databases(settings).server(DATASOURCES[name]).connect().close()
     elif name == BUCKET:
         assert settings.dsp.object_storage
         Bucket(settings.dsp.object_storage, settings.pipeline.network_timeout_seconds).require()
     else:
+        # It loads requests, which most installations' reports do not need.
+        from dsp_pipeline.geoserver.client import geoservers
+
         waits = dict.fromkeys(("connection_timeout", "read_timeout"), _GEOSERVER_TIMEOUT_MS)
         impatient = settings.geoserver.model_copy(update=waits)
         for server in geoservers(impatient, impatient.portal.workspace):
@@ -61,6 +69,8 @@ def table_problems(settings: Settings, servers: dict[str, str | None]) -> dict[s
     entries = selected_tables(settings)
     if servers[SOURCE]:
         return {entry.name: servers[SOURCE] for entry in entries}
+    if servers[DSP_DB] or servers[GEO_TARGET]:
+        return {}
     problems: tuple[str, ...] = ()
     try:
         with explained(Progress()), inspect_cycle(settings.with_short_waits(), Progress()):

@@ -7,11 +7,11 @@ from datetime import UTC, datetime
 from typing import Any
 
 from dsp_pipeline.config.settings import Settings
-from dsp_pipeline.db.failures import explained
 from dsp_pipeline.db.introspection import table_exists
 from dsp_pipeline.db.postgres import Connection, run, value
 from dsp_pipeline.db.sql import fragment, statement
-from dsp_pipeline.errors import ConfigError, NotLoadedError, PipelineError
+from dsp_pipeline.errors import ConfigError, NotLoadedError
+from dsp_pipeline.health.servers import failure_of
 from dsp_pipeline.health.waiting import Wait, wait_for_themes, waits_at_source, waits_on_targets
 from dsp_pipeline.migration.journal import rejects
 from dsp_pipeline.migration.source import checkpoints
@@ -20,8 +20,9 @@ from dsp_pipeline.migration.source.write_counters import may_change_unwritten
 from dsp_pipeline.migration.tables.selection import selected_tables
 from dsp_pipeline.migration.tables.table import Table
 from dsp_pipeline.migration.targets.cycle import Cycle, inspect_cycle
-from dsp_pipeline.portal import bookkeeping
+from dsp_pipeline.portal import bookkeeping, runs
 from dsp_pipeline.portal.databases import Databases
+from dsp_pipeline.portal.partition_keys import ALL
 from dsp_pipeline.publishing.keys import Territory
 from dsp_pipeline.publishing.pending import export_signature
 from dsp_pipeline.publishing.territories import read_territories
@@ -58,13 +59,27 @@ class Status:
         if seconds >= self.waiting_seconds:
             self.waiting_seconds, self.waiting_where = seconds, wait.where
 
+    def last_finished(self) -> dict[str, dict[str, Any]]:
+        """Returns the last finished run of each job.
 
-def read_status(settings: Settings) -> Status:
-    status = Status()
-    with Databases(settings).targets() as (geo, dsp):
+        One state's run does not hide a failed migration or reconciliation of the whole country.
+        """
+        finished = [run for run in reversed(self.runs) if run["result"] in ("done", "failed")]
+        whole = {run["job"]: run for run in finished if run["partition"] == ALL}
+        return {run["job"]: run for run in finished} | {
+            job: run
+            for job, run in whole.items()
+            if job in ("migration", "reconciliation") and run["result"] == "failed"
+        }
+
+
+def read_status(settings: Settings, source_error: str | None = None) -> Status:
+    """Reads the status. If the source is known to be out, it is not tried again."""
+    status, databases = Status(), Databases(settings)
+    with databases.targets() as (geo, dsp):
         bookkeeping.require_records(geo, dsp)
         if not table_exists(dsp, checkpoints.WATERMARKS):
-            raise NotLoadedError("No migration has run on these targets yet. Start with `dsp run`.")
+            raise NotLoadedError(bookkeeping.NO_MIGRATION)
         for entry in selected_tables(settings):
             waiting = "SELECT count(*) FROM dsp_pipeline.ready_entry WHERE table_name = {}"
             unfinished = value(geo, fragment(waiting, entry.name))
@@ -74,14 +89,11 @@ def read_status(settings: Settings) -> Status:
                 TableStatus(entry.name, watermark, found.rejects, found.suspects, unfinished)
             )
         _add_pending(settings, geo, dsp, status)
-        status.runs = [row._asdict() for row in run(dsp, statement("health/select_last_runs"))]
+        last_runs = statement("health/select_last_runs", killed=runs.killed(databases, dsp))
+        status.runs = [row._asdict() for row in run(dsp, last_runs)]
         for wait in waits_on_targets(settings, geo, dsp):
             status.add_wait(wait)
-    try:
-        with explained(Progress()):
-            _add_lag(settings, status)
-    except PipelineError as error:
-        status.source_error = str(error)
+    status.source_error = source_error or failure_of(lambda: _add_lag(settings, status))
     return status
 
 

@@ -5,10 +5,13 @@ from collections.abc import Callable, Iterator
 import dagster as dg
 
 from dsp_pipeline.health import integrity
+from dsp_pipeline.health.conditions import NO_DELETES_HELD
+from dsp_pipeline.migration.reconcile.delete_guard import why_held
 from dsp_pipeline.migration.targets.cycle import Cycle
 from dsp_pipeline.orchestration.failures import with_run_config
 from dsp_pipeline.orchestration.resources import RunContext
 
+SWEEP = dg.AssetKey("delete_sweep")
 Check = Callable[[Cycle], Iterator[str]]
 _ERROR, _WARN = dg.AssetCheckSeverity.ERROR, dg.AssetCheckSeverity.WARN
 _CHECKS: dict[str, dict[Check, dg.AssetCheckSeverity]] = {
@@ -26,17 +29,22 @@ _CHECKS: dict[str, dict[Check, dg.AssetCheckSeverity]] = {
 }
 
 
+def evaluation(
+    asset: dg.AssetKey, name: str, problem: str | None, severity: dg.AssetCheckSeverity = _ERROR
+) -> dg.AssetCheckEvaluation:
+    said = with_run_config(problem, "reconciliation", "reconciled_rows") if problem else None
+    return dg.AssetCheckEvaluation(asset, name, not problem, severity=severity, description=said)
+
+
 def evaluations(cycle: Cycle, asset: str) -> Iterator[dg.AssetCheckEvaluation]:
     for check, severity in _CHECKS[asset].items():
         problems = "; ".join(check(cycle))
-        said = with_run_config(f"{problems}.", "reconciliation", "reconciled_rows")
-        yield dg.AssetCheckEvaluation(
-            dg.AssetKey(asset),
-            check.__name__,
-            passed=not problems,
-            severity=severity,
-            description=said if problems else None,
-        )
+        yield evaluation(dg.AssetKey(asset), check.__name__, problems and f"{problems}.", severity)
+
+
+def of_sweep(cycle: Cycle) -> dg.AssetCheckEvaluation:
+    """Evaluates the check that shows the sweep as failed while its deletes are held back."""
+    return evaluation(SWEEP, NO_DELETES_HELD.name, why_held(cycle.dsp))
 
 
 def as_result(found: dg.AssetCheckEvaluation) -> dg.AssetCheckResult:

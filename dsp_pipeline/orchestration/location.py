@@ -6,13 +6,16 @@ import dagster as dg
 
 from dsp_pipeline.config.exporter import ExporterSettings
 from dsp_pipeline.config.settings import Settings
+from dsp_pipeline.imports.entries import entries_by_name
 from dsp_pipeline.orchestration import jobs
 from dsp_pipeline.orchestration.assets.downloads import describe_outputs, download_assets
 from dsp_pipeline.orchestration.assets.geoserver import geoserver_layers
-from dsp_pipeline.orchestration.assets.imports import entries_by_asset, import_asset
+from dsp_pipeline.orchestration.assets.health import health_asset, health_checks
+from dsp_pipeline.orchestration.assets.imports import import_asset
 from dsp_pipeline.orchestration.assets.inference import inference_assets, unused_steps
+from dsp_pipeline.orchestration.assets.listings import listing_assets
 from dsp_pipeline.orchestration.assets.migration import migration_assets
-from dsp_pipeline.orchestration.assets.servers import external_assets, server_checks
+from dsp_pipeline.orchestration.assets.servers import external_assets
 from dsp_pipeline.orchestration.assets.statistics import statistics_assets
 from dsp_pipeline.orchestration.checks import asset_checks
 from dsp_pipeline.orchestration.installation import Installation, read_installation
@@ -59,11 +62,7 @@ def build_definitions(
     }
     by_job = _assets_by_job(installation)
     off = installation.jobs_off
-    sources = (
-        external_assets(installation.settings, installation.tables)
-        if installation.is_migrating
-        else []
-    )
+    external, health = _external_assets(installation, by_job)
     by_name = {job.name: job for job in jobs.ASSET_JOBS}
     if by_job["imports"]:
         by_name[jobs.imports.name] = jobs.imports
@@ -78,11 +77,11 @@ def build_definitions(
     return dg.Definitions(
         assets=[
             *_guidance(installation),
-            *sources,
+            *external,
             *(asset for job, assets in by_job.items() if job not in off for asset in assets),
             *_unused_assets(installation, by_job),
         ],
-        asset_checks=[server_checks(sources, installation.tables)] if sources else [],
+        asset_checks=health,
         jobs=[*by_name.values(), withdrawal, confirm_restore],
         sensors=_sensors(installation, by_name),
         schedules=_schedules(installation, by_name),
@@ -95,9 +94,7 @@ def _assets_by_job(installation: Installation) -> dict[str, list[dg.AssetsDefini
     settings = installation.settings
     is_daily = bool(settings and settings.dsp.migration.repeats and _reconciles_daily(settings))
     return {
-        "imports": [
-            import_asset(name, it.table) for name, it in entries_by_asset(settings).items()
-        ],
+        "imports": [import_asset(name, it.table) for name, it in entries_by_name(settings).items()],
         "migration": [
             *migration_assets(installation.layers, installation.steps_off, is_daily),
             *asset_checks(),
@@ -107,6 +104,20 @@ def _assets_by_job(installation: Installation) -> dict[str, list[dg.AssetsDefini
         "geoserver_publish": [geoserver_layers],
         "inference_export": inference_assets(unused_steps(installation.exporter)),
     }
+
+
+def _external_assets(
+    installation: Installation, by_job: dict[str, list[dg.AssetsDefinition]]
+) -> tuple[list[dg.AssetSpec], list[dg.AssetsDefinition]]:
+    """Returns the assets that no job makes, and their checks."""
+    if not installation.is_migrating:
+        return [], []
+    settings, tables = installation.settings, installation.tables
+    in_use = [job for job in by_job if job not in (*installation.jobs_off, "inference_export")]
+    written = (spec for job in in_use for asset in by_job[job] for spec in asset.specs)
+    servers = external_assets(settings, tables, written)
+    pages = [health_asset(servers), *listing_assets()] if settings else []
+    return [*servers, *pages], [health_checks(settings, servers, tables)]
 
 
 def _reconciles_daily(settings: Settings) -> bool:

@@ -22,14 +22,17 @@ INFERENCE = dg.DynamicPartitionsDefinition(name="inference")
 def sync_partitions(instance: dg.DagsterInstance, settings: Settings) -> dict[str, str]:
     """Tells Dagster the states, and gives their names by id.
 
-    The key of a deleted state stays, so that its history does.
+    Any other key goes. Dagster keeps its events, and shows them again if the state comes back.
     """
+    # Read first, so that a key which another process adds meanwhile is not taken for a former one.
+    known = set(instance.get_dynamic_partitions(NAME))
     with closing(Databases(settings).dsp()) as dsp:
         names = state_names(dsp)
     keys = [ALL, *map(key_of, names)]
-    known = set(instance.get_dynamic_partitions(NAME))
     if missing := [key for key in keys if key not in known]:
         instance.add_dynamic_partitions(NAME, missing)
+    for key in known.difference(keys):
+        instance.delete_dynamic_partition(NAME, key)
     return names
 
 

@@ -1,13 +1,17 @@
 """What the steps of a run share. No resource has config: Dagster would show the passwords."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
+from typing import Any, cast
 
 import dagster as dg
 
 from dsp_pipeline.config.exporter import ExporterSettings, load_exporter_settings
 from dsp_pipeline.config.settings import Settings, load_settings
+from dsp_pipeline.db.failures import explained
+from dsp_pipeline.errors import PartitionError, PipelineError
+from dsp_pipeline.exporter.inferences import find_inference
 from dsp_pipeline.exporter.steps import Export, open_export
 from dsp_pipeline.migration.targets.cycle import Cycle, open_cycle
 from dsp_pipeline.orchestration.failures import reported
@@ -19,10 +23,11 @@ from dsp_pipeline.orchestration.partitions import (
     sync_partitions,
 )
 from dsp_pipeline.orchestration.sensors.heartbeat import beating
+from dsp_pipeline.orchestration.typed_keys import call_off, retag
 from dsp_pipeline.portal.databases import Databases
 from dsp_pipeline.portal.partition_keys import ALL, state_of
-from dsp_pipeline.portal.runs import CANCELLED, RunRecord, recording
-from dsp_pipeline.portal.states import label, unknown_state
+from dsp_pipeline.portal.runs import CANCELLED, RunRecord, create_records, recording
+from dsp_pipeline.portal.states import find_partition, label, unknown_state
 from dsp_pipeline.runtime.progress import Progress
 
 
@@ -43,6 +48,16 @@ class _RunLog(Progress):
     def advance(self, task: str, done: int, total: int) -> None:
         if self._terminal:
             self._terminal.advance(task, done, total)
+
+
+def _cause_of(failure: BaseException | None) -> str | None:
+    if isinstance(failure, KeyboardInterrupt | dg.DagsterExecutionInterruptedError):
+        return CANCELLED
+    if isinstance(failure, dg.Failure):
+        return failure.description
+    if isinstance(failure, PipelineError):
+        return str(failure)
+    return type(failure).__name__ if failure else None
 
 
 class _Run:
@@ -69,6 +84,24 @@ class _Run:
         timeout = settings.pipeline.heartbeat_timeout_seconds
         self._stack.enter_context(beating(self._instance, self._run.run_id, timeout))
 
+    def _settle_partition(self, find: Callable[[str], str]) -> str:
+        """Gives the run the key that its tag stands for, or cancels it if there is none.
+
+        A launch checks no key. If this cannot either, as in an outage, the first step says why.
+        """
+        written = self._run.tags.get(TAG, "")
+        try:
+            with explained(self.progress):
+                key = find(written)
+        except PartitionError as error:
+            call_off(self._instance, self._run, str(error))
+            raise dg.Failure(str(error)) from error
+        except PipelineError:
+            return written
+        if key != written:
+            retag(self._instance, self._run, key)
+        return key
+
     @contextmanager
     def step(self, op: str = "") -> Iterator[None]:
         """Wraps a step's work, so that its failure is shown as a message and remembered.
@@ -86,19 +119,11 @@ class _Run:
     def stop_after_failure(self) -> None:
         """Fails this step if an earlier one has failed, even one that is not upstream of it."""
         if self._failure:
-            raise dg.Failure(self._cause())
-
-    def _cause(self) -> str | None:
-        failure = self._failure
-        if isinstance(failure, KeyboardInterrupt | dg.DagsterExecutionInterruptedError):
-            return CANCELLED
-        if isinstance(failure, dg.Failure):
-            return failure.description
-        return type(failure).__name__ if failure else None
+            raise dg.Failure(_cause_of(self._failure))
 
     def end(self) -> str | None:
         """Gives the cause of the run's failure, and logs it after the steps that it has stopped."""
-        cause = self._cause()
+        cause = _cause_of(self._failure)
         latest = self._instance.get_run_by_id(self._run.run_id)
         if latest and latest.status in (
             dg.DagsterRunStatus.CANCELING,
@@ -127,9 +152,16 @@ class RunContext(_Run):
         #: It holds what each step has returned, for the command that launched the run.
         self.results = results
         key = self._run.tags.get(TAG, ALL)
+        if key != ALL:
+            key = self._settle_partition(self._find_state)
         self.record = RunRecord(self._run.run_id, "assets" if job.startswith("__") else job, key)
-        # Dagster refuses a step whose partition it does not know. `state` refuses a wrong one.
+        # Dagster refuses a step whose partition it does not know.
         self._instance.add_dynamic_partitions(NAME, list(dict.fromkeys([ALL, key])))
+
+    def _find_state(self, written: str) -> str:
+        return find_partition(
+            sync_partitions(self._instance, self._given or load_settings()), written
+        )
 
     @cached_property
     def settings(self) -> Settings:
@@ -151,6 +183,20 @@ class RunContext(_Run):
         self._log.info(f"This run is for {label(names, state)}.")
         return state
 
+    @contextmanager
+    def recording_part(self, name: str) -> Iterator[None]:
+        """Records a part of this run by itself, so that no other's success hides its failure."""
+        record = RunRecord(f"{self.record.id} {name}", name, ALL)
+        databases = Databases(self.settings)
+        create_records(databases)
+        with recording(databases, record):
+            try:
+                with explained(self.progress):
+                    yield
+            except BaseException as error:
+                record.error = _cause_of(error)
+                raise
+
     @cached_property
     def cycle(self) -> Cycle:
         return self._stack.enter_context(open_cycle(self.settings, self.progress))
@@ -166,9 +212,14 @@ class ExportRun(_Run):
     ) -> None:
         super().__init__(context, terminal, stack)
         self._given = settings
-        self._id = self._run.tags.get(TAG, "")
+        self._id = self._settle_partition(self._find_inference)
         with reported(self.progress):
             add_inference(self._instance, self._id)
+
+    def _find_inference(self, written: str) -> str:
+        step = cast(Any, self._run.run_config).get("ops", {}).get("inference_files", {})
+        given = step.get("config", {}).get("batch_ids", [])
+        return find_inference(self._given or load_exporter_settings(), written, given)
 
     @cached_property
     def export(self) -> Export:

@@ -11,6 +11,7 @@ from dsp_pipeline.config.exporter import ExporterSettings
 from dsp_pipeline.config.settings import Settings
 from dsp_pipeline.db.failures import explained
 from dsp_pipeline.errors import ConfigError, PipelineError
+from dsp_pipeline.exporter.inferences import find_inference
 from dsp_pipeline.imports.options import Imported
 from dsp_pipeline.orchestration.assets.imports import import_key
 from dsp_pipeline.orchestration.location import build_definitions
@@ -99,11 +100,15 @@ def run_withdrawal(
 
 def run_inference(
     settings: ExporterSettings, progress: Progress, id: str, batch_ids: list[int]
-) -> None:
+) -> str:
+    """Exports an inference, and returns its id, for which a batch's number may stand."""
+    with explained(progress):
+        id = find_inference(settings, id, batch_ids)
     job = build_definitions(None, progress, settings).resolve_job_def("inference_export")
     with _instance() as instance:
         add_inference(instance, id)
         _execute(job, instance, {"inference_files": {"config": {"batch_ids": batch_ids}}}, id)
+    return id
 
 
 def _execute(

@@ -1,9 +1,13 @@
 """`dsp withdraw` and `dsp run --confirm-restore` as jobs."""
 
+from contextlib import closing
 from dataclasses import asdict
 
 import dagster as dg
 
+from dsp_pipeline.config.settings import Settings
+from dsp_pipeline.health.servers import failure_of
+from dsp_pipeline.orchestration.assets.listings import show_rejects, show_withdrawn
 from dsp_pipeline.orchestration.jobs import URGENT
 from dsp_pipeline.orchestration.resources import RunContext
 from dsp_pipeline.portal import gate
@@ -16,7 +20,8 @@ class WithdrawalOptions(dg.Config):
     ids: list[str] = []  # noqa: RUF012
     columns: list[str] = []  # noqa: RUF012
     undo: bool = False
-    reason: str | None = None
+    #: With None as its default, the launchpad's template would leave it out.
+    reason: str | None = ""
 
 
 @dg.op(pool="migration")
@@ -27,9 +32,21 @@ def withdraw(
 ) -> None:
     with pipeline.step():
         request = Withdrawal.as_typed(config.ids, config.columns, config.undo, config.reason)
-        done = work.withdraw(pipeline.settings, pipeline.progress, request)
+        try:
+            done = work.withdraw(pipeline.settings, pipeline.progress, request)
+        finally:
+            # A withdrawal that has failed part of the way is recorded all the same.
+            failure_of(lambda: _refresh_lists(context, pipeline.settings))
+    context.log.info(" ".join(done.sentences))
     pipeline.results["withdraw"] = done
-    context.add_output_metadata(asdict(done))
+    context.add_output_metadata({k: it for k, it in asdict(done).items() if k != "sentences"})
+
+
+def _refresh_lists(context: dg.OpExecutionContext, settings: Settings) -> None:
+    if not context.instance.is_ephemeral:
+        show_withdrawn(context.instance, settings)
+        with closing(Databases(settings).geo()) as geo:
+            show_rejects(context, geo)
 
 
 @dg.job(run_tags=URGENT)

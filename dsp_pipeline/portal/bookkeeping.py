@@ -10,6 +10,7 @@ from dsp_pipeline.db.sql import fragment
 from dsp_pipeline.errors import NotLoadedError, OutdatedError, ServiceError
 from dsp_pipeline.portal.databases import Databases
 
+NO_MIGRATION = "No migration has run on the targets yet. Start with `dsp run`."
 _REVISIONS = Path(__file__).parent / "revisions"
 _VERSION_TABLE = Identifier("dsp_pipeline", "alembic_version")
 
@@ -54,7 +55,7 @@ def require_current(geo: Connection, dsp: Connection | None = None) -> None:
 
 def require_records(geo: Connection, dsp: Connection | None = None) -> None:
     if not version(geo, "geo_target") or (dsp is not None and not version(dsp, "dsp_db")):
-        raise NotLoadedError("No migration has run on the targets yet. Start with `dsp run`.")
+        raise NotLoadedError(NO_MIGRATION)
     require_current(geo, dsp)
 
 

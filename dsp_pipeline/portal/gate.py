@@ -51,7 +51,7 @@ def enter(
             remedy = "Every published object is checked."
             if standing.geo_is_behind or standing.dsp_is_behind:
                 remedy = "Every table is read again, and every published object is checked."
-            databases.progress.warn(f"{_which_is_behind(standing)} {remedy}")
+            databases.progress.warn(f"{which_is_behind(standing)} {remedy}")
             _record_restore(geo, dsp, standing)
         withdrawals.synchronise(geo, dsp)
         if standing.geo_is_behind or standing.dsp_is_behind:
@@ -71,7 +71,7 @@ def announce(databases: Databases, geo: Connection, dsp: Connection, bucket: Buc
         pairing.note_moment(geo, dsp, bucket)
 
 
-def _which_is_behind(standing: Standing) -> str:
+def which_is_behind(standing: Standing) -> str:
     is_behind = {
         "geo-target": standing.geo_is_behind,
         "dsp-db": standing.dsp_is_behind,
@@ -125,7 +125,7 @@ def migrated_geo_target(databases: Databases) -> Iterator[Connection]:
         require_mended(geo)
         standing = pairing.compare(geo, dsp, reachable_bucket(databases.settings))
         if standing.geo_is_behind:
-            raise NotLoadedError(f"{_which_is_behind(standing)} Run `dsp run` first.")
+            raise NotLoadedError(f"{which_is_behind(standing)} Run `dsp run` first.")
         yield geo
 
 
@@ -159,6 +159,14 @@ def lost_period(geo: Connection, time: datetime) -> tuple[datetime, datetime] | 
 
 def may_have_forgotten_objects(dsp: Connection) -> bool:
     return bool(value(dsp, SQL("SELECT may_have_forgotten FROM dsp_pipeline.pairing")))
+
+
+def awaits_downloads(dsp: Connection) -> bool:
+    """Says whether some territory has not been compared with the bucket since a restore."""
+    unchecked = SQL(
+        "SELECT EXISTS (SELECT FROM dsp_pipeline.published_territory WHERE signature = '')"
+    )
+    return may_have_forgotten_objects(dsp) and bool(value(dsp, unchecked))
 
 
 def note_no_forgotten_objects(dsp: Connection) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dsp_pipeline.db.introspection import table_exists
 from dsp_pipeline.db.postgres import Connection, run
 from dsp_pipeline.db.sql import fragment
-from dsp_pipeline.errors import ConfigError
+from dsp_pipeline.errors import PartitionError
 from dsp_pipeline.portal.partition_keys import ALL, key_of
 from dsp_pipeline.portal.tables import LEVELS, dsp_table
 
@@ -34,9 +34,9 @@ def labels(names: Mapping[str, str], states: Iterable[str]) -> str:
     return ", ".join(shown)
 
 
-def unknown_state(names: Mapping[str, str], written: str) -> ConfigError:
+def unknown_state(names: Mapping[str, str], written: str) -> PartitionError:
     choices = f", or one of: {labels(names, names)}" if names else ", as none is loaded yet"
-    return ConfigError(f"There is no level 2 territory {written!r}. Use `{ALL}`{choices}.")
+    return PartitionError(f"There is no level 2 territory {written!r}. Use `{ALL}`{choices}.")
 
 
 def find_partition(names: Mapping[str, str], written: str) -> str:
@@ -45,7 +45,7 @@ def find_partition(names: Mapping[str, str], written: str) -> str:
         return written
     found = [id for id, name in names.items() if plain_words(name) == plain_words(written)]
     if len(found) > 1:
-        raise ConfigError(f"{written!r} may mean any of {labels(names, found)}. Use the id.")
+        raise PartitionError(f"{written!r} may mean any of {labels(names, found)}. Use the id.")
     if not found:
         raise unknown_state(names, written)
     return key_of(found[0])

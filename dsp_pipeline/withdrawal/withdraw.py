@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from dsp_pipeline.config.settings import Settings
 from dsp_pipeline.config.themes import load_themes
 from dsp_pipeline.db.failures import explained
-from dsp_pipeline.errors import GuardError, PipelineError, RestoreError, ServiceError
+from dsp_pipeline.errors import GuardError, PipelineError, RestoreError, ServiceError, counted
 from dsp_pipeline.geoserver.portal_layers import publish_layers
 from dsp_pipeline.migration import steps
 from dsp_pipeline.migration.derive import flags
@@ -32,6 +32,8 @@ class Withdrawn:
     present: list[str]
     files_rebuilt: int
     files_removed: int
+    #: These say what was done.
+    sentences: list[str]
 
 
 def list_withdrawn(settings: Settings) -> list[Decision]:
@@ -44,14 +46,29 @@ def withdraw(settings: Settings, progress: Progress, request: Withdrawal) -> Wit
     # Held to the end, so that no migration can make a state unfit for export meanwhile.
     with _opened(settings, progress, request) as cycle:
         check(cycle, request)
-        request = _with_former_ids(cycle, request)
+        typed, request = request, _with_former_ids(cycle, request)
         _record(cycle, request)
         with _unfinished_on_failure(), explained(progress):
             present = _change_targets(cycle, request)
             rebuilt, removed = _change_files(cycle, request)
             if settings.geoserver.portal.enabled:
                 publish_layers(settings)
-    return Withdrawn(present, rebuilt, removed)
+    files = f"Files: {rebuilt:,} rebuilt, {removed:,} removed."
+    return Withdrawn(present, rebuilt, removed, [*_describe(typed, present), files])
+
+
+def _describe(request: Withdrawal, present: list[str]) -> Iterator[str]:
+    ids, columns = request.ids, request.columns
+    if not request.undo:
+        names = [counted(len(ids), "property", "properties")] if ids else []
+        yield f"Withdrawn from both databases: {', '.join([*names, *columns])}."
+        return
+    if ids:
+        yield f"Back in the portal: {counted(len(present), 'property', 'properties')}."
+    for id in sorted(set(ids) - set(present)):
+        yield f"{id!r} is no longer withdrawn, but is gone from the source or set aside."
+    if columns:
+        yield f"The settings may copy {', '.join(columns)} again."
 
 
 def _record(cycle: Cycle, request: Withdrawal) -> None:

@@ -20,6 +20,8 @@ from dsp_pipeline.migration.tables.table import Table
 from dsp_pipeline.portal.tables import PROPERTIES, dsp_table, link_of
 
 _NO_GEOMETRY = "geom IS NULL OR ST_IsEmpty(geom)"
+#: `listing` gives these of each row.
+FIELDS = ("table", "id", "status", "reason", "detail", "since")
 #: For these reasons it is the target's table that will not take a row.
 TARGET_REFUSALS = ["refused", "too_long", "missing_value", "wrong_geometry_type"]
 
@@ -208,6 +210,18 @@ def describe(geo: Connection, table_name: str) -> str:
             examples += ", ..."
         described.append(f"{group['rows']:,} for {group['reason']} ({examples})")
     return "; ".join(described)
+
+
+def digest(geo: Connection) -> tuple[int, str]:
+    """Counts all rejects and suspects, and gives a digest of them."""
+    count, summed = one(geo, statement("migration/journal/digest_rejects"))
+    return count, summed
+
+
+def of_every_reason(geo: Connection, limit: int) -> list[dict[str, Any]]:
+    """Returns at most so many rejects and suspects, leaving out only those of common reasons."""
+    query = statement("migration/journal/select_rejects_of_every_reason", limit=limit)
+    return [row._asdict() for row in run(geo, query)]
 
 
 def listing(

@@ -6,9 +6,8 @@ from collections.abc import Mapping
 import dagster as dg
 
 from dsp_pipeline.config.imports import ImportEntry
-from dsp_pipeline.config.settings import Settings
 from dsp_pipeline.errors import ConfigError
-from dsp_pipeline.formats.names import unique_names
+from dsp_pipeline.imports.entries import entries_by_name
 from dsp_pipeline.imports.names import plain_name
 from dsp_pipeline.imports.options import SCHEMA
 from dsp_pipeline.imports.run import import_entry
@@ -18,12 +17,6 @@ from dsp_pipeline.orchestration.resources import RunContext
 class ImportSwitches(dg.Config):
     confirm_deletes: bool = False
     deep: bool = False
-
-
-def entries_by_asset(settings: Settings | None) -> dict[str, ImportEntry]:
-    entries = settings.pipeline.imports if settings else []
-    names = [re.sub(r"[^a-z0-9_]", "_", f"import_{plain_name(it.table)}") for it in entries]
-    return dict(zip(unique_names(names), entries, strict=True))
 
 
 def import_key(name: str) -> dg.AssetKey:
@@ -53,8 +46,8 @@ def import_asset(name: str, table: str) -> dg.AssetsDefinition:
     def run(
         config: ImportSwitches, pipeline: dg.ResourceParam[RunContext]
     ) -> dg.MaterializeResult[None]:
-        with pipeline.step(key.to_python_identifier()):
-            if not (entry := entries_by_asset(pipeline.settings).get(name)):
+        with pipeline.step(key.to_python_identifier()), pipeline.recording_part(name):
+            if not (entry := entries_by_name(pipeline.settings).get(name)):
                 raise ConfigError(f"pipeline.imports has lost {name}. Reload the code location.")
             done = import_entry(
                 pipeline.settings, entry, pipeline.progress, config.confirm_deletes, config.deep

@@ -1,15 +1,13 @@
 """The exporter's steps as assets, partitioned by inference id."""
 
-import re
 from collections.abc import Collection, Iterator
 
 import dagster as dg
 
 from dsp_pipeline.config.exporter import ExporterSettings
-from dsp_pipeline.errors import ConfigError
-from dsp_pipeline.exporter.folder import REPORT
+from dsp_pipeline.exporter.inferences import batch_ids_of
 from dsp_pipeline.exporter.results import Request
-from dsp_pipeline.exporter.steps import LATER_STEPS, Export, read_report
+from dsp_pipeline.exporter.steps import LATER_STEPS
 from dsp_pipeline.orchestration.assets import metadata
 from dsp_pipeline.orchestration.partitions import INFERENCE
 from dsp_pipeline.orchestration.resources import ExportRun
@@ -24,23 +22,6 @@ _FILES = {
 
 class InferenceOptions(dg.Config):
     batch_ids: list[int] = []  # noqa: RUF012
-
-
-def _batch_ids(export: Export, given: list[int]) -> list[int]:
-    """Returns the given batch ids, or else those of this inference, and never another's."""
-    id, converter = export.folder.name, export.settings.converter
-    if given:
-        return given
-    if id == converter.inference_id and converter.batch_ids:
-        return converter.batch_ids
-    if (export.folder / REPORT).exists():
-        return list(read_report(export.folder)["batch_ids"])
-    if match := re.fullmatch(r"batch-(-?[0-9]{1,18})", id):
-        return [int(match[1])]
-    raise ConfigError(
-        f"Inference {id} has no batch ids. Give them as the run config of step inference_files, "
-        "`batch_ids: [252]`, or with `dsp run --batch-id`."
-    )
 
 
 def unused_steps(settings: ExporterSettings) -> dict[str, str]:
@@ -65,7 +46,7 @@ def _files_asset(unused: Collection[str]) -> dg.AssetsDefinition:
     ) -> Iterator[Result]:
         with export.step():
             opened = export.export
-            batch_ids = tuple(sorted(set(_batch_ids(opened, config.batch_ids))))
+            batch_ids = batch_ids_of(opened.settings, opened.folder.name, config.batch_ids)
             report = opened.write_files(Request(opened.folder.name, batch_ids))
             for name in unused:
                 # It only notes in the report that it was skipped.

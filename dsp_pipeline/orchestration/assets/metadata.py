@@ -14,6 +14,9 @@ from dsp_pipeline.migration.journal import rejects
 from dsp_pipeline.portal.states import labels
 from dsp_pipeline.portal.tables import dsp_table, qualified_name
 
+#: This asset lists the rejects of all tables.
+REJECTS = dg.AssetKey(["pipeline", "rejects"])
+
 
 def numbers(result: Mapping[str, Any]) -> dict[str, Any]:
     """Turns a result into metadata. Numbers stay numbers, so that they plot over time."""
@@ -61,5 +64,6 @@ def rejects_by_reason(geo: Connection, name: str) -> dict[str, Any]:
             | {"for example": ", ".join(group["examples"]), "detail of the first": group["detail"]}
             for group in rejects.by_reason(geo, name)
         )
+        shown["every_row"] = dg.MetadataValue.asset(REJECTS)
         shown["look_up"] = f"dsp rejects ID, or dsp rejects --table {name} --reason REASON"
     return shown

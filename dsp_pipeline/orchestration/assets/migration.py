@@ -8,11 +8,14 @@ from urllib.parse import quote
 
 import dagster as dg
 
-from dsp_pipeline.errors import ServiceError
+from dsp_pipeline.errors import ChangeGuardError, ServiceError
+from dsp_pipeline.health.conditions import NO_DELETES_HELD
 from dsp_pipeline.migration import steps
 from dsp_pipeline.migration.reconcile.delete_guard import report_hold
 from dsp_pipeline.migration.reconcile.scan import Swept
 from dsp_pipeline.migration.targets.cycle import Cycle
+from dsp_pipeline.orchestration import checks
+from dsp_pipeline.orchestration.assets.listings import show_rejects
 from dsp_pipeline.orchestration.assets.servers import source_key
 from dsp_pipeline.orchestration.assets.step_reports import StepReport
 from dsp_pipeline.orchestration.failures import with_run_config
@@ -96,6 +99,8 @@ def _asset(
     step: steps.Step, names: dict[str, str], tables: dict[str, str], is_reconciled_daily: bool
 ) -> dg.AssetsDefinition:
     name = asset_name(step)
+    is_sweep = dg.AssetKey(name) == checks.SWEEP
+    held = dg.AssetCheckSpec(NO_DELETES_HELD.name, asset=name, description=NO_DELETES_HELD.meaning)
 
     @dg.asset(
         name=name,
@@ -111,10 +116,11 @@ def _asset(
         output_required=not step.is_procedure,
         op_tags={"dagster/priority": step.priority},
         freshness_policy=_DAILY if name == "reconciled_rows" and is_reconciled_daily else None,
+        check_specs=[held] if is_sweep else None,
     )
     def run(
         context: dg.AssetExecutionContext, pipeline: dg.ResourceParam[RunContext]
-    ) -> Iterator[dg.MaterializeResult[None]]:
+    ) -> Iterator[dg.MaterializeResult[None] | dg.AssetCheckResult]:
         with pipeline.step(name if step.switches else ""):
             config = context.op_execution_context.op_config or {}
             options = steps.RunOptions(pipeline.state, **config)
@@ -124,14 +130,23 @@ def _asset(
                 for reader in steps.readers_before(step):
                     if reader.name not in names:
                         reader.run(pipeline.cycle, options)
-            pipeline.results[step.name] = result = step.run(pipeline.cycle, options)
-            if step.name == LEVELS[1]:
+            cycle = pipeline.cycle
+            try:
+                pipeline.results[step.name] = result = step.run(cycle, options)
+            except ChangeGuardError:
+                # The operator needs the list most when the guard on rejects has stopped the run.
+                show_rejects(context.op_execution_context, cycle.geo)
+                raise
+            if step.name == LEVELS[1] or step.is_procedure:
                 sync_partitions(context.instance, pipeline.settings)
             if isinstance(result, Swept):
-                _report_held_deletes(context, pipeline.cycle)
-            made = StepReport(context, pipeline.cycle, options, tables).of(step, result)
+                _report_held_deletes(context, cycle)
+            made = StepReport(context, cycle, options, tables).of(step, result)
+            checked = checks.of_sweep(cycle) if is_sweep else None
         if made:
             yield made
+        if checked:
+            yield checks.as_result(checked)
 
     return run
 

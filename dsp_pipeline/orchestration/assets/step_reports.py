@@ -15,13 +15,17 @@ from dsp_pipeline.migration.reconcile.scan import Swept
 from dsp_pipeline.migration.targets.cycle import Cycle
 from dsp_pipeline.orchestration import checks, partition_status
 from dsp_pipeline.orchestration.assets import metadata
+from dsp_pipeline.orchestration.assets.listings import show_rejects
+from dsp_pipeline.orchestration.checks import SWEEP
 from dsp_pipeline.portal.partition_keys import ALL, key_of
 from dsp_pipeline.portal.states import state_names
 from dsp_pipeline.portal.tables import LEVELS
 
-SWEEP = dg.AssetKey("delete_sweep")
 RECONCILED = dg.AssetKey("reconciled_rows")
 READ_WHOLE = "A load has gone over every row, which leaves nothing to repair."
+_SWEPT_TOO = "A reconciliation has swept every table."
+#: A procedure may change these entries of a table's metadata.
+_CONTENTS = ("rejects", "suspects", "rejects_and_suspects", "every_row", "look_up", "states")
 
 
 @dataclass
@@ -48,7 +52,8 @@ class StepReport:
         shown, changed = self._describe(step.name, result)
         if step.name not in LEVELS:
             shown |= metadata.states(self._names, self.options.state, changed)
-            self._mark([self.context.asset_key], changed)
+            if not shown.get("held_back"):
+                self._mark([self.context.asset_key], changed)
         return dg.MaterializeResult(metadata=metadata.numbers(shown))
 
     def _did_nothing(self, result: steps.StepResult) -> bool:
@@ -66,16 +71,14 @@ class StepReport:
         changed = list[str]()
         match result:
             case steps.Loaded():
-                shown |= metadata.rejects_by_reason(geo, name) | metadata.table_details(geo, name)
-                if name == LEVELS[1] and self._names:
-                    rows = ({"partition": key_of(id), "name": it} for id, it in self._names.items())
-                    shown["states"] = metadata.table(rows)
+                shown |= self._contents(name) | metadata.table_details(geo, name)
                 if name not in LEVELS and result.rows_inserted + result.rows_updated:
                     changed = changed_states(geo, name)
             case Measured():
                 shown |= metadata.table_details(self.cycle.dsp, name)
             case Swept():
-                shown["held_back"] = why_held(self.cycle.dsp)
+                if self.options.state is None:
+                    shown["held_back"] = why_held(self.cycle.dsp)
                 self._recount_tables()
             case steps.Reconciled(repaired, deleted, measures):
                 shown = {
@@ -85,7 +88,8 @@ class StepReport:
                     "by_table": {"repaired": repaired, "deleted": deleted},
                 }
                 self._recount_tables()
-                self._mark_missing(SWEEP, "A reconciliation has swept every table.")
+                self._end_hold(shown["rows_deleted"])
+                self._mark_missing(SWEEP, _SWEPT_TOO)
             case Flagged():
                 drawn = draw_changes(geo, result)
                 changed = result.states
@@ -95,25 +99,46 @@ class StepReport:
                     "changed_territories": drawn and metadata.picture(drawn, "Changed territories"),
                 }
                 self._mark_first_load()
+                show_rejects(self.context.op_execution_context, geo)
         return shown, changed
 
+    def _contents(self, table: str) -> dict[str, Any]:
+        """Returns a table's rejects, and the states' names if it is their table."""
+        shown = metadata.rejects_by_reason(self.cycle.geo, table)
+        if table == LEVELS[1] and self._names:
+            rows = ({"partition": key_of(id), "name": it} for id, it in self._names.items())
+            shown["states"] = metadata.table(rows)
+        return shown
+
+    def _last_shown(self, asset: dg.AssetKey, partition: str | None) -> dict[str, Any]:
+        latest = dg.AssetRecordsFilter(asset, asset_partitions=[partition] if partition else None)
+        last = self.context.instance.fetch_materializations(latest, limit=1).records
+        event = last[0].asset_materialization if last else None
+        return dict(event.metadata) if event else {}
+
     def _recount_tables(self) -> None:
-        """Reports each table's rejects again if a procedure has changed them since its own step."""
-        instance, geo = self.context.instance, self.cycle.geo
+        """Reports a table again if a procedure has changed its rejects or its states.
+
+        The figures of its last load are repeated, since Dagster shows only the latest report.
+        """
         for table, asset in self.tables.items():
             if table not in self.cycle.tables:
                 continue
-            key = dg.AssetKey(asset)
-            counts = metadata.rejects_by_reason(geo, table)
-            partition = None if table in LEVELS else ALL
-            latest = dg.AssetRecordsFilter(key, asset_partitions=[partition] if partition else None)
-            last = instance.fetch_materializations(latest, limit=1).records
-            before = last[0].asset_materialization if last else None
-            was = {name: it.value for name, it in before.metadata.items()} if before else {}
-            if any(was.get(name) != counts[name] for name in ("rejects", "suspects")):
-                shown = counts | metadata.table_details(geo, table)
-                why = "A sweep or a reconciliation has changed its rejects."
-                self.context.log_event(dg.AssetMaterialization(key, why, shown, partition))
+            key, partition = dg.AssetKey(asset), None if table in LEVELS else ALL
+            was = self._last_shown(key, partition)
+            kept = {name: it for name, it in was.items() if name not in _CONTENTS}
+            shown = kept | self._contents(table) | metadata.table_details(self.cycle.geo, table)
+            why = "A sweep or a reconciliation has changed it since its last load."
+            event = dg.AssetMaterialization(key, why, shown, partition)
+            if any(was.get(name) != event.metadata.get(name) for name in _CONTENTS):
+                self.context.log_event(event)
+
+    def _end_hold(self, deleted: int) -> None:
+        """Has the sweep stop showing deletes as held once a reconciliation has settled them."""
+        if "held_back" in self._last_shown(SWEEP, ALL) and not why_held(self.cycle.dsp):
+            shown = {"rows_deleted": deleted}
+            self.context.log_event(dg.AssetMaterialization(SWEEP, _SWEPT_TOO, shown, ALL))
+            self.context.instance.report_runless_asset_event(checks.of_sweep(self.cycle))
 
     def _mark_missing(self, asset: dg.AssetKey, why: str) -> None:
         state = self.options.state

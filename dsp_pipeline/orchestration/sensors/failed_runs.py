@@ -9,8 +9,9 @@ from typing import Any
 import dagster as dg
 
 from dsp_pipeline.config.settings import Settings
+from dsp_pipeline.health.servers import BUCKET, require_server
 from dsp_pipeline.migration.targets.cycle import inspect_cycle
-from dsp_pipeline.orchestration.partitions import NAME, TAG, sync_partitions
+from dsp_pipeline.orchestration.partitions import TAG, sync_partitions
 from dsp_pipeline.orchestration.sensors.pacing import (
     WRITERS,
     active_runs,
@@ -21,7 +22,6 @@ from dsp_pipeline.orchestration.sensors.pacing import (
 from dsp_pipeline.orchestration.sensors.pending_work import Outcome, current_settings, make_sensor
 from dsp_pipeline.portal.partition_keys import ALL, key_of
 from dsp_pipeline.runtime.progress import Progress
-from dsp_pipeline.storage.bucket import open_bucket
 
 _SECOND_TRY = "dsp/second_try"
 #: So many of the latest failed runs are looked at.
@@ -35,7 +35,6 @@ def failed_runs(jobs: Mapping[str, Any], interval: int, on: bool) -> dg.SensorDe
         instance = context.instance
         settings = current_settings(instance)
         keys = {ALL, *map(key_of, sync_partitions(instance, settings))}
-        _forget_mistyped_keys(instance, keys)
         failures = [
             record
             for record in _unmended_failures(instance)
@@ -79,8 +78,7 @@ def _may_start(instance: dg.DagsterInstance, settings: Settings, failure: dg.Run
 def _require_servers(settings: Settings) -> None:
     """In an outage this fails the tick, which saves the second try for later."""
     with inspect_cycle(settings, Progress()):
-        if settings.publishes_downloads:
-            open_bucket(settings)
+        require_server(settings, BUCKET)
 
 
 def _second_try(run: dg.DagsterRun) -> dg.RunRequest:
@@ -97,11 +95,3 @@ def _second_try(run: dg.DagsterRun) -> dg.RunRequest:
         run_config={"ops": steps},
         tags=tags | {_SECOND_TRY: "true"},
     )
-
-
-def _forget_mistyped_keys(instance: dg.DagsterInstance, keys: set[str]) -> None:
-    """Their runs have failed with a list of the states, and could never succeed."""
-    for key in set(instance.get_dynamic_partitions(NAME)) - keys:
-        runs = instance.get_runs(dg.RunsFilter(tags={TAG: key}), limit=_LATEST)
-        if runs and all(run.is_failure for run in runs):
-            instance.delete_dynamic_partition(NAME, key)

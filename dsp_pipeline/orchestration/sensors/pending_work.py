@@ -21,7 +21,7 @@ from dsp_pipeline.errors import (
 )
 from dsp_pipeline.exporter.batches import Watch
 from dsp_pipeline.geoserver.portal_layers import stale_layers
-from dsp_pipeline.health.servers import UNFIT
+from dsp_pipeline.health.servers import BUCKET, GEOSERVER, UNFIT, require_server
 from dsp_pipeline.health.waiting import note_current
 from dsp_pipeline.migration.pending import reason_to_migrate
 from dsp_pipeline.migration.tables.selection import selected_tables
@@ -36,6 +36,7 @@ from dsp_pipeline.orchestration.sensors.pacing import (
     reason_to_wait,
     seconds_to_wait,
 )
+from dsp_pipeline.portal import gate
 from dsp_pipeline.portal.partition_keys import ALL
 from dsp_pipeline.runtime.progress import Progress
 
@@ -110,6 +111,9 @@ def _reason_to_migrate(settings: Settings) -> str | None:
             reason = reason_to_migrate(cycle)
             if reason is None:
                 note_current(cycle, began)
+            elif not gate.has_loaded(cycle.dsp):
+                # A first load needs the bucket.
+                require_server(settings, BUCKET)
             return reason
     except OutdatedError:
         return "the pipeline's own tables are from an earlier release"
@@ -122,7 +126,10 @@ def _changed_layers(context: dg.SensorEvaluationContext) -> Outcome:
     pause = settings.pipeline.retry_seconds
     if waiting := reason_to_wait(context.instance, job, None, pause, "publication"):
         return waiting
-    return [dg.RunRequest()] if stale_layers(settings) else dg.SkipReason("No table has changed.")
+    if not stale_layers(settings):
+        return dg.SkipReason("No table has changed.")
+    require_server(settings, GEOSERVER)
+    return [dg.RunRequest()]
 
 
 def layers_changed(job: object, interval: int, on: bool) -> dg.SensorDefinition:

@@ -1,5 +1,6 @@
-"""Watches the servers, keeps their checks current, and tells the webhook of each outage."""
+"""Watches the conditions of health, keeps their checks current, and tells the webhook."""
 
+import time
 from collections.abc import Mapping
 
 import dagster as dg
@@ -7,70 +8,100 @@ from pydantic import BaseModel, SecretStr
 
 from dsp_pipeline.config.settings import load_settings
 from dsp_pipeline.errors import ServiceError
-from dsp_pipeline.health.servers import SOURCE, probe_servers, table_problems
-from dsp_pipeline.orchestration.assets.servers import evaluations
+from dsp_pipeline.health import daemon
+from dsp_pipeline.health.conditions import Observed, Verdict, observe
+from dsp_pipeline.health.servers import SOURCE, failure_of
+from dsp_pipeline.orchestration.assets.health import evaluations
+from dsp_pipeline.orchestration.assets.listings import show_withdrawn
+from dsp_pipeline.orchestration.checks import SWEEP
 from dsp_pipeline.orchestration.sensors.pending_work import make_sensor
 from dsp_pipeline.runtime.http import post_to_webhook
 
 #: What Dagster assumes of an external asset until then. Another would make the copies "unsynced".
 _SAME_VERSION = {"dagster/data_version": "INITIAL"}
+#: A failed check's text may count seconds, and is recorded again at most this often.
+_REWORD_SECONDS = 600
 
 
 class _Known(BaseModel):
     """Holds the sensor's cursor."""
 
-    #: By asset, what its check last said was wrong.
-    checks: dict[str, str | None] = {}
-    #: The servers that the webhook takes to be out.
+    #: By check, its last result and when that was recorded.
+    results: dict[str, tuple[str, str | None, float]] = {}
+    #: The servers and the other conditions that the webhook takes to be failing.
     announced: set[str] = set()
 
 
 def servers_answer(tables: Mapping[str, str], interval: int, on: bool) -> dg.SensorDefinition:
     def decide(context: dg.SensorEvaluationContext) -> dg.SkipReason:
-        settings, known = load_settings(), _Known.model_validate_json(context.cursor or "{}")
-        by_server = probe_servers(settings)
-        by_table = table_problems(settings, by_server)
-        for found in evaluations(by_server, by_table, tables):
+        settings = load_settings().with_short_waits()
+        known = _Known.model_validate_json(context.cursor or "{}")
+        # If these two fail, a condition gives the cause.
+        failure_of(lambda: daemon.note_alive(settings))
+        observed = observe(settings)
+        if observed.status:
+            failure_of(lambda: show_withdrawn(context.instance, settings))
+        for found in evaluations(observed, tables):
             _record(context.instance, known, found)
-        outages = dict(by_server)
-        if by_table:
-            outages[SOURCE] = " ".join(dict.fromkeys(filter(None, by_table.values()))) or None
-        else:
-            del outages[SOURCE]
-        said = [f"{server}: {problem}" for server, problem in outages.items() if problem]
+        said = list(observed.problems())
+        if not any(observed.servers.values()):
+            said.insert(0, f"All answer: {', '.join(observed.servers)}.")
         try:
             if url := settings.pipeline.failure_webhook_url:
-                _announce(url, outages, known.announced)
+                _announce(url, observed, known.announced)
         except ServiceError as error:
             said.append(str(error))
         # A tick that fails would lose its cursor, and announce the outage again.
         context.update_cursor(known.model_dump_json())
-        return dg.SkipReason("\n".join(said) or f"All answer: {', '.join(by_server)}.")
+        return dg.SkipReason("\n".join(said))
 
-    description = "Checks each server, and posts to the webhook when an outage begins and ends."
+    description = "Checks the servers and the other conditions of health, and posts each change."
     return make_sensor("servers_answer", None, description, decide, 3 * interval, on)
 
 
 def _record(instance: dg.DagsterInstance, known: _Known, found: dg.AssetCheckEvaluation) -> None:
-    name = found.asset_key.to_user_string()
-    if name not in known.checks or known.checks[name] != found.description:
-        # Dagster gives an external asset no colour until it has a materialization.
-        if found.passed and not instance.get_latest_materialization_event(found.asset_key):
-            event = dg.AssetMaterialization(found.asset_key, "It is there.", tags=_SAME_VERSION)
-            instance.report_runless_asset_event(event)
-        instance.report_runless_asset_event(found)
-        known.checks[name] = found.description
+    name = found.asset_check_key.to_user_string()
+    result = "passed" if found.passed else found.severity.value
+    if name in known.results:
+        last_result, last_text, recorded_at = known.results[name]
+        is_recent = time.time() - recorded_at < _REWORD_SECONDS
+        if last_result == result and (last_text == found.description or is_recent):
+            return
+    # Dagster gives an external asset no colour until it has a materialization.
+    if (
+        found.passed
+        and found.asset_key != SWEEP
+        and not instance.get_latest_materialization_event(found.asset_key)
+    ):
+        event = dg.AssetMaterialization(found.asset_key, "It is watched.", tags=_SAME_VERSION)
+        instance.report_runless_asset_event(event)
+    instance.report_runless_asset_event(found)
+    known.results[name] = result, found.description, time.time()
 
 
-def _announce(url: SecretStr, outages: Mapping[str, str | None], announced: set[str]) -> None:
-    for server, problem in outages.items():
-        if bool(problem) != (server in announced):
-            text = f"cannot be used. {problem}" if problem else "works again."
-            message = {
-                "text": f"dsp-pipeline: {server} {text}",
-                "event": "outage began" if problem else "outage ended",
-                "server": server,
-                "error": problem,
-            }
-            post_to_webhook(url.get_secret_value(), message)
-            announced ^= {server}
+def _announce(url: SecretStr, observed: Observed, announced: set[str]) -> None:
+    for verdict in observed.verdicts:
+        name = verdict.condition.server or verdict.condition.name
+        if _is_for_webhook(verdict, observed) and verdict.holds == (name in announced):
+            post_to_webhook(url.get_secret_value(), _message(verdict))
+            announced ^= {name}
+
+
+def _is_for_webhook(verdict: Verdict, observed: Observed) -> bool:
+    if verdict.holds is None or verdict.condition.is_posted_by_run:
+        return False
+    if verdict.condition.server == SOURCE:
+        # While a target is down, nothing says whether the source fits the settings.
+        return bool(observed.tables)
+    return bool(verdict.condition.server) or not observed.is_new
+
+
+def _message(verdict: Verdict) -> dict[str, str | None]:
+    problem, name = verdict.problem, verdict.condition.name
+    if server := verdict.condition.server:
+        text = f"{server} cannot be used. {problem}" if problem else f"{server} works again."
+        about = {"event": "outage began" if problem else "outage ended", "server": server}
+    else:
+        text = problem or f"The condition {name} holds again."
+        about = {"event": "problem began" if problem else "problem ended"}
+    return {"text": f"dsp-pipeline: {text}", **about, "condition": name, "error": problem}

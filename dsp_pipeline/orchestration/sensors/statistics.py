@@ -4,6 +4,7 @@ from contextlib import closing
 
 import dagster as dg
 
+from dsp_pipeline.health.servers import BUCKET, require_server
 from dsp_pipeline.orchestration import jobs
 from dsp_pipeline.orchestration.sensors.pacing import active_runs, reason_to_wait
 from dsp_pipeline.orchestration.sensors.pending_work import Outcome, current_settings, make_sensor
@@ -22,6 +23,8 @@ def _decide(context: dg.SensorEvaluationContext) -> Outcome:
         bookkeeping.require_current(geo)
         if not (reason := reason_to_update(settings, geo)):
             return dg.SkipReason("The statistics are current.")
+    # A run would fail at its end, and each failure would double the pause before the next.
+    require_server(settings, BUCKET)
     pause = settings.pipeline.retry_seconds
     if waiting := reason_to_wait(instance, "statistics", ALL, pause, "statistics run"):
         return waiting

@@ -9,8 +9,10 @@ from typing import Any
 import dagster as dg
 
 from dsp_pipeline.config.settings import Dsp, Settings
+from dsp_pipeline.health.servers import BUCKET, require_server
+from dsp_pipeline.imports.entries import entries_by_name
 from dsp_pipeline.orchestration import jobs
-from dsp_pipeline.orchestration.assets.imports import entries_by_asset, import_key
+from dsp_pipeline.orchestration.assets.imports import import_key
 from dsp_pipeline.orchestration.sensors.pacing import (
     WRITERS,
     active_partitions,
@@ -89,6 +91,8 @@ def _once(job: Any, occasion: str, gate: Gate, interval: int, on: bool) -> dg.Se
         context.update_cursor(json.dumps(cursor))
         if cursor["done"] or active_partitions(instance, [job.name, *WRITERS]):
             return dg.SkipReason("It has run." if cursor["done"] else "A run has not ended.")
+        if job.name == "downloads":
+            require_server(settings, BUCKET)
         waiting = reason_to_wait(instance, job.name, ALL, settings.pipeline.retry_seconds, "run")
         return waiting or [dg.RunRequest(partition_key=ALL)]
 
@@ -128,7 +132,7 @@ def import_schedules(
     zone = settings.dsp.migration.tz if settings else "UTC"
     return [
         _import_cron(by_name["imports"], name, entry.cron, zone)
-        for name, entry in entries_by_asset(settings).items()
+        for name, entry in entries_by_name(settings).items()
         if entry.cron
     ]
 

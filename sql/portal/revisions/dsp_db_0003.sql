@@ -71,6 +71,12 @@ ALTER TABLE dsp_pipeline.pairing
     -- Whether the bucket may have objects of ours that the ledger lacks.
     ADD may_have_forgotten boolean NOT NULL DEFAULT false;
 
+-- The last sign of life of Dagster's daemon. It has no row until there has been one.
+CREATE TABLE dsp_pipeline.daemon (
+    id boolean PRIMARY KEY DEFAULT true,
+    seen_at timestamptz NOT NULL
+);
+
 -- A copy of geo-target's.
 CREATE TABLE dsp_pipeline.receipt (
     token text PRIMARY KEY,

@@ -201,7 +201,7 @@ _OF_THE_WORK = (
 def conditions(settings: Settings) -> list[Condition]:
     """Returns the conditions that apply with these settings."""
     servers = [
-        Condition(f"{name.replace('-', '_')}_is_up", f"The {name} server can be used.", server=name)
+        Condition(f"{name.replace('-', '_')}_is_up", f"The pipeline can use {name}.", server=name)
         for name in servers_in_use(settings)
     ]
     return [*servers, LOADED, *(it for it in _OF_THE_WORK if it.applies(settings))]

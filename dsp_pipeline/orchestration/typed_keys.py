@@ -17,3 +17,10 @@ def retag(instance: dg.DagsterInstance, run: dg.DagsterRun, key: str) -> None:
 def call_off(instance: dg.DagsterInstance, run: dg.DagsterRun, why: str) -> None:
     """Cancels a run before its first step. As a failure, it would turn sound assets red."""
     instance.report_run_canceling(run, why)
+    # Its checks would count as skipped, so their last results are given again.
+    planned = instance.all_logs(run.run_id, dg.DagsterEventType.ASSET_CHECK_EVALUATION_PLANNED)
+    keys = [entry.get_dagster_event().asset_check_planned_data.asset_check_key for entry in planned]
+    for summary in instance.event_log_storage.get_asset_check_summary_records(keys).values():
+        last = summary.last_completed_check_execution_record
+        if last and last.evaluation:
+            instance.report_runless_asset_event(last.evaluation)

@@ -109,7 +109,7 @@ def test_the_metrics_have_the_right_values_and_the_example_rules_use_no_others(p
     assert found["dsp_last_run_failed", "reconciliation"] == 0
     [group] = yaml.safe_load((PROJECT / "examples/prometheus-alerts.yaml").read_text())["groups"]
     used = {name for rule in group["rules"] for name in re.findall(r"dsp_\w+", rule["expr"])}
-    assert len(used) == 6 and used <= {key[0] for key in found}
+    assert len(used) == 9 and used <= {key[0] for key in found}
 
 
 def hours_waited(world):

@@ -1,14 +1,18 @@
 """What Dagster is told, and so what its UI shows."""
 
+import csv
 import json
 import re
 import socket
+from pathlib import Path
+from unittest.mock import patch
 
 import dagster as dg
 import pytest
 import yaml
 
 from dsp_pipeline.migration import steps
+from dsp_pipeline.orchestration.assets import listings
 from dsp_pipeline.orchestration.partition_status import statuses
 from dsp_pipeline.orchestration.sensors import pacing
 from dsp_pipeline_tests.faults import before
@@ -47,7 +51,8 @@ def latest_check(instance, asset, name):
 
 
 def shown(instance, asset, partition="all"):
-    wanted = dg.AssetRecordsFilter(dg.AssetKey(asset), asset_partitions=[partition])
+    key = dg.AssetKey.from_user_string(asset)
+    wanted = dg.AssetRecordsFilter(key, asset_partitions=[partition] if partition else None)
     [record] = instance.fetch_materializations(wanted, limit=1).records
     return {key: item.value for key, item in record.asset_materialization.metadata.items()}
 
@@ -61,6 +66,7 @@ def last_error(instance, result):
 
 def test_a_renamed_column_fails_the_tick_and_the_check_of_its_table(world, instance, tick):
     world.migrate()
+    world.export()
     world.source.execute("ALTER TABLE src.property RENAME owner TO holder")
 
     with pytest.raises(dg.Failure, match=r"spring\.datasource\.source.*'owner'"):
@@ -208,7 +214,7 @@ def test_downloads_with_a_broken_theme_stay_red(world, instance, execute, tick):
     assert not_green(instance, ["download_csv"])["download_csv", "all"] == "FAILED"
 
 
-def test_a_state_is_named_and_a_partition_that_is_no_state_fails(world, instance, execute, tick):
+def test_a_state_is_named_and_its_name_serves_as_its_partition(world, instance, execute, tick):
     world.add_property("p1")
     execute("migration", partition_key="all")
     tick("downloads_pending")
@@ -222,12 +228,138 @@ def test_a_state_is_named_and_a_partition_that_is_no_state_fails(world, instance
         assert shown(instance, asset, "A")["state"] == "São Paulo"
     assert world.call("run", "downloads", "--partition", "sao paulo")[0] == 0
 
-    instance.add_dynamic_partitions("level_2", ["Z"])
-    for job in "downloads", "migration":
-        failed = execute(job, partition_key="Z")
-        assert last_error(instance, failed).endswith("one of: São Paulo (A), Minas Gerais (B).")
-    tick("failed_runs")
+    world.source.execute("UPDATE src.property SET owner = 'no new date'")
+    by_name = launch(execute, instance, "migration", "sao paulo")
+
+    assert by_name.is_success and by_name.tags["dagster/partition"] == "A"
+    assert world.owners() == {"p1": "no new date"}
+    assert shown(instance, "area_of_interest", "A")["rows_updated"] == 1
     assert instance.get_dynamic_partitions("level_2") == ["all", "A", "B"]
+
+
+def launch(execute, instance, job, partition):
+    """Runs a job as `dagster job launch` does, which checks no key. Gives the run."""
+    result = execute(job, tags={"dagster/partition": partition})
+    return instance.get_run_by_id(result.run_id)
+
+
+def test_a_mistyped_state_cancels_its_run_and_leaves_no_trace(world, instance, execute):
+    world.add_property("lost", "nowhere")
+    execute("migration", partition_key="all")
+    execute("downloads", partition_key="all")
+
+    for job in "downloads", "migration", "reconciliation":
+        run = launch(execute, instance, job, "Z")
+        assert run.status.value == "CANCELED"
+        said = [entry.message for entry in instance.all_logs(run.run_id)]
+        assert any(it.endswith("one of: São Paulo (A), Minas Gerais (B).") for it in said)
+
+    assert instance.get_dynamic_partitions("level_2") == ["all", "A", "B"]
+    assert not_green(instance, [*MIGRATED, *PROCEDURES, "download_csv"]) == {}
+    assert latest_check(instance, "territory_flags", "parents_exist").passed
+    assert latest_check(instance, "reconciled_rows", "row_counts_match").passed
+    assert "lost" in latest_check(instance, "territory_flags", "no_rows_set_aside").description
+    assert world.call("status", "--max-lag", "3600")[0] == 0
+
+
+def test_a_number_stands_for_its_batch_and_a_wrong_one_leaves_no_trace(model, instance, execute):
+    model.add(1, batch_id=253)
+
+    runs = [launch(execute, instance, "inference_export", it) for it in ("253", "254", "x", "a/b")]
+
+    assert [run.status.value for run in runs] == ["SUCCESS", *["CANCELED"] * 3]
+    assert instance.get_dynamic_partitions("inference") == ["batch-253"]
+    assert shown(instance, "inference_merged_files", "batch-253")["rows"] == 1
+    assert {path.name for path in model.base.glob("[!.]*")} == {"batch-253"}
+    code, output, _ = model.world.call("run", "inference_export", "--partition", "253")
+    assert code == 0 and "batch-253" in output
+
+
+def test_every_reject_has_its_own_row_and_all_are_in_a_file(world, instance, execute, monkeypatch):
+    monkeypatch.setattr(listings, "MAX_ROWS", 8)
+    world.add_property("z-bare", shape=None)
+    for number in range(10, 20):
+        world.add_property(f"={number}", f"town {number}")
+    execute("migration", partition_key="all")
+
+    page = shown(instance, "pipeline/rejects", None)
+    assert (page["rows"], page["rows_listed"]) == (11, 8)
+    assert [(it.data["id"], it.data["detail"]) for it in page["list"].records] == [
+        ("z-bare", "the geometry is NULL or empty"),
+        *((f"={n}", f"town {n} is not in territory_level_3") for n in range(10, 17)),
+    ]
+    [file] = Path(instance.root_directory).rglob("rejects.csv")
+    ids = [row["id"] for row in csv.DictReader(file.read_text().splitlines())]
+    assert ids == ["z-bare", *(f"'={n}" for n in range(10, 20))]
+
+    execute("migration", partition_key="all")
+    assert len(instance.fetch_materializations(listings.REJECTS, limit=9).records) == 1
+
+    world.add_properties(150, "nowhere", created="now")
+    assert not execute("migration", partition_key="all").success
+    assert shown(instance, "pipeline/rejects", None)["rows"] == 161
+
+
+def test_the_sweep_shows_held_deletes_until_they_are_confirmed(world, instance, execute):
+    world.config["pipeline"]["watch-undated-changes"] = True
+    world.add_properties(200)
+    execute("migration", partition_key="all")
+    world.source.execute("DELETE FROM src.property WHERE code > 'p00010'")
+
+    assert execute("migration", partition_key="all").success
+
+    held = latest_check(instance, "delete_sweep", "no_deletes_held")
+    assert not held.passed and "190 of the 200 rows" in held.description
+    confirmed = {"ops": {"reconciled_rows": {"config": {"confirm_deletes": True}}}}
+    assert execute("reconciliation", partition_key="all", run_config=confirmed).success
+    assert latest_check(instance, "delete_sweep", "no_deletes_held").passed
+    assert shown(instance, "delete_sweep") == {"rows_deleted": 190}
+
+
+def test_a_sweep_keeps_a_tables_counts_and_takes_out_a_deleted_state(world, instance, execute):
+    world.config["pipeline"] |= {"watch-undated-changes": True, "max-delete-percent": 100}
+    world.add_property("p1")
+    world.add_property("lost", "nowhere", created="2021-01-01Z")
+    execute("migration", partition_key="all")
+    world.add_property("p2")
+    world.source.execute(
+        "DELETE FROM src.property WHERE code = 'lost';"
+        "DELETE FROM src.municipality WHERE state = 'B'; DELETE FROM src.state WHERE code = 'B'"
+    )
+
+    assert execute("migration", partition_key="all").success
+
+    counts = shown(instance, "area_of_interest")
+    assert (counts["rows_inserted"], counts["rejects"]) == (1, 0)
+    assert "rejects_and_suspects" not in counts
+    states = shown(instance, "territory_level_2", None)["states"].records
+    assert [it.data for it in states] == [{"partition": "A", "name": "São Paulo"}]
+    assert instance.get_dynamic_partitions("level_2") == ["all", "A"]
+
+
+def test_each_server_is_downstream_of_what_is_written_to_it(definitions):
+    graph = definitions().resolve_asset_graph()
+
+    def parents(asset):
+        found = graph.get(dg.AssetKey.from_user_string(asset)).parent_keys
+        return {key.to_user_string() for key in found}
+
+    assert parents("servers/bucket") == {"download_csv", "download_gpkg", "download_manifest"}
+    assert "territory_flags" in parents("servers/dsp_db") - parents("servers/geo_target")
+    assert "delete_sweep" in parents("servers/geo_target")
+    assert parents("pipeline/health") == {"servers/bucket", "servers/dsp_db", "servers/geo_target"}
+
+
+def test_the_statistics_wait_for_the_bucket_and_start_as_soon_as_it_is_back(world, tick):
+    world.config["pipeline"]["statistics"] = True
+    world.migrate()
+    world.environment["DSP_OBJECT_STORAGE_BUCKET"] = "absent"
+
+    with pytest.raises(dg.Failure, match="Bucket absent"):
+        tick("statistics_pending")
+
+    world.environment["DSP_OBJECT_STORAGE_BUCKET"] = world.bucket
+    assert tick("statistics_pending") == ["all"]
 
 
 def test_rejects_are_counted_by_reason_and_any_can_be_looked_up(world, instance, execute):
@@ -319,11 +451,28 @@ def test_a_sensor_starts_the_statistics_and_each_state_plots_its_totals(
     assert tick("statistics_pending") == ["all"]
 
 
-def test_withdrawal_is_a_job(world, execute):
+def test_withdrawal_is_a_job_that_says_what_it_did_and_a_page_lists_it(
+    world, instance, execute, tick
+):
+    def listed():
+        page = shown(instance, "pipeline/withdrawn", None)
+        return [(it.data["name"], it.data["reason"]) for it in page["latest_first"].records]
+
     world.add_property("p1")
     world.add_property("p2")
+    world.add_property("p3")
     world.migrate()
+    config = {"ids": ["p1"], "reason": "Order 12"}
 
-    result = execute("withdrawal", run_config={"ops": {"withdraw": {"config": {"ids": ["p1"]}}}})
+    result = execute("withdrawal", run_config={"ops": {"withdraw": {"config": config}}})
 
-    assert result.success and world.served()["level-2/sao-paulo_properties"] == ["p2"]
+    assert result.success and world.served()["level-2/sao-paulo_properties"] == ["p2", "p3"]
+    said = [entry.user_message for entry in instance.all_logs(result.run_id)]
+    assert any(it.startswith("Withdrawn from both databases: 1 property. Files:") for it in said)
+    assert listed() == [("p1", "Order 12")]
+
+    # Dagster has no record of this command.
+    with patch.dict(world.environment, DAGSTER_HOME=""):
+        assert world.call("withdraw", "p2")[0] == 0
+    tick("servers_answer")
+    assert listed() == [("p2", ""), ("p1", "Order 12")]

@@ -25,7 +25,7 @@ _FILE_KEY = ["dsp", "rejects"]
 
 def listing_assets() -> list[dg.AssetSpec]:
     described = {
-        REJECTS: f"The rows that are set aside or suspect: {MAX_ROWS:,} here, and all as a file.",
+        REJECTS: f"The rows that are set aside or suspect: up to {MAX_ROWS:,}, and a file of all.",
         WITHDRAWN: "The properties and columns that the job `withdrawal` keeps out.",
     }
     return [dg.AssetSpec(key, description=it, group_name="health") for key, it in described.items()]

@@ -55,10 +55,16 @@ def external_assets(
     written = list(written)
     for server, (kind, text) in _SERVERS.items():
         if server in in_use:
-            mark = server if kind == "postgres" else kind
-            deps = [asset.key for asset in written if mark in asset.kinds]
+            deps = _last_of_kind(written, server if kind == "postgres" else kind)
             key = server_key(server)
             specs.append(
                 dg.AssetSpec(key, deps=deps, description=text, group_name="servers", kinds={kind})
             )
     return specs
+
+
+def _last_of_kind(assets: list[dg.AssetSpec], kind: str) -> list[dg.AssetKey]:
+    """Returns the assets of a kind, but for those that lead to another, to keep the edges few."""
+    chosen = [asset for asset in assets if kind in asset.kinds]
+    upstream = {dep.asset_key for asset in chosen for dep in asset.deps}
+    return [asset.key for asset in chosen if asset.key not in upstream]

@@ -90,6 +90,8 @@ class StepReport:
                 self._recount_tables()
                 self._end_hold(shown["rows_deleted"])
                 self._mark_missing(SWEEP, _SWEPT_TOO)
+                # Dagster shows a check only if it is later than the asset's materializations.
+                self.context.instance.report_runless_asset_event(checks.of_sweep(self.cycle))
             case Flagged():
                 drawn = draw_changes(geo, result)
                 changed = result.states
@@ -138,7 +140,6 @@ class StepReport:
         if "held_back" in self._last_shown(SWEEP, ALL) and not why_held(self.cycle.dsp):
             shown = {"rows_deleted": deleted}
             self.context.log_event(dg.AssetMaterialization(SWEEP, _SWEPT_TOO, shown, ALL))
-            self.context.instance.report_runless_asset_event(checks.of_sweep(self.cycle))
 
     def _mark_missing(self, asset: dg.AssetKey, why: str) -> None:
         state = self.options.state

@@ -26,8 +26,6 @@ _REWORD_SECONDS = 600
 class _Known(BaseModel):
     """Holds the sensor's cursor."""
 
-    #: By check, its last result and when that was recorded.
-    results: dict[str, tuple[str, str | None, float]] = {}
     #: The servers and the other conditions that the webhook takes to be failing.
     announced: set[str] = set()
 
@@ -42,7 +40,7 @@ def servers_answer(tables: Mapping[str, str], interval: int, on: bool) -> dg.Sen
         if observed.status:
             failure_of(lambda: show_withdrawn(context.instance, settings))
         for found in evaluations(observed, tables):
-            _record(context.instance, known, found)
+            _record(context.instance, found)
         said = list(observed.problems())
         if not any(observed.servers.values()):
             said.insert(0, f"All answer: {', '.join(observed.servers)}.")
@@ -59,24 +57,28 @@ def servers_answer(tables: Mapping[str, str], interval: int, on: bool) -> dg.Sen
     return make_sensor("servers_answer", None, description, decide, 3 * interval, on)
 
 
-def _record(instance: dg.DagsterInstance, known: _Known, found: dg.AssetCheckEvaluation) -> None:
-    name = found.asset_check_key.to_user_string()
-    result = "passed" if found.passed else found.severity.value
-    if name in known.results:
-        last_result, last_text, recorded_at = known.results[name]
-        is_recent = time.time() - recorded_at < _REWORD_SECONDS
-        if last_result == result and (last_text == found.description or is_recent):
-            return
+def _record(instance: dg.DagsterInstance, found: dg.AssetCheckEvaluation) -> None:
+    if _is_shown(instance, found):
+        return
     # Dagster gives an external asset no colour until it has a materialization.
-    if (
-        found.passed
-        and found.asset_key != SWEEP
-        and not instance.get_latest_materialization_event(found.asset_key)
-    ):
+    needs_colour = found.passed and found.asset_key != SWEEP
+    if needs_colour and not instance.get_latest_materialization_event(found.asset_key):
         event = dg.AssetMaterialization(found.asset_key, "It is watched.", tags=_SAME_VERSION)
         instance.report_runless_asset_event(event)
     instance.report_runless_asset_event(found)
-    known.results[name] = result, found.description, time.time()
+
+
+def _is_shown(instance: dg.DagsterInstance, found: dg.AssetCheckEvaluation) -> bool:
+    """Tells whether Dagster has this result already, or a run is about to give its own."""
+    record = instance.get_latest_asset_check_evaluation_record(found.asset_check_key)
+    if not record:
+        return False
+    if not isinstance(last := record.evaluation, dg.AssetCheckEvaluation):
+        run = instance.get_run_by_id(record.run_id)
+        return bool(run and not run.is_finished)
+    is_recent = time.time() - record.create_timestamp < _REWORD_SECONDS
+    is_alike = (last.passed, last.severity) == (found.passed, found.severity)
+    return is_alike and (is_recent or last.description == found.description)
 
 
 def _announce(url: SecretStr, observed: Observed, announced: set[str]) -> None:

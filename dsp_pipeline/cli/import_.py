@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable
+from contextlib import nullcontext
 from dataclasses import astuple
 from datetime import UTC, date, datetime, timedelta
 from typing import TYPE_CHECKING, Annotated, TypeVar
@@ -103,6 +104,7 @@ def import_(
     from dsp_pipeline.imports.address import parse_address
     from dsp_pipeline.imports.options import ImportOptions
     from dsp_pipeline.imports.run import changing_deliveries, import_sources
+    from dsp_pipeline.imports.run_records import recording_command
 
     if [bool(sources), list_, bool(forget)].count(True) != 1:
         raise typer.BadParameter("Give sources to import, or --list, or --forget NAME")
@@ -144,7 +146,8 @@ def import_(
             deleted = deliveries.forget(source, forget)
         print_table(("table", "deleted"), deleted.items())
     else:
-        with showing_progress() as progress, working(progress):
+        recorded = nullcontext() if dry_run else recording_command(config, server)
+        with showing_progress() as progress, recorded, working(progress):
             done = import_sources(server, addresses, options, progress)
         print_imported(done)
 

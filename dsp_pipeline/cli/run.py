@@ -164,7 +164,7 @@ def _fail_if_deletes_are_held(settings: "Settings") -> None:
 
 def _run_imports(settings: "Settings", confirm_deletes: bool, deep: bool) -> list[str]:
     """Runs the imports, and returns the tables of those that failed."""
-    from dsp_pipeline.imports.entries import entries_by_name
+    from dsp_pipeline.imports.run_records import entries_by_name
     from dsp_pipeline.orchestration.runner import run_import
 
     started = time.monotonic()

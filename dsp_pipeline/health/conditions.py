@@ -24,7 +24,7 @@ from dsp_pipeline.health.servers import (
     table_problems,
 )
 from dsp_pipeline.health.status import Status, read_status
-from dsp_pipeline.imports.entries import entries_by_name
+from dsp_pipeline.imports.run_records import COMMAND, entries_by_name
 from dsp_pipeline.migration.reconcile.delete_guard import why_held
 from dsp_pipeline.portal import bookkeeping, gate, pairing
 from dsp_pipeline.portal.databases import Databases
@@ -133,7 +133,7 @@ def _failed_jobs(it: Examined) -> Iterator[str]:
 
 
 def _failed_imports(it: Examined) -> Iterator[str]:
-    return _failed_runs(it.status, list(entries_by_name(it.settings)))
+    return _failed_runs(it.status, [*entries_by_name(it.settings), COMMAND])
 
 
 def _failed_runs(status: Status, jobs: list[str]) -> Iterator[str]:
@@ -183,9 +183,8 @@ _OF_THE_WORK = (
     Condition("jobs_succeed", "No job's last run has failed.", _failed_jobs, is_posted_by_run=True),
     Condition(
         "imports_succeed",
-        "No entry of pipeline.imports has failed in its last run.",
+        "Neither `dsp import` nor an entry of pipeline.imports has failed in its last run.",
         _failed_imports,
-        applies=lambda settings: bool(settings.pipeline.imports),
         is_posted_by_run=True,
     ),
     Condition(

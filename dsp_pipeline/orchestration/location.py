@@ -6,7 +6,7 @@ import dagster as dg
 
 from dsp_pipeline.config.exporter import ExporterSettings
 from dsp_pipeline.config.settings import Settings
-from dsp_pipeline.imports.entries import entries_by_name
+from dsp_pipeline.imports.run_records import entries_by_name
 from dsp_pipeline.orchestration import jobs
 from dsp_pipeline.orchestration.assets.downloads import describe_outputs, download_assets
 from dsp_pipeline.orchestration.assets.geoserver import geoserver_layers

@@ -1,7 +1,7 @@
 """What the steps of a run share. No resource has config: Dagster would show the passwords."""
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cached_property
 from typing import Any, cast
 
@@ -26,7 +26,13 @@ from dsp_pipeline.orchestration.sensors.heartbeat import beating
 from dsp_pipeline.orchestration.typed_keys import call_off, retag
 from dsp_pipeline.portal.databases import Databases
 from dsp_pipeline.portal.partition_keys import ALL, state_of
-from dsp_pipeline.portal.runs import CANCELLED, RunRecord, create_records, recording
+from dsp_pipeline.portal.runs import (
+    CANCELLED,
+    RunRecord,
+    create_records,
+    recording,
+    recording_outcome,
+)
 from dsp_pipeline.portal.states import find_partition, label, unknown_state
 from dsp_pipeline.runtime.progress import Progress
 
@@ -55,8 +61,6 @@ def _cause_of(failure: BaseException | None) -> str | None:
         return CANCELLED
     if isinstance(failure, dg.Failure):
         return failure.description
-    if isinstance(failure, PipelineError):
-        return str(failure)
     return type(failure).__name__ if failure else None
 
 
@@ -183,19 +187,11 @@ class RunContext(_Run):
         self._log.info(f"This run is for {label(names, state)}.")
         return state
 
-    @contextmanager
-    def recording_part(self, name: str) -> Iterator[None]:
+    def recording_part(self, name: str) -> AbstractContextManager[None]:
         """Records a part of this run by itself, so that no other's success hides its failure."""
-        record = RunRecord(f"{self.record.id} {name}", name, ALL)
-        databases = Databases(self.settings)
+        databases = Databases(self.settings, self.progress)
         create_records(databases)
-        with recording(databases, record):
-            try:
-                with explained(self.progress):
-                    yield
-            except BaseException as error:
-                record.error = _cause_of(error)
-                raise
+        return recording_outcome(databases, RunRecord(f"{self.record.id} {name}", name, ALL))
 
     @cached_property
     def cycle(self) -> Cycle:

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 import psycopg
 from psycopg.sql import SQL
 
+from dsp_pipeline.db.failures import explained
 from dsp_pipeline.db.postgres import Connection, run, values
 from dsp_pipeline.db.sql import statement
 from dsp_pipeline.errors import PipelineError, ServiceError
@@ -56,6 +57,22 @@ def recording(databases: Databases, record: RunRecord) -> Iterator[None]:
         finally:
             record.ended = datetime.now(UTC)
             save()
+
+
+@contextmanager
+def recording_outcome(databases: Databases, record: RunRecord) -> Iterator[None]:
+    """Records a run whose failure is the exception that leaves the block."""
+    with recording(databases, record):
+        try:
+            with explained(databases.progress):
+                yield
+        except Exception as error:
+            # Only our own messages are known to hold no secret.
+            record.error = str(error) if isinstance(error, PipelineError) else type(error).__name__
+            raise
+        except BaseException:
+            record.error = CANCELLED
+            raise
 
 
 def killed(databases: Databases, dsp: Connection) -> list[str]:

@@ -95,6 +95,20 @@ def test_a_failed_import_counts_until_that_entry_succeeds(world, failing_everywh
     assert failing_everywhere() == {}
 
 
+def test_a_failed_command_counts_only_if_it_imports_into_the_source(published):
+    world, file = published, published.folder / "plots.shp"
+    assert world.call("import", file, "--database", world.geo.url)[0]
+    assert world.call("import", file, "--database", world.source.url, "--dry-run")[0]
+    assert failing(world) == {}
+
+    assert world.call("import", file, "--database", world.source.url)[0]
+
+    assert "plots.shp" in failing(world)["imports_succeed"]
+    write_shapefile(file, plots("Ana"))
+    assert world.call("import", file, "--database", world.source.url)[0] == 0
+    assert failing(world) == {}
+
+
 def test_an_empty_bucket_is_unhealthy_until_it_is_filled(world, posts, failing_everywhere):
     world.add_property("p1")
     world.migrate()

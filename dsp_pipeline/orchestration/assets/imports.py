@@ -7,10 +7,10 @@ import dagster as dg
 
 from dsp_pipeline.config.imports import ImportEntry
 from dsp_pipeline.errors import ConfigError
-from dsp_pipeline.imports.entries import entries_by_name
 from dsp_pipeline.imports.names import plain_name
 from dsp_pipeline.imports.options import SCHEMA
 from dsp_pipeline.imports.run import import_entry
+from dsp_pipeline.imports.run_records import entries_by_name
 from dsp_pipeline.orchestration.resources import RunContext
 
 

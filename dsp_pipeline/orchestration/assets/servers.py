@@ -6,7 +6,7 @@ import dagster as dg
 
 from dsp_pipeline.config.settings import Settings
 from dsp_pipeline.health import servers
-from dsp_pipeline.imports.entries import entries_by_name
+from dsp_pipeline.imports.run_records import entries_by_name
 from dsp_pipeline.migration.tables.selection import selected_tables
 from dsp_pipeline.orchestration.assets.imports import feeding
 

@@ -10,7 +10,7 @@ import dagster as dg
 
 from dsp_pipeline.config.settings import Dsp, Settings
 from dsp_pipeline.health.servers import BUCKET, require_server
-from dsp_pipeline.imports.entries import entries_by_name
+from dsp_pipeline.imports.run_records import entries_by_name
 from dsp_pipeline.orchestration import jobs
 from dsp_pipeline.orchestration.assets.imports import import_key
 from dsp_pipeline.orchestration.sensors.pacing import (

@@ -29,20 +29,19 @@ def status(
 ) -> None:
     """Show the conditions of health, watermarks, rejects, pending territories and the last runs."""
     from dsp_pipeline.config.settings import load_settings
-    from dsp_pipeline.health.conditions import observe
-    from dsp_pipeline.health.status import read_status
+    from dsp_pipeline.health.conditions import observe, observe_databases
 
     if prometheus and as_json:
         raise typer.BadParameter("use --prometheus or --json, not both")
     settings = load_settings(config)
-    found = None
     if max_lag is not None:
         limits = settings.pipeline.model_copy(update={"max_lag_seconds": max_lag})
         settings = settings.model_copy(update={"pipeline": limits})
-    elif not prometheus:
+    if max_lag is None and not prometheus:
         with terminal.working():
-            found = read_status(settings.with_short_waits())
-    observed = observe(settings, found)
+            observed = observe_databases(settings)
+    else:
+        observed = observe(settings)
     problems = list(observed.problems())
     if prometheus:
         from dsp_pipeline.health.monitoring import metrics
@@ -52,13 +51,20 @@ def status(
         _print_json(observed.status, observed.verdicts)
     elif observed.status:
         _print_tables(observed.status)
-        if not problems:
-            say(f"\nAll {len(observed.verdicts)} conditions of health hold.", "green")
-        elif max_lag is None:
-            say("\n".join(["\nNot healthy:", *problems]), "bold red")
+        if max_lag is None or not problems:
+            _print_health(problems, observed.verdicts)
     if max_lag is not None and problems:
         say("\n".join(problems), "bold red", terminal.err)
         raise typer.Exit(1)
+
+
+def _print_health(problems: list[str], verdicts: list["Verdict"]) -> None:
+    holding = sum(bool(verdict.holds) for verdict in verdicts)
+    say(f"\n{holding} of the {len(verdicts)} conditions of health are known to hold.")
+    for problem in problems:
+        say(problem, "bold red")
+    if unknown := [verdict.condition.name for verdict in verdicts if verdict.holds is None]:
+        say(f"Not judged: {', '.join(unknown)}. With --max-lag, every server is asked.")
 
 
 def _print_json(found: "Status", verdicts: list["Verdict"]) -> None:

@@ -60,7 +60,7 @@ class Condition:
 @dataclass(frozen=True)
 class Verdict:
     condition: Condition
-    #: It is None if that cannot be told, because another condition does not hold.
+    #: It is None if that cannot be told, because a server is out or was not asked.
     holds: bool | None
     problem: str | None = None
 
@@ -206,45 +206,64 @@ def conditions(settings: Settings) -> list[Condition]:
     return [*servers, LOADED, *(it for it in _OF_THE_WORK if it.applies(settings))]
 
 
-def observe(settings: Settings, status: Status | None = None) -> Observed:
-    """Judges every condition, even when servers are down. It reads the status if given none."""
+def observe(settings: Settings) -> Observed:
+    """Judges every condition, even when servers are down."""
     settings = settings.with_short_waits()
     servers = probe_servers(settings)
+    status = None
     known: dict[Condition, str | None] = {}
     if not (servers[DSP_DB] or servers[GEO_TARGET]):
         try:
             with explained(Progress()):
-                status = status or read_status(settings, servers[SOURCE])
-                is_out = servers | {SOURCE: servers[SOURCE] or status.source_error}
-                known = {LOADED: None, **_examine(settings, status, is_out)}
+                status = read_status(settings, servers[SOURCE])
+                known = _examine(settings, status, servers | {SOURCE: status.source_error})
         except PipelineError as error:
             known = {LOADED: str(error)}
-    if status and not (servers[SOURCE] or status.source_error):
+    if status and not status.source_error:
         tables: dict[str, str | None] = {table.table: None for table in status.tables}
     else:
         tables = table_problems(settings, servers)
     # A source that no longer fits the settings is of as little use as one that is down.
     unfit = " ".join(dict.fromkeys(filter(None, tables.values())))
     servers[SOURCE] = unfit or servers[SOURCE] or (status.source_error if status else None)
-    known |= {it: servers[it.server] for it in conditions(settings) if it.server}
-    verdicts = [
-        Verdict(it, not known[it], known[it]) if it in known else Verdict(it, None)
-        for it in conditions(settings)
-    ]
-    return Observed(status, verdicts, tables)
+    return Observed(status, _verdicts(settings, servers, known), tables)
+
+
+def observe_databases(settings: Settings) -> Observed:
+    """Judges what the databases alone can tell, which is quick. It raises if a target is out."""
+    settings = settings.with_short_waits()
+    status = read_status(settings)
+    servers = {SOURCE: status.source_error, DSP_DB: None, GEO_TARGET: None}
+    return Observed(status, _verdicts(settings, servers, _examine(settings, status, servers)), {})
 
 
 def _examine(
     settings: Settings, status: Status, servers: dict[str, str | None]
 ) -> dict[Condition, str | None]:
-    """Returns what is wrong with each condition whose servers can be used."""
+    """Returns what is wrong with each condition whose server is known to answer."""
+    doubtful = [name for name in servers_in_use(settings) if name not in servers or servers[name]]
+    known: dict[Condition, str | None] = {LOADED: None}
     with Databases(settings).targets() as (geo, dsp):
         examined = Examined(settings, status, geo, dsp)
-        return {
-            condition: _problem(partial(condition.problems, examined))
-            for condition in conditions(settings)
-            if condition.problems and not (condition.needs and servers.get(condition.needs))
-        }
+        for condition in conditions(settings):
+            if condition.problems and condition.needs not in doubtful:
+                known[condition] = _problem(partial(condition.problems, examined))
+    return known
+
+
+def _verdicts(
+    settings: Settings, servers: dict[str, str | None], known: dict[Condition, str | None]
+) -> list[Verdict]:
+    verdicts = []
+    for condition in conditions(settings):
+        if condition.server and condition.server in servers:
+            problem = servers[condition.server]
+            verdicts.append(Verdict(condition, not problem, problem))
+        elif condition in known:
+            verdicts.append(Verdict(condition, not known[condition], known[condition]))
+        else:
+            verdicts.append(Verdict(condition, None))
+    return verdicts
 
 
 def _problem(problems: Callable[[], Iterator[str]]) -> str | None:

@@ -82,6 +82,12 @@ def test_operator_materialises_the_migration_and_a_state(world, page):
         page.goto(f"{address}/assets/area_of_interest?view=partitions&partition=all")
         expect(page.get_by_text("unknown_parent").first).to_be_visible()
         assert PASSWORD not in page.content()
+        page.goto(f"{address}/assets/pipeline/rejects")
+        expect(page.get_by_text("nowhere is not in territory_level_3")).to_be_visible()
+        link = page.get_by_role("link", name="rejects/csv").get_attribute("href")
+        assert "area_of_interest,lost,set aside" in page.request.get(address + link).text()
+        page.goto(f"{address}/locations/dsp_pipeline.definitions/jobs/withdrawal/playground")
+        expect(page.locator(".CodeMirror").first).to_contain_text("reason")
         page.goto(f"{address}/assets/territory_flags?view=partitions&partition=all")
         # Dagster puts Markdown of over 1,000 characters behind a link.
         page.get_by_text("[Show Markdown]").first.click()
@@ -103,7 +109,7 @@ def test_colours_follow_health_and_materialize_all_works(world, page):
     world.environment["DAGSTER_HOME"] = str(world.folder / "home")
     world.config["pipeline"] |= {"sensor-interval-seconds": 2, "watch-undated-changes": True}
     world.add_property("p1", "A1")
-    groups = ["source", "servers", "territories", "registry", "portal", "downloads"]
+    groups = ["source", "servers", "territories", "registry", "portal", "downloads", "health"]
     healthy, server_errors = {name: {"green"} for name in groups}, []
     page.on("response", lambda answer: answer.status >= 500 and server_errors.append(answer.url))
 
@@ -119,6 +125,10 @@ def test_colours_follow_health_and_materialize_all_works(world, page):
 
         world.source.execute("ALTER TABLE src.property RENAME owner TO holder")
         wait_for(world, lambda: shown()["source"] == {"green", "red"})
+        page.goto(re.search(r"at a glance.*(http\S+)", (world.folder / "serve.log").read_text())[1])
+        expect(page.get_by_text(re.compile(r"^source_is_up\s*Failed$")).first).to_be_visible()
+        expect(page.get_by_text(re.compile(r"^bucket_is_up\s*Succeeded$")).first).to_be_visible()
+        page.goto(f"{address}/asset-groups/")
         world.source.execute("ALTER TABLE src.property RENAME holder TO owner")
         wait_for(world, lambda: shown() == healthy)
 

@@ -121,7 +121,7 @@ def test_an_empty_bucket_is_unhealthy_until_it_is_filled(world, posts, failing_e
 
     assert set(failing_everywhere()) == {"files_are_in_bucket", "no_restore_pending"}
     assert ("dsp_bucket_bytes",) not in metrics(world)
-    assert "The bucket has lost or changed" in world.call("status")[1]
+    assert "Not judged: bucket_is_up, files_are_in_bucket" in world.call("status")[1]
     # It notices the loss and writes the marker again, but no file.
     world.migrate()
     assert set(failing_everywhere()) == {"files_are_in_bucket", "no_restore_pending"}
@@ -161,6 +161,8 @@ def test_a_daemon_is_missed_once_it_has_run_or_if_the_settings_call_for_one(publ
     world.dsp.execute("UPDATE dsp_pipeline.daemon SET seen_at = now() - interval '181 s'")
 
     assert "was last seen at" in failing(world)["no_daemon_missing"]
+    code, output, _ = world.call("status")
+    assert code == 0 and "was last seen at" in output
     world.config["pipeline"]["expects-daemon"] = False
     assert failing(world) == {}
 

@@ -1,5 +1,6 @@
 """The post-migration checks as asset checks."""
 
+import re
 from collections.abc import Callable, Iterator
 
 import dagster as dg
@@ -29,10 +30,17 @@ _CHECKS: dict[str, dict[Check, dg.AssetCheckSeverity]] = {
 }
 
 
+def _as_text(message: str) -> str:
+    """Keeps an id or a file's name from becoming a link or a picture in Dagster's Markdown."""
+    return re.sub(r"[\\*<]|(?<=\])[(:\[]", r"\\\g<0>", message)
+
+
 def evaluation(
     asset: dg.AssetKey, name: str, problem: str | None, severity: dg.AssetCheckSeverity = _ERROR
 ) -> dg.AssetCheckEvaluation:
-    said = with_run_config(problem, "reconciliation", "reconciled_rows") if problem else None
+    said = None
+    if problem:
+        said = with_run_config(_as_text(problem), "reconciliation", "reconciled_rows")
     return dg.AssetCheckEvaluation(asset, name, not problem, severity=severity, description=said)
 
 

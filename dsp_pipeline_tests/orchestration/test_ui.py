@@ -244,7 +244,7 @@ def launch(execute, instance, job, partition):
 
 
 def test_a_mistyped_state_cancels_its_run_and_leaves_no_trace(world, instance, execute):
-    world.add_property("lost", "nowhere")
+    world.add_property("![lost](x)", "nowhere")
     execute("migration", partition_key="all")
     execute("downloads", partition_key="all")
 
@@ -258,7 +258,8 @@ def test_a_mistyped_state_cancels_its_run_and_leaves_no_trace(world, instance, e
     assert not_green(instance, [*MIGRATED, *PROCEDURES, "download_csv"]) == {}
     assert latest_check(instance, "territory_flags", "parents_exist").passed
     assert latest_check(instance, "reconciled_rows", "row_counts_match").passed
-    assert "lost" in latest_check(instance, "territory_flags", "no_rows_set_aside").description
+    rejects = latest_check(instance, "territory_flags", "no_rows_set_aside")
+    assert r"(![lost]\(x))" in rejects.description
     assert world.call("status", "--max-lag", "3600")[0] == 0
 
 

@@ -15,7 +15,7 @@ from dsp_pipeline.orchestration.assets.imports import import_asset
 from dsp_pipeline.orchestration.assets.inference import inference_assets, unused_steps
 from dsp_pipeline.orchestration.assets.listings import listing_assets
 from dsp_pipeline.orchestration.assets.migration import migration_assets
-from dsp_pipeline.orchestration.assets.servers import external_assets
+from dsp_pipeline.orchestration.assets.servers import after_their_servers, external_assets
 from dsp_pipeline.orchestration.assets.statistics import statistics_assets
 from dsp_pipeline.orchestration.checks import asset_checks
 from dsp_pipeline.orchestration.installation import Installation, read_installation
@@ -62,7 +62,7 @@ def build_definitions(
     }
     by_job = _assets_by_job(installation)
     off = installation.jobs_off
-    external, health = _external_assets(installation, by_job)
+    external, health = _external_assets(installation)
     by_name = {job.name: job for job in jobs.ASSET_JOBS}
     if by_job["imports"]:
         by_name[jobs.imports.name] = jobs.imports
@@ -93,7 +93,7 @@ def _assets_by_job(installation: Installation) -> dict[str, list[dg.AssetsDefini
     """Returns each job's assets. The reconciliation's assets are among the migration's."""
     settings = installation.settings
     is_daily = bool(settings and settings.dsp.migration.repeats and _reconciles_daily(settings))
-    return {
+    by_job = {
         "imports": [import_asset(name, it.table) for name, it in entries_by_name(settings).items()],
         "migration": [
             *migration_assets(installation.layers, installation.steps_off, is_daily),
@@ -104,18 +104,20 @@ def _assets_by_job(installation: Installation) -> dict[str, list[dg.AssetsDefini
         "geoserver_publish": [geoserver_layers],
         "inference_export": inference_assets(unused_steps(installation.exporter)),
     }
+    if settings:
+        for job in "migration", "downloads", "geoserver_publish":
+            by_job[job] = after_their_servers(settings, by_job[job])
+    return by_job
 
 
 def _external_assets(
-    installation: Installation, by_job: dict[str, list[dg.AssetsDefinition]]
+    installation: Installation,
 ) -> tuple[list[dg.AssetSpec], list[dg.AssetsDefinition]]:
     """Returns the assets that no job makes, and their checks."""
     if not installation.is_migrating:
         return [], []
     settings, tables = installation.settings, installation.tables
-    in_use = [job for job in by_job if job not in (*installation.jobs_off, "inference_export")]
-    written = (spec for job in in_use for asset in by_job[job] for spec in asset.specs)
-    servers = external_assets(settings, tables, written)
+    servers = external_assets(settings, tables)
     pages = [health_asset(servers), *listing_assets()] if settings else []
     return [*servers, *pages], [health_checks(settings, servers, tables)]
 

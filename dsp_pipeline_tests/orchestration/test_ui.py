@@ -338,17 +338,15 @@ def test_a_sweep_keeps_a_tables_counts_and_takes_out_a_deleted_state(world, inst
     assert instance.get_dynamic_partitions("level_2") == ["all", "A"]
 
 
-def test_each_server_is_downstream_of_what_is_written_to_it(definitions):
+def test_each_server_is_upstream_of_what_is_written_to_it(definitions):
     graph = definitions().resolve_asset_graph()
 
-    def parents(asset):
-        found = graph.get(dg.AssetKey.from_user_string(asset)).parent_keys
-        return {key.to_user_string() for key in found}
+    def children(server):
+        return {key.path[-1] for key in graph.get(dg.AssetKey(["servers", server])).child_keys}
 
-    assert parents("servers/bucket") == {"download_csv", "download_gpkg", "download_manifest"}
-    assert "territory_flags" in parents("servers/dsp_db") - parents("servers/geo_target")
-    assert "delete_sweep" in parents("servers/geo_target")
-    assert parents("pipeline/health") == {"servers/bucket", "servers/dsp_db", "servers/geo_target"}
+    assert children("bucket") == {"download_csv", "download_gpkg", "download_manifest", "health"}
+    for server in "dsp_db", "geo_target":
+        assert children(server) == {"territory_level_1", "reconciled_rows", "health"}
 
 
 def test_the_statistics_wait_for_the_bucket_and_start_as_soon_as_it_is_back(world, tick):

@@ -1,6 +1,7 @@
 """The source's tables and the other servers, as external assets."""
 
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Mapping
 
 import dagster as dg
 
@@ -26,13 +27,10 @@ def server_key(server: str) -> dg.AssetKey:
     return dg.AssetKey(["servers", server.replace("-", "_")])
 
 
-def external_assets(
-    settings: Settings | None, tables: Mapping[str, str], written: Iterable[dg.AssetSpec]
-) -> list[dg.AssetSpec]:
+def external_assets(settings: Settings | None, tables: Mapping[str, str]) -> list[dg.AssetSpec]:
     """Returns the assets of the source's tables and the servers.
 
-    `tables` gives the name of each table's asset. A server is downstream of those `written` assets
-    that have it among their kinds.
+    `tables` gives the name of each table's asset.
     """
     blocks = {entry.name: entry.block for entry in selected_tables(settings)} if settings else {}
     specs = []
@@ -52,19 +50,33 @@ def external_assets(
         )
         specs.append(spec)
     in_use = servers.servers_in_use(settings) if settings else []
-    written = list(written)
-    for server, (kind, text) in _SERVERS.items():
-        if server in in_use:
-            deps = _last_of_kind(written, server if kind == "postgres" else kind)
-            key = server_key(server)
-            specs.append(
-                dg.AssetSpec(key, deps=deps, description=text, group_name="servers", kinds={kind})
-            )
-    return specs
+    return specs + [
+        dg.AssetSpec(server_key(server), description=text, group_name="servers", kinds={kind})
+        for server, (kind, text) in _SERVERS.items()
+        if server in in_use
+    ]
 
 
-def _last_of_kind(assets: list[dg.AssetSpec], kind: str) -> list[dg.AssetKey]:
-    """Returns the assets of a kind, but for those that lead to another, to keep the edges few."""
-    chosen = [asset for asset in assets if kind in asset.kinds]
-    upstream = {dep.asset_key for asset in chosen for dep in asset.deps}
-    return [asset.key for asset in chosen if asset.key not in upstream]
+def after_their_servers(
+    settings: Settings, assets: list[dg.AssetsDefinition]
+) -> list[dg.AssetsDefinition]:
+    """Puts each server upstream of the first assets that have it among their kinds.
+
+    Downstream it would widen the graph, and Dagster draws a wide graph without its colours.
+    """
+    needed = defaultdict(list)
+    for server, (kind, _) in _SERVERS.items():
+        if server in servers.servers_in_use(settings):
+            mark = server if kind == "postgres" else kind
+            users = {it.key: it for asset in assets for it in asset.specs if mark in it.kinds}
+            for key, spec in users.items():
+                if not any(dep.asset_key in users for dep in spec.deps):
+                    needed[key].append(server_key(server))
+
+    def with_servers(spec: dg.AssetSpec) -> dg.AssetSpec:
+        return spec.merge_attributes(deps=needed[spec.key])
+
+    return [
+        asset.map_asset_specs(with_servers) if needed.keys() & asset.keys else asset
+        for asset in assets
+    ]

@@ -1,17 +1,16 @@
-"""The source's tables and the other servers, as external assets with a check each."""
+"""The source's tables and the other servers, as external assets."""
 
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Mapping
 
 import dagster as dg
 
 from dsp_pipeline.config.settings import Settings
 from dsp_pipeline.health import servers
+from dsp_pipeline.imports.run_records import entries_by_name
 from dsp_pipeline.migration.tables.selection import selected_tables
-from dsp_pipeline.orchestration.assets.imports import entries_by_asset, feeding
-from dsp_pipeline.orchestration.checks import as_result
-from dsp_pipeline.orchestration.resources import RunContext
+from dsp_pipeline.orchestration.assets.imports import feeding
 
-_CHECK_NAMES = {"source": "is_readable", "servers": "is_reachable"}
 _SERVERS = {
     servers.DSP_DB: ("postgres", "The portal's light database: spring.datasource.target."),
     servers.GEO_TARGET: ("postgres", "The geometry database: spring.datasource.geo-target."),
@@ -24,7 +23,7 @@ def source_key(asset: str) -> dg.AssetKey:
     return dg.AssetKey(["source", asset])
 
 
-def _server_key(server: str) -> dg.AssetKey:
+def server_key(server: str) -> dg.AssetKey:
     return dg.AssetKey(["servers", server.replace("-", "_")])
 
 
@@ -39,7 +38,7 @@ def external_assets(settings: Settings | None, tables: Mapping[str, str]) -> lis
         imports = []
         metadata = {"database": "source"}
         if table in blocks:
-            imports = feeding(entries_by_asset(settings), blocks[table].source_table)
+            imports = feeding(entries_by_name(settings), blocks[table].source_table)
             metadata["dagster/table_name"] = blocks[table].source_table
         spec = dg.AssetSpec(
             source_key(asset),
@@ -52,45 +51,32 @@ def external_assets(settings: Settings | None, tables: Mapping[str, str]) -> lis
         specs.append(spec)
     in_use = servers.servers_in_use(settings) if settings else []
     return specs + [
-        dg.AssetSpec(_server_key(server), description=text, group_name="servers", kinds={kind})
+        dg.AssetSpec(server_key(server), description=text, group_name="servers", kinds={kind})
         for server, (kind, text) in _SERVERS.items()
         if server in in_use
     ]
 
 
-def evaluations(
-    by_server: Mapping[str, str | None],
-    by_table: Mapping[str, str | None],
-    tables: Mapping[str, str],
-) -> list[dg.AssetCheckEvaluation]:
-    """Turns what is wrong with each server and each table into results of their checks."""
-    found = {_server_key(name): it for name, it in by_server.items() if name in _SERVERS}
-    found |= {source_key(tables[name]): it for name, it in by_table.items() if name in tables}
-    return [
-        dg.AssetCheckEvaluation(key, _CHECK_NAMES[key.path[0]], not problem, description=problem)
-        for key, problem in found.items()
-    ]
+def after_their_servers(
+    settings: Settings, assets: list[dg.AssetsDefinition]
+) -> list[dg.AssetsDefinition]:
+    """Puts each server upstream of the first assets that have it among their kinds.
 
-
-def server_checks(specs: list[dg.AssetSpec], tables: Mapping[str, str]) -> dg.AssetsDefinition:
-    """Defines the external assets' checks.
-
-    The sensor `servers_answer` evaluates them with no run.
+    Downstream it would widen the graph, and Dagster draws a wide graph without its colours.
     """
+    needed = defaultdict(list)
+    for server, (kind, _) in _SERVERS.items():
+        if server in servers.servers_in_use(settings):
+            mark = server if kind == "postgres" else kind
+            users = {it.key: it for asset in assets for it in asset.specs if mark in it.kinds}
+            for key, spec in users.items():
+                if not any(dep.asset_key in users for dep in spec.deps):
+                    needed[key].append(server_key(server))
 
-    @dg.multi_asset_check(
-        name="server_checks",
-        specs=[dg.AssetCheckSpec(_CHECK_NAMES[spec.key.path[0]], asset=spec.key) for spec in specs],
-        can_subset=True,
-    )
-    def evaluate(
-        context: dg.AssetCheckExecutionContext, pipeline: dg.ResourceParam[RunContext]
-    ) -> Iterator[dg.AssetCheckResult]:
-        with pipeline.step():
-            by_server = servers.probe_servers(pipeline.settings)
-            by_table = servers.table_problems(pipeline.settings, by_server)
-        for found in evaluations(by_server, by_table, tables):
-            if found.asset_check_key in context.selected_asset_check_keys:
-                yield as_result(found)
+    def with_servers(spec: dg.AssetSpec) -> dg.AssetSpec:
+        return spec.merge_attributes(deps=needed[spec.key])
 
-    return evaluate
+    return [
+        asset.map_asset_specs(with_servers) if needed.keys() & asset.keys else asset
+        for asset in assets
+    ]

@@ -24,6 +24,7 @@ from dsp_pipeline.exporter.results import describe_results, results_server
 from dsp_pipeline.geoserver.client import geoservers
 from dsp_pipeline.health import personal_columns
 from dsp_pipeline.health.delays import describe_delays
+from dsp_pipeline.health.server_versions import version_problems
 from dsp_pipeline.migration.source import row_security
 from dsp_pipeline.migration.tables import contract
 from dsp_pipeline.migration.tables.selection import selected_tables
@@ -107,7 +108,10 @@ def _check_pipeline(settings: Settings) -> Iterator[Checked]:
 def _database(settings: Settings, name: str) -> Lines:
     with closing(Databases(settings).server(name).connect()) as connection:
         server = one(connection, statement("health/select_versions"))
-        yield "ok", f"PostgreSQL {server.postgres}, PostGIS {server.postgis or 'missing'}"
+        if problems := version_problems(name, server.postgres, server.postgis):
+            yield from (("failed", line) for line in problems)
+            return
+        yield "ok", f"PostgreSQL {server.postgres}, PostGIS {server.postgis}"
         if name in _SCHEMAS:
             schemas = list(_SCHEMAS[name])
             if name == "geo-target" and settings.pipeline.statistics:

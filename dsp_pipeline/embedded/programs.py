@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import platform
 import shutil
 import sys
 from pathlib import Path
@@ -11,6 +12,7 @@ from dsp_pipeline.embedded.folders import cache_folder
 from dsp_pipeline.embedded.private_files import locked, readable_by_all
 from dsp_pipeline.errors import ServiceError
 
+CHANNEL = "conda-forge"
 # A data folder opens only under the major version of PostgreSQL that made it.
 # Left alone, the solver adds an old sqlite that overwrites the library which PROJ needs.
 POSTGIS = ("postgresql 18.*", "postgis 3.6.*", "sqlite >=3.50")
@@ -27,6 +29,8 @@ def installed(specs: tuple[str, ...]) -> Path:
     complete = prefix / ".complete"
     if complete.exists():
         return prefix
+    from rattler.exceptions import SolverError
+
     try:
         with readable_by_all():
             prefix.parent.mkdir(parents=True, exist_ok=True)
@@ -37,6 +41,13 @@ def installed(specs: tuple[str, ...]) -> Path:
                     prefix.mkdir()
                     asyncio.run(_fetch(specs, prefix))
                     complete.touch()
+    except SolverError as error:
+        raise ServiceError(
+            f"conda-forge has no build of {', '.join(specs)} for this system, "
+            f"{platform.system()} on {platform.machine()}, so the local servers cannot run here. "
+            "Use your system's own PostgreSQL with PostGIS and any S3 store, as "
+            "docs/production.md describes."
+        ) from error
     # rattler's errors share no base class.
     except Exception as error:
         raise ServiceError(
@@ -51,7 +62,7 @@ async def _fetch(specs: tuple[str, ...], prefix: Path) -> None:
 
     with TemporaryDirectory(prefix=".download-", dir=prefix) as downloads:
         records = await rattler.solve(
-            ["conda-forge"],
+            [CHANNEL],
             specs,
             gateway=rattler.Gateway(cache_dir=Path(downloads, "index")),
             virtual_packages=rattler.VirtualPackage.detect(),

@@ -24,7 +24,7 @@ def import_(
     sources: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="SOURCE...",
+            metavar="SOURCE",
             help="GIS files, zips or folders, here or at https:// or s3://. Or one of "
             "WFS:https://…, "
             "OAPIF:https://…, https://…/FeatureServer/N, or a database such as mariadb://user@host/name.",

@@ -28,6 +28,8 @@ app = typer.Typer(
     help="Keeps a land-registry portal in step with its source, and publishes its downloads.",
     no_args_is_help=True,
     add_completion=False,
+    # Typer's boxed help shows each flag as if it took a value.
+    rich_markup_mode=None,
     # Rich tracebacks can print local variables, and so passwords.
     pretty_exceptions_enable=False,
 )
@@ -51,7 +53,9 @@ _COMMANDS = (
     withdraw,
 )
 for command in _COMMANDS:
-    app.command(command.__name__.removesuffix("_"))(command)
+    # The list of commands would otherwise cut each summary off at the end of its line.
+    summary = str(command.__doc__).splitlines()[0]
+    app.command(command.__name__.removesuffix("_"), short_help=summary)(command)
 app.add_typer(stack.app, name="stack")
 
 

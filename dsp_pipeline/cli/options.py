@@ -26,7 +26,7 @@ Territory = Annotated[
 Level = Annotated[
     int | None, typer.Option(min=1, max=3, help="The territory's level, if that is not clear.")
 ]
-Ids = Annotated[list[str] | None, typer.Argument(metavar="[ID]...", help="Ids of properties.")]
+Ids = Annotated[list[str] | None, typer.Argument(metavar="ID", help="Ids of properties.")]
 IdsFile = Annotated[
     Path | None, typer.Option("--ids", metavar="FILE", help="A text file with one id on each line.")
 ]

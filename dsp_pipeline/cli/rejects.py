@@ -14,7 +14,7 @@ _REJECT_FIELDS = ("table", "id", "status", "reason", "detail", "since")
 
 def rejects(
     ids: Annotated[
-        list[str] | None, typer.Argument(metavar="[ID]...", help="Only the rows with these ids.")
+        list[str] | None, typer.Argument(metavar="ID", help="Only the rows with these ids.")
     ] = None,
     table: Annotated[str | None, typer.Option(help="Only this target table.")] = None,
     reason: Annotated[str | None, typer.Option(help="Only this reason.")] = None,

@@ -11,9 +11,7 @@ from dsp_pipeline.errors import counted
 
 
 def withdraw(
-    ids: Annotated[
-        list[str] | None, typer.Argument(metavar="[ID]...", help="Properties' ids.")
-    ] = None,
+    ids: Annotated[list[str] | None, typer.Argument(metavar="ID", help="Properties' ids.")] = None,
     column: Annotated[
         list[str] | None,
         typer.Option(metavar="TABLE.COLUMN", help="A column that the settings no longer name."),

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import cast
 
 import dagster as dg
@@ -15,6 +16,7 @@ from dsp_pipeline.imports.options import Imported
 from dsp_pipeline.orchestration.assets.imports import import_key
 from dsp_pipeline.orchestration.location import build_definitions
 from dsp_pipeline.orchestration.partitions import add_inference, sync_partitions
+from dsp_pipeline.orchestration.server import prepare_home
 from dsp_pipeline.portal.partition_keys import ALL
 from dsp_pipeline.portal.states import find_partition
 from dsp_pipeline.runtime.progress import Progress
@@ -24,7 +26,8 @@ from dsp_pipeline.withdrawal.withdraw import Withdrawn
 @contextmanager
 def _instance() -> Iterator[dg.DagsterInstance]:
     """Opens Dagster's instance. With DAGSTER_HOME set, the run shows in the UI."""
-    if os.environ.get("DAGSTER_HOME"):
+    if home := os.environ.get("DAGSTER_HOME"):
+        prepare_home(Path(home).expanduser())
         instance = dg.DagsterInstance.get()
     else:
         instance = dg.DagsterInstance.ephemeral(settings={"telemetry": {"enabled": False}})

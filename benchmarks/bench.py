@@ -38,6 +38,7 @@ class Bench:
     #: By datasource: SOURCE, TARGET and GEO_TARGET.
     servers: dict[str, Postgres]
     environment: dict[str, str]
+    store: SeaweedFS | None = None
 
     def connect(self, name: str) -> psycopg.Connection[Any]:
         return psycopg.connect(self.servers[name].url(DATABASE), autocommit=True)
@@ -85,6 +86,7 @@ def open_bench(size: registry.Size, storage: bool = False, wal: str = "16GB") ->
             environment[f"SPRING_DATASOURCE_{name}_URL"] = server.url(DATABASE)
             with passwords.open("a") as file:
                 file.write(f"127.0.0.1:{server.port}:*:{server.user}:{server.password}\n")
+        store = None
         if storage:
             store = stack.enter_context(SeaweedFS(folder / "seaweedfs"))
             store.create_bucket(BUCKET)
@@ -93,7 +95,7 @@ def open_bench(size: registry.Size, storage: bool = False, wal: str = "16GB") ->
                 "DSP_OBJECT_STORAGE_ACCESS_KEY": store.access_key,
                 "DSP_OBJECT_STORAGE_SECRET_KEY": store.secret_key,
             }
-        bench = Bench(folder, servers, environment)
+        bench = Bench(folder, servers, environment, store)
         with bench.connect("SOURCE") as source:
             registry.generate(source, size)
             source.execute("VACUUM (FREEZE, ANALYZE)")

@@ -1,6 +1,7 @@
 """`dsp stack`: the embedded servers, kept running between commands."""
 
 import shlex
+from typing import Annotated
 
 import typer
 
@@ -39,13 +40,22 @@ def down() -> None:
     typer.echo(f"Stopped. The data stays in {folder}.")
 
 
-@app.command()
-def env() -> None:
+@app.command(short_help="Print the export lines that point a shell at the servers.")
+def env(
+    postgres: Annotated[
+        bool,
+        typer.Option("--postgres", help="Also set up psql, pg_dump and pg_restore for them."),
+    ] = False,
+) -> None:
     """Print the export lines, passwords included, that point a shell at the servers."""
     from dsp_pipeline.embedded.stack import Stack
 
     folder = stack_folder()
     if not (Stack.exists(folder) and Stack(folder).running):
         raise ServiceError(f"The stack in {folder} is not running. Start it with `dsp stack up`.")
-    for name, value in Stack(folder).environment().items():
+    stack = Stack(folder)
+    variables = stack.environment()
+    if postgres:
+        variables |= stack.postgres.client_environment()
+    for name, value in variables.items():
         typer.echo(f"export {name}={shlex.quote(value)}")

@@ -82,6 +82,16 @@ class Postgres:
         name = quote(database, safe="")
         return f"postgresql://{self.user}:{self.password}@{LOOPBACK}:{self.port}/{name}"
 
+    def client_environment(self) -> dict[str, str]:
+        """Returns the variables with which a shell finds the server's own tools, and they it."""
+        return {
+            "PATH": os.pathsep.join([str(self.bin), *os.get_exec_path()]),
+            "PGHOST": LOOPBACK,
+            "PGPORT": str(self.port),
+            "PGUSER": self.user,
+            "PGPASSWORD": self.password,
+        }
+
     def create_database(self, name: str) -> None:
         """Create a database with PostGIS, unless it exists."""
         with (

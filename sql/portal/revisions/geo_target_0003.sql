@@ -65,7 +65,7 @@ $$;
 
 -- How much of a surface is covered by the first `earlier` of some parts of it, and by all of them.
 -- A NULL part is the whole surface, and a part with no area may reach beyond it. Each part adds what
--- those before it have left, so a part that meets no other needs no overlay.
+-- those before it have left, so a part that meets no other keeps its known area.
 CREATE OR REPLACE FUNCTION dsp_pipeline.covered_m2(
     surface geometry, area float8, parts geometry[], areas float8[], earlier integer,
     OUT by_earlier float8, OUT by_any float8
@@ -76,6 +76,7 @@ DECLARE
     planar_left float8 := ST_Area(surface) * (1 - 1e-9);
     rest geometry;
     rest_m2 float8;
+    uncovered geometry;
 BEGIN
     IF whole <= earlier THEN
         SELECT area, area INTO by_earlier, by_any;
@@ -97,8 +98,11 @@ BEGIN
         rest := parts[i];
         rest_m2 := areas[i];
         FOR j IN 1..i - 1 LOOP
-            IF rest && parts[j] AND ST_Intersects(rest, parts[j]) THEN
-                rest := ST_Difference(rest, parts[j]);
+            CONTINUE WHEN NOT rest && parts[j];
+            -- With Debian 12's GEOS, ST_Intersects fails on some parts that nearly share an edge.
+            uncovered := ST_Difference(rest, parts[j]);
+            IF ST_Area(uncovered) < ST_Area(rest) * (1 - 1e-12) THEN
+                rest := uncovered;
                 rest_m2 := NULL;
             END IF;
         END LOOP;

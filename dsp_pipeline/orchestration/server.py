@@ -24,8 +24,6 @@ def prepare_home(home: Path) -> None:
     """Gives DAGSTER_HOME its settings and its databases, unless it has them.
 
     Two processes that create Dagster's SQLite files together spoil them, so ours take turns.
-    Dagster's own commands take no lock, but they refuse a workspace file that does not exist
-    before they open the databases. So that file comes last.
     """
     try:
         home.mkdir(parents=True, exist_ok=True)
@@ -33,8 +31,6 @@ def prepare_home(home: Path) -> None:
             if not (home / "dagster.yaml").exists():
                 shutil.copy(shipped("dagster.yaml"), home)
             dg.DagsterInstance.from_config(str(home.resolve())).dispose()
-            if not (workspace := home / "workspace.yaml").exists():
-                workspace.write_text(f"load_from:\n  - python_module: {_MODULE}\n", "utf-8")
     except OSError as error:
         raise ServiceError(
             f"DAGSTER_HOME: cannot keep Dagster's files in {home}: {error.strerror}. Name a folder "
@@ -48,7 +44,12 @@ def serve_ui(environment: Mapping[str, str], port: int) -> None:
     The UI has no login, so it listens on loopback only.
     """
     _require_free(port)
-    prepare_home(Path(environment["DAGSTER_HOME"]))
+    home = Path(environment["DAGSTER_HOME"]).expanduser()
+    prepare_home(home)
+    # Dagster's own commands take no lock, but they refuse a workspace file that does not exist
+    # before they open the databases. So this comes last.
+    if not (workspace := home / "workspace.yaml").exists():
+        workspace.write_text(f"load_from:\n  - python_module: {_MODULE}\n", "utf-8")
     print(f"Dagster's UI will be at http://127.0.0.1:{port}. Ctrl+C stops it.", flush=True)
     # Its successor, `dg dev`, is another package.
     command = [sys.executable, "-W", "ignore:Function `dev_command` is superseded"]

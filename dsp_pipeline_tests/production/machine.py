@@ -29,7 +29,7 @@ useradd() { :; }
 systemctl() { echo "$@" >> "$SYSTEMCTL_CALLS"; }
 python3() { uv venv --quiet --python /usr/bin/python3 "$3"; }
 pip() {
-    uv pip install --quiet --compile-bytecode --python "$VENV" "$2" "$3" "$WHEELS"/*.whl
+    uv pip install --quiet --python "$VENV" "$2" "$3" --reinstall-package dsp-pipeline "$WHEEL"
 }
 """
 
@@ -60,6 +60,8 @@ class Machine:
         """Gives what `subprocess` needs to run a program as that user, with a bare environment."""
         account = pwd.getpwnam("nobody" if user == "dsp" else user)
         environment = {"PATH": f"{POSTGRES}:/usr/bin:/bin", "HOME": str(self.home)}
+        # Compiling only the modules that are used is much quicker than compiling all, as pip does.
+        environment["PYTHONPYCACHEPREFIX"] = str(self.root / "var/tmp/bytecode")
         if user == "postgres":
             environment = {"PATH": environment["PATH"], "PGHOST": str(self.sockets)}
         ids = {"user": account.pw_uid, "group": account.pw_gid, "extra_groups": []}
@@ -93,7 +95,7 @@ class Machine:
             "PGHOST": str(self.sockets),
             "SYSTEMCTL_CALLS": str(self._calls),
             "VENV": str(self.root / "opt/dsp"),
-            "WHEELS": str(self.root / "wheels"),
+            "WHEEL": str(next(self.root.glob("wheels/*.whl"))),
         }
         inherited = {k: v for k, v in os.environ.items() if not k.startswith(("PG", "PYTHON"))}
         self._calls.write_text("")

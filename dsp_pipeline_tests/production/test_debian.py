@@ -145,8 +145,14 @@ def test_from_a_bare_machine_to_a_service_and_through_the_loss_of_that_machine(a
     }
     history, withdrawals = agency.report(f"history {edited}"), agency.report("withdraw --list")
     assert history["edits"][-1]["values"]["situacao"]["new"] == "SU"
+
+    first_backup = (backups / "latest").readlink()
+    as_root, *steps = examples("production.md", "Upgrading")[0].splitlines()
+    for step in steps:
+        machine.follow(f"{as_root}\n{step}")
+    wait_for((machine.home / "dagster/dagster.yaml").exists, 600, machine.log)
+    assert (backups / "latest").readlink() != first_backup
     machine.follow(f"dsp withdraw {late} --reason late")
-    machine.stop_service()
 
     machine.lose_all_but_the_backups()
     agency.install()

@@ -13,7 +13,7 @@ import subprocess
 import threading
 import time
 from collections import Counter
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 import psycopg
@@ -21,6 +21,8 @@ import psycopg
 from benchmarks.bench import DSP, Bench, open_bench
 from benchmarks.soak_deliveries import Deliveries, turn_everything_on
 from dsp_pipeline.embedded.registry import Size
+from dsp_pipeline.portal.databases import Databases
+from dsp_pipeline.statistics.setup import reason_to_update
 from dsp_pipeline.storage.bucket import Bucket
 
 _SOME = "(SELECT cod_imovel FROM registry.imovel ORDER BY random() LIMIT {})"
@@ -162,12 +164,13 @@ class Soak:
 
 
 def require_flags(bench: Bench) -> None:
-    """Before the last export, every download that is out of date must have its flag."""
+    """Before the last export, every file of a territory that is out of date must have its flag.
+
+    A document, such as a page, has no flag and no table. The last verification judges those.
+    """
     report = json.loads(dsp(bench, "verify", "--json").communicate()[0])
-    unflagged = [
-        d for d in report["differences"] if "stale" in d["kind"] and "pending" not in d["kind"]
-    ]
-    if unflagged:
+    stale = [d for d in report["differences"] if d["table"] and "stale" in d["kind"]]
+    if unflagged := [d for d in stale if "pending" not in d["kind"]]:
         raise SystemExit(f"Changes without a flag: {unflagged}")
 
 
@@ -220,7 +223,11 @@ def main() -> None:
         finish(bench, "run", "migration")
         require_flags(bench)
         finish(bench, "run", "downloads")
-        finish(bench, "run", "statistics")
+        # Only if its sensor would, since the run also makes the documents due.
+        settings = bench.settings()
+        with closing(Databases(settings).geo()) as geo:
+            if reason_to_update(settings, geo):
+                finish(bench, "run", "statistics")
         verified = finish(bench, "verify", "--deep")
         withdrawn = require_withdrawn(bench, soak.withdrawn)
         reconciled = finish(bench, "run", "reconciliation")

@@ -89,7 +89,8 @@ class Machine:
             return _run(login, exit_code, **self._options("dsp"))
         nobody = pwd.getpwnam("nobody")
         script = example.replace("/opt/dsp/bin/pip ", "pip ")
-        script = script.replace("-o dsp ", "-o nobody ").replace("-g dsp ", f"-g {nobody.pw_gid} ")
+        script = script.replace("--owner=dsp ", "--owner=nobody ")
+        script = script.replace("--group=dsp ", f"--group={nobody.pw_gid} ")
         variables = {
             "PATH": f"{POSTGRES}:{os.environ['PATH']}:/usr/sbin",
             "PGHOST": str(self.sockets),

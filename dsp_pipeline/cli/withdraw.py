@@ -10,9 +10,7 @@ from dsp_pipeline.cli.terminal import print_table, say
 
 
 def withdraw(
-    ids: Annotated[
-        list[str] | None, typer.Argument(metavar="[ID]...", help="Properties' ids.")
-    ] = None,
+    ids: Annotated[list[str] | None, typer.Argument(metavar="ID", help="Properties' ids.")] = None,
     column: Annotated[
         list[str] | None,
         typer.Option(metavar="TABLE.COLUMN", help="A column that the settings no longer name."),

@@ -5,7 +5,7 @@ import io
 import mmap
 import os
 from base64 import b64encode
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
@@ -87,6 +87,14 @@ def _body(path: Path, start: int, size: int) -> Iterator[Any]:
         else:
             with mmap.mmap(file.fileno(), size, access=mmap.ACCESS_READ, offset=start) as mapped:
                 yield mapped
+
+
+def _send_with_md5(put: Callable[..., Any], path: Path, start: int, size: int) -> tuple[Any, bool]:
+    """Returns the store's answer, and whether that shows that it has the same bytes."""
+    with _body(path, start, size) as body:
+        md5 = _md5(body).digest()
+        answer = put(Body=body, ContentMD5=b64encode(md5).decode())
+    return answer, answer["ETag"].strip('"') == md5.hex()
 
 
 class Bucket:
@@ -261,13 +269,8 @@ class Bucket:
         )
 
     def _send_whole(self, path: Path, target: Any, described: Any) -> tuple[Any, bool]:
-        """Returns the store's answer, and whether that shows that it has the same bytes."""
-        with _body(path, 0, path.stat().st_size) as body:
-            md5 = _md5(body).digest()
-            answer = self._client.put_object(
-                Body=body, ContentMD5=b64encode(md5).decode(), **target, **described
-            )
-        return answer, answer["ETag"].strip('"') == md5.hex()
+        put = partial(self._client.put_object, **target, **described)
+        return _send_with_md5(put, path, 0, path.stat().st_size)
 
     def _send_in_parts(self, path: Path, target: Any, described: Any) -> tuple[Any, bool]:
         """Sends a file in parts, each with the Content-MD5 that boto3's own transfers leave out."""
@@ -279,13 +282,9 @@ class Bucket:
 
         def send_part(start: int) -> tuple[Any, bool]:
             number = start // part_bytes + 1
-            with _body(path, start, min(part_bytes, size - start)) as body:
-                md5 = _md5(body).digest()
-                answer = self._client.upload_part(
-                    Body=body, PartNumber=number, ContentMD5=b64encode(md5).decode(), **upload
-                )
-            etag = answer["ETag"]
-            return {"PartNumber": number, "ETag": etag}, etag.strip('"') == md5.hex()
+            put = partial(self._client.upload_part, PartNumber=number, **upload)
+            answer, is_intact = _send_with_md5(put, path, start, min(part_bytes, size - start))
+            return {"PartNumber": number, "ETag": answer["ETag"]}, is_intact
 
         try:
             with ThreadPoolExecutor(_PARTS_AT_ONCE) as pool:

@@ -6,6 +6,7 @@ import shutil
 import dagster as dg
 import pytest
 
+from dsp_pipeline.orchestration.server import prepare_home
 from dsp_pipeline_tests.geoserver_double import Answer, serving
 from dsp_pipeline_tests.processes import PROJECT, running, wait_for
 
@@ -80,6 +81,7 @@ def test_an_outage_fails_ticks_and_is_posted_once_when_it_begins_and_once_when_i
     for name in ("workspace.yaml", "dagster.yaml"):
         shutil.copy(PROJECT / name, world.folder)
     world.environment["DAGSTER_HOME"] = str(world.folder)
+    prepare_home(world.folder)
     world.config["pipeline"]["sensor-interval-seconds"] = 1
     world.migrate()
     world.export()

@@ -117,7 +117,9 @@ def test_settings_of_the_first_release_claim_no_border_date_or_comparison(world,
     marks = "SELECT DISTINCT is_mostly_outside, declared_area_differs FROM dsp_statistics.property"
     assert world.geo.rows(marks) == [(None, None)]
     page = text_of(world, "site/level-3/SP-ALFA.html")
-    assert "Created" not in page and "declared area" not in page and "leave out" not in page
+    # SICAR's own column is known by its name. The time of the import is not called so.
+    assert "dat_criaca text Created" in page and page.count("Created") == 1
+    assert "declared area" not in page and "leave out" not in page
 
 
 def test_date_of_a_delivery_follows_its_properties_into_borders_that_come_later(world):

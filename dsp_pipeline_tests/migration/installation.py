@@ -1,5 +1,6 @@
 """A state machine of what can happen to an installation."""
 
+import re
 from contextlib import closing, nullcontext, suppress
 from itertools import count
 from unittest.mock import patch
@@ -58,7 +59,9 @@ def contents(world):
     # These tell of the installation's own past. `verify` makes them again, and compares them.
     dated = ("changes/", "stac/")
     keys = [key for key in world.keys() if not (key.startswith(dated) or key.endswith(".html"))]
-    seen = {key: world.read(key) for key in keys}
+    # So do the days on which a report says that an outline changed, and that its records begin.
+    days = re.compile(rb'\\"(changed|history_since)\\":\\"[0-9-]*\\"')
+    seen = {key: days.sub(b"", world.read(key)) for key in keys}
     for side, database in ("geo-target", world.geo), ("dsp-db", world.dsp):
         for table in database.column("SELECT tablename FROM pg_tables WHERE schemaname = 'dsp'"):
             own = "id" if table == "kpi_measure" else "last_generated_s3_file_at"

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterable
 from datetime import date
 from decimal import Decimal
-from functools import cached_property
+from functools import cache, cached_property
 from importlib.resources import files
 from typing import NamedTuple
 
-from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
+from jinja2 import Environment, PackageLoader, StrictUndefined, pass_context, select_autoescape
 
 from dsp_pipeline.config.publisher import language_codes, language_texts, theme_title
 from dsp_pipeline.config.settings import Settings
@@ -43,6 +43,30 @@ def markdown_text(text: str) -> str:
     return re.sub(r"([\\`*_\[\]<>#|&!])", r"\\\1", " ".join(text.split()))
 
 
+@cache
+def _templates() -> Environment:
+    """All languages share these, so that each template is compiled once."""
+    templates = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=select_autoescape(["html"]),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+        auto_reload=False,
+    )
+    templates.globals |= {"keys": keys, "link": keys.link}
+    templates.filters |= {
+        "number": pass_context(lambda page, *given: page["site"].number(*given)),
+        "size": pass_context(lambda page, bytes: page["site"].size(bytes)),
+        "day": pass_context(lambda page, day: page["site"].day(day)),
+        "markdown": markdown_text,
+        "slug": slug,
+    }
+    templates.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": ",:"}
+    return templates
+
+
 class Site:
     def __init__(self, settings: Settings, themes: Themes, language: str | None = None) -> None:
         """Its `language` is the publisher's, unless another is named."""
@@ -63,19 +87,6 @@ class Site:
         self.tables = {table.theme.code: table for table in themes.tables}
         #: The code of the theme that publishes the properties.
         self.properties = themes.properties.theme.code if themes.properties else None
-        self._templates = Environment(
-            loader=PackageLoader(__package__),
-            autoescape=select_autoescape(["html"]),
-            undefined=StrictUndefined,
-            trim_blocks=True,
-            lstrip_blocks=True,
-            keep_trailing_newline=True,
-            auto_reload=False,
-        )
-        self._templates.globals |= {"site": self, "t": self.texts, "keys": keys, "link": keys.link}
-        self._templates.filters |= {"number": self.number, "size": self.size, "day": self.day}
-        self._templates.filters |= {"markdown": markdown_text, "slug": slug}
-        self._templates.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": ",:"}
 
     @cached_property
     def translations(self) -> list["Site"]:
@@ -84,7 +95,7 @@ class Site:
         return [Site(self._settings, self._themes, code) for code in others]
 
     def render(self, template: str, **values: object) -> bytes:
-        return self._templates.get_template(template).render(values).encode()
+        return _templates().get_template(template).render(values, site=self, t=self.texts).encode()
 
     def theme_name(self, code: str) -> str:
         name = (self.tables[code].theme.name or "").strip()

@@ -1,8 +1,9 @@
 """`level_2` has every level 2 id, and `all` for the everyday run. `inference` has any id."""
 
-from contextlib import closing
+from contextlib import closing, suppress
 
 import dagster as dg
+from sqlalchemy.exc import IntegrityError
 
 from dsp_pipeline.config.geoserver import check_name
 from dsp_pipeline.config.settings import Settings
@@ -19,6 +20,13 @@ LEVEL_2 = dg.DynamicPartitionsDefinition(name=NAME)
 INFERENCE = dg.DynamicPartitionsDefinition(name="inference")
 
 
+def add_partitions(instance: dg.DagsterInstance, name: str, keys: list[str]) -> None:
+    for key in keys:
+        # Dagster looks for a key before it adds it, and another process may add it in between.
+        with suppress(IntegrityError):
+            instance.add_dynamic_partitions(name, [key])
+
+
 def sync_partitions(instance: dg.DagsterInstance, settings: Settings) -> dict[str, str]:
     """Tells Dagster the states, and gives their names by id.
 
@@ -29,8 +37,7 @@ def sync_partitions(instance: dg.DagsterInstance, settings: Settings) -> dict[st
     with closing(Databases(settings).dsp()) as dsp:
         names = state_names(dsp)
     keys = [ALL, *map(key_of, names)]
-    if missing := [key for key in keys if key not in known]:
-        instance.add_dynamic_partitions(NAME, missing)
+    add_partitions(instance, NAME, [key for key in keys if key not in known])
     for key in known.difference(keys):
         instance.delete_dynamic_partition(NAME, key)
     return names
@@ -39,6 +46,6 @@ def sync_partitions(instance: dg.DagsterInstance, settings: Settings) -> dict[st
 def add_inference(instance: dg.DagsterInstance, id: str) -> None:
     """Adds an inference's partition, since a launch may name an id that Dagster has not seen."""
     try:
-        instance.add_dynamic_partitions("inference", [check_name(id)])
+        add_partitions(instance, "inference", [check_name(id)])
     except ValueError as error:
         raise ConfigError(f"The partition is the inference id, which {error}.") from None

@@ -20,6 +20,7 @@ from dsp_pipeline.orchestration.partitions import (
     STATE_TAG,
     TAG,
     add_inference,
+    add_partitions,
     sync_partitions,
 )
 from dsp_pipeline.orchestration.sensors.heartbeat import beating
@@ -160,7 +161,7 @@ class RunContext(_Run):
             key = self._settle_partition(self._find_state)
         self.record = RunRecord(self._run.run_id, "assets" if job.startswith("__") else job, key)
         # Dagster refuses a step whose partition it does not know.
-        self._instance.add_dynamic_partitions(NAME, list(dict.fromkeys([ALL, key])))
+        add_partitions(self._instance, NAME, [ALL, key])
 
     def _find_state(self, written: str) -> str:
         return find_partition(

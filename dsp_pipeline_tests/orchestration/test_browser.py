@@ -47,7 +47,12 @@ def group_colours(page):
     page.reload()
     page.locator("[aria-label=dot_filled]").first.wait_for()
     page.wait_for_load_state("networkidle")
-    found = page.evaluate(DOTS)
+    # The page asks for the groups' states in turn, with pauses in which the network is idle.
+    for _ in range(60):
+        found = page.evaluate(DOTS)
+        if all(any("color-accent" in dot for dot in dots) for _, dots in found):
+            break
+        page.wait_for_timeout(500)
     return {name: set(re.findall(r"color-accent-(\w+)", " ".join(dots))) for name, dots in found}
 
 

@@ -13,7 +13,7 @@ WITH changed AS (
         UNION ALL
         -- A new feature has no surface yet, and the journal names its property.
         SELECT property.territory_level_3_id
-        FROM dsp_pipeline.journal JOIN dsp.area_of_interest AS property ON property.id = parent_after
+        FROM dsp_pipeline.journal JOIN dsp.area_of_interest AS property ON property.id = journal.parent_after
         WHERE due.table_name <> 'area_of_interest' AND (journal.table_name, journal.row_id) = (due.table_name, due.row_id)
     ) AS touched (level_3)
 )

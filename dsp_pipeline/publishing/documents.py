@@ -134,7 +134,7 @@ class _Update:
             version = signature(
                 self._versions[state],
                 list(map(published.statistics.get, owners)),
-                [output.version_of(state) for output in self._outputs],
+                published.screening_version_of(state),
             )
             is_saved = signatures.is_saved(session.dsp, _subject_of(state), version)
             if not is_saved or damaged.intersection(owners):

@@ -93,10 +93,6 @@ class DocumentOutput(Output):
         """Gives what its documents are made from, besides the ledger and the statistics."""
         return None
 
-    def version_of(self, state_id: str) -> str | None:
-        """Gives what else changes one state's documents, which the totals may not show."""
-        return None
-
     def of_country(self) -> Groups:
         """This is asked before the states' documents are written, and again after."""
         return []

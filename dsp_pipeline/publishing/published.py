@@ -7,8 +7,9 @@ from functools import cached_property
 from psycopg.sql import SQL
 
 from dsp_pipeline.portal.screening import PublicScreening
+from dsp_pipeline.portal.signatures import signature
 from dsp_pipeline.publishing import ledger, places, territories
-from dsp_pipeline.publishing.keys import NO_STATE, Owner, Territory
+from dsp_pipeline.publishing.keys import NO_MUNICIPALITY, NO_STATE, Owner, Territory
 from dsp_pipeline.publishing.ledger import Entry
 from dsp_pipeline.publishing.session import Session
 
@@ -61,6 +62,15 @@ class Published:
     @cached_property
     def screening_versions(self) -> dict[str, str]:
         return places.read_screening_versions(self.session, self.screening)
+
+    def screening_version_of(self, state: str) -> str | None:
+        """Gives None unless the state has public results. They can change while no total does."""
+        level_3_ids = [id for _, id in self.owners_in(state)[1:]]
+        if state == NO_STATE:
+            level_3_ids.append(NO_MUNICIPALITY)
+        versions = self.screening_versions
+        screened = [(id, versions[id]) for id in level_3_ids if id in versions]
+        return signature(screened) if screened else None
 
     @cached_property
     def statistics(self) -> dict[Owner, places.Statistics]:

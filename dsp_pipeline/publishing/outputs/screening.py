@@ -13,7 +13,7 @@ from dsp_pipeline.formats.completeness import check_geoparquet
 from dsp_pipeline.portal.screening import PublicScreening, rules_signature
 from dsp_pipeline.portal.signatures import signature
 from dsp_pipeline.publishing import places
-from dsp_pipeline.publishing.keys import COUNTRY, NO_MUNICIPALITY, NO_STATE
+from dsp_pipeline.publishing.keys import COUNTRY, NO_STATE
 from dsp_pipeline.publishing.output import WITHDRAWALS, DocumentOutput, Groups
 from dsp_pipeline.publishing.outputs import catalogue_keys as keys
 from dsp_pipeline.publishing.outputs.site.rendering import Site
@@ -63,7 +63,7 @@ class ScreeningFiles(DocumentOutput):
             yield [Wanted(keys.SCREENING_GUIDE, COUNTRY, self._shared_digest, from_bytes(render))]
 
     def of_state(self, state_id: str) -> Groups:
-        if not (version := self.version_of(state_id)):
+        if not (version := self.published.screening_version_of(state_id)):
             return
         owner, *within = self.published.owners_in(state_id)
         ids = [id for _, id in within]
@@ -77,14 +77,6 @@ class ScreeningFiles(DocumentOutput):
             Wanted(key, owner, digest, partial(write, query), labels=labels)
             for key, write in writers.items()
         ]
-
-    def version_of(self, state_id: str) -> str | None:
-        level_3_ids = [id for _, id in self.published.owners_in(state_id)[1:]]
-        if state_id == NO_STATE:
-            level_3_ids.append(NO_MUNICIPALITY)
-        versions = self.published.screening_versions
-        screened = [(id, versions[id]) for id in level_3_ids if id in versions]
-        return signature(screened) if screened else None
 
     def _query(self, level_3_ids: list[str], is_stateless: bool, as_text: bool) -> Composable:
         public = self.published.screening

@@ -56,10 +56,6 @@ class SitePages(CatalogueOutput):
         states = [state for state in self.states.values() if state.id != NO_STATE]
         yield [self._overview(self._country(), states, further)]
 
-    def version_of(self, state_id: str) -> str | None:
-        owners = self.published.owners_in(state_id)
-        return signature([self.published.screening_versions.get(id) for _, id in owners[1:]])
-
     def of_state(self, state_id: str) -> Groups:
         if not self.has_begun:
             return

@@ -13,8 +13,8 @@ import shapely
 from duckdb_extensions import import_extension
 from playwright.sync_api import expect
 from pypdf import PdfReader
-from pyproj import Geod
 
+from dsp_pipeline_tests.onboarding.test_screening_page import square_metres
 from dsp_pipeline_tests.programs import run_tool
 from dsp_pipeline_tests.publishing.catalogue.site import PUBLISHER, copy_of_bucket
 from dsp_pipeline_tests.publishing.catalogue.test_dataset import read_as_the_manual_says
@@ -68,10 +68,7 @@ def brazil(postgres, seaweedfs, data_folder, tmp_path_factory):
 
 
 def hectares(shape):
-    polygons = [it for it in shapely.get_parts(shapely.get_parts(shape)) if it.area]
-    geod = Geod(ellps="WGS84")
-    areas = (geod.geometry_area_perimeter(shapely.orient_polygons(it))[0] for it in polygons)
-    return sum(areas) / 10_000
+    return square_metres(shape) / 10_000
 
 
 def number(locator):

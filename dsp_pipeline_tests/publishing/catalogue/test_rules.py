@@ -361,6 +361,19 @@ def test_theme_with_a_mistake_keeps_its_objects_and_an_empty_one_has_none(world)
 
 
 @pytest.mark.slow
+def test_map_that_stays_for_a_mistake_is_still_found_by_the_search(world):
+    publish(world)
+    before = received(world, "site/index/0-of-1.js")["entries"]
+    assert {page for _, page in before} == {"A1", "A2", "B1"}
+
+    world.themes[0]["typeName"] = "dsp:typo"
+    with pytest.raises(ConfigError):
+        world.export()
+
+    assert received(world, "site/index/0-of-1.js")["entries"] == before
+
+
+@pytest.mark.slow
 def test_date_of_the_data_stays_at_a_delete_that_is_no_longer_recent(world):
     world.source.execute("UPDATE src.property SET created = '2021-01-01Z', updated = NULL")
     world.source.execute("UPDATE src.reserve SET created = '2021-01-01Z', updated = NULL")

@@ -9,7 +9,7 @@ import psycopg
 from psycopg.sql import SQL, Composable, Identifier
 
 from dsp_pipeline.config.settings import Settings
-from dsp_pipeline.db.postgres import one, run
+from dsp_pipeline.db.postgres import one, run, values
 from dsp_pipeline.db.sql import TRUE, fragment, statement, value_rows
 from dsp_pipeline.portal.signatures import signature
 from dsp_pipeline.portal.tables import PROPERTIES
@@ -102,15 +102,24 @@ class Maps(RowOutput):
         return self._last_map
 
     def _fingerprints(self, territory: Territory) -> list[int]:
-        table = self.session.themes.properties
-        if territory.level != 3 or not table or not self.rows.contents(territory, table).rows:
+        """A map that cannot be made again stays, and so do the fingerprints that lead to it."""
+        themes = self.session.themes
+        if territory.level != 3:
+            return []
+        if not themes.properties:
+            return self._saved_fingerprints(territory) if themes.broken else []
+        if not self.rows.contents(territory, themes.properties).rows:
             return []
         try:
             with self.rows.snapshot.recovering():
-                return self._map_of(territory, table).fingerprints
+                return self._map_of(territory, themes.properties).fingerprints
         except psycopg.InternalError:
             # PostGIS cannot draw them. The map fails with this error, and the downloads go on.
-            return []
+            return self._saved_fingerprints(territory)
+
+    def _saved_fingerprints(self, territory: Territory) -> list[int]:
+        query = statement("publishing/outputs/site/select_fingerprints", id=territory.id)
+        return values(self.session.dsp, query)
 
     def prepare(self, territory: Territory, publisher: Publisher) -> None:
         border = self._borders.get(territory.owner, Border())

@@ -13,7 +13,7 @@ from dsp_pipeline.publishing import ownership
 from dsp_pipeline.publishing.ledger import Entry
 from dsp_pipeline.publishing.report import DOWNLOADS
 from dsp_pipeline.publishing.session import Session
-from dsp_pipeline.storage.bucket import Bucket, sha256_of
+from dsp_pipeline.storage.bucket import UPLOADS_AT_ONCE, Bucket, sha256_of
 
 #: Files are noted in the ledger together, but once they add up to this, they start on their way.
 _MAX_WAITING_BYTES = 32 << 20
@@ -84,10 +84,12 @@ class UploadQueue:
         bucket = self._session.bucket
         others = [upload for upload in uploads if upload.entry.output != DOWNLOADS]
         known = self._session.ledger.look_up([upload.entry.key for upload in others])
-        checks = [
-            self._pool.submit(_require_free_key, bucket, it.entry, known.get(it.entry.key))
-            for it in others
-        ]
+        # In the uploads' own pool, these would wait for all earlier uploads to end.
+        with ThreadPoolExecutor(UPLOADS_AT_ONCE) as pool:
+            checks = [
+                pool.submit(_require_free_key, bucket, it.entry, known.get(it.entry.key))
+                for it in others
+            ]
         for upload, check in zip(others, checks, strict=True):
             if check.exception():
                 upload.outcome = check

@@ -9,15 +9,12 @@ from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from itertools import takewhile
 from pathlib import Path
 from typing import IO, Any
 
-import botocore.session
-from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
-from botocore.loaders import create_loader
 from pydantic import SecretStr
 
 from dsp_pipeline.config.connections import ObjectStorage
@@ -36,8 +33,6 @@ _PARTS_AT_ONCE = 2
 _ATTEMPTS = 3
 #: Stores answer with these codes when the bytes that arrived are not those that were sent.
 _DAMAGED = ("BadDigest", "InvalidDigest", "XAmzContentSHA256Mismatch")
-#: The clients share this loader. Each would otherwise take a tenth of a second to read the API.
-_API_DESCRIPTIONS = create_loader()
 #: Any key's object may change or be withdrawn, so a cache has to ask again before each use.
 _CACHE_CONTROL = "no-cache"
 _md5 = partial(hashlib.md5, usedforsecurity=False)
@@ -52,6 +47,14 @@ class Stored:
 def sha256_of(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@cache
+def _api_descriptions() -> Any:
+    """The clients share this loader, as each would take a tenth of a second to read the API."""
+    from botocore.loaders import create_loader
+
+    return create_loader()
 
 
 def _status(error: ClientError) -> int:
@@ -99,10 +102,14 @@ def _send_with_md5(put: Callable[..., Any], path: Path, start: int, size: int) -
 
 class Bucket:
     def __init__(self, settings: ObjectStorage, timeout_seconds: int = 120) -> None:
+        # Imported here, as they take a tenth of a second and most reports open no bucket.
+        import botocore.session
+        from botocore.config import Config
+
         self.name = settings.bucket
         self.address = f"{self.name} at {settings.endpoint or 'Amazon S3'}"
         session = botocore.session.get_session()
-        session.register_component("data_loader", _API_DESCRIPTIONS)
+        session.register_component("data_loader", _api_descriptions())
         self._client: Any = session.create_client(
             "s3",
             endpoint_url=settings.endpoint,
@@ -119,7 +126,8 @@ class Bucket:
                 retries={"mode": "standard", "total_max_attempts": 4},
                 connect_timeout=min(10, timeout_seconds),
                 read_timeout=timeout_seconds,
-                max_pool_connections=UPLOADS_AT_ONCE * _PARTS_AT_ONCE + 1,
+                # Beside the uploads' parts, as many keys are looked up at once.
+                max_pool_connections=UPLOADS_AT_ONCE * (_PARTS_AT_ONCE + 1),
                 # Older SeaweedFS stores the framing of these checksums inside the object.
                 # Content-MD5 takes their place: every store knows it, and Object Lock accepts it.
                 request_checksum_calculation="when_required",

@@ -21,6 +21,8 @@ from benchmarks.bench import Results, open_bench
 from dsp_pipeline.embedded.registry import Size
 
 _STATES, _MUNICIPALITIES = 27, 5570
+#: These parts have so many properties, whatever `--properties` says.
+_FIXED_SIZES = {"piles": 2000, "giant": 10_000, "commands": 1300}
 
 
 def _country(properties: int, layers: bool = True) -> Size:
@@ -80,14 +82,16 @@ class Parts:
         with open_bench(_country(self.properties, layers=False)) as bench:
             screening.run_round(bench, self.results)
 
-    def crowds(self) -> None:
-        with open_bench(Size(1, 1, 10_000, layers=False)) as bench:
-            statistics.giant(bench, self.results, max(self.repeats, 5))
-        with open_bench(Size(1, 1, 2000, layers=False)) as bench:
+    def piles(self) -> None:
+        with open_bench(Size(1, 1, self.properties, layers=False)) as bench:
             statistics.piles(bench, self.results)
 
+    def giant(self) -> None:
+        with open_bench(Size(1, 1, self.properties, layers=False)) as bench:
+            statistics.giant(bench, self.results, max(self.repeats, 5))
+
     def commands(self) -> None:
-        with open_bench(Size(2, 8, 1300), storage=True) as bench:
+        with open_bench(Size(2, 8, self.properties), storage=True) as bench:
             freshness.reports(bench, self.results, max(self.repeats, 3))
 
     def everything(self) -> None:
@@ -130,10 +134,12 @@ def main() -> None:
     )
     parser.add_argument("--results", type=Path, default=Path("benchmark-results.json"))
     options = parser.parse_args()
-    parts = Parts(Results(options.results), options.properties, options.repeats)
+    results = Results(options.results)
     for name in options.only:
-        getattr(parts, name)()
-    print(report.table(list(report.rows(parts.results))))
+        properties = _FIXED_SIZES.get(name, options.properties)
+        getattr(Parts(results, properties, options.repeats), name)()
+        results.save(name, properties)
+    print(report.table(results))
 
 
 if __name__ == "__main__":

@@ -129,12 +129,15 @@ def measure(environment: dict[str, str], *commands: Sequence[str | Path]) -> Cos
 
 
 class Results:
-    """Costs by name. The file gathers them, so that parts may be run on different days."""
+    """Costs by name. The file gathers them, so that each part may be run at a size of its own."""
 
     def __init__(self, file: Path) -> None:
         self._file, self._fresh = file, set[str]()
         saved = json.loads(file.read_text()) if file.exists() else {}
-        self.costs = {name: [Cost(*pair) for pair in runs] for name, runs in saved.items()}
+        costs = saved.get("costs", {})
+        self.costs = {name: [Cost(*pair) for pair in runs] for name, runs in costs.items()}
+        #: How many properties each part that has ended was run with.
+        self.sizes: dict[str, int] = saved.get("sizes", {})
 
     def add(self, name: str, cost: Cost) -> None:
         if name not in self._fresh:
@@ -142,8 +145,11 @@ class Results:
             self.costs[name] = []
         self.costs[name].append(cost)
         print(f"{name:40} {cost.seconds:8.2f} s {cost.peak_mb:5.0f} MB", flush=True)
-        pairs = {name: list(map(astuple, runs)) for name, runs in self.costs.items()}
-        self._file.write_text(json.dumps(pairs))
+
+    def save(self, part: str, properties: int) -> None:
+        self.sizes[part] = properties
+        costs = {name: list(map(astuple, runs)) for name, runs in self.costs.items()}
+        self._file.write_text(json.dumps({"sizes": self.sizes, "costs": costs}))
 
     @contextmanager
     def timing(self, name: str) -> Iterator[None]:

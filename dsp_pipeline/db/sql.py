@@ -26,12 +26,24 @@ def statement(name: str, /, **parts: object) -> Composed:
     Values are bound here and not by the server: COPY and DDL take no parameters, and a `%` in an
     operator's filter or column name must stay a `%`.
     """
-    return _template(name).format(**parts)
+    return _template(name).format(**{key: _spelled(part) for key, part in parts.items()})
 
 
 def fragment(text: str, /, *args: object, **parts: object) -> Composed:
     """Fills one line of SQL, with the same quoting as `statement`."""
-    return SQL(text).format(*args, **parts)
+    named = {key: _spelled(part) for key, part in parts.items()}
+    return SQL(text).format(*map(_spelled, args), **named)
+
+
+def _spelled(part: object) -> object:
+    """Spells a list of texts as PostgreSQL's array, for which psycopg takes many times as long.
+
+    The result is still a value, and is quoted as one.
+    """
+    if not (isinstance(part, list) and all(isinstance(item, str) for item in part)):
+        return part
+    escaped = (item.replace("\\", "\\\\").replace('"', '\\"') for item in part)
+    return "{" + ",".join(f'"{item}"' for item in escaped) + "}"
 
 
 def listed(parts: Iterable[Composable]) -> Composed:

@@ -25,6 +25,13 @@ def test_names_and_values_stay_text(first):
     assert cursor.execute(query.as_bytes(first)).fetchall() == [{AWKWARD: AWKWARD}]
 
 
+@pytest.mark.parametrize(
+    "items", [[], [AWKWARD, "", "NULL", " é\n", '","', "\\", "}"], ["a", None], [["a"], ["b"]]]
+)
+def test_lists_of_texts_arrive_as_they_were(first, items):
+    assert value(first, fragment("SELECT {}::text[]", items)) == items
+
+
 def test_source_refuses_writes_and_keeps_no_setting(server):
     with closing(Source(server)) as source:
         with pytest.raises(psycopg.errors.ReadOnlySqlTransaction), source.reading() as connection:

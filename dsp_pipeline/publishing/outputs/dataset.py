@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
-from itertools import chain, pairwise
+from itertools import chain
 from pathlib import Path
 
 import pyarrow as pa
@@ -26,8 +26,8 @@ from dsp_pipeline.publishing.places import DATASET
 from dsp_pipeline.publishing.plan import Wanted, WrittenObject, as_stored
 from dsp_pipeline.publishing.themes import Contents, ThemeTable, combined
 
-#: The rows are shared evenly among the groups, so none has twice as many.
-MIN_GROUP_ROWS = 50_000
+#: This is the fewest that the guide advises, since a writer or a reader takes a group whole.
+GROUP_ROWS = 50_000
 _LEVEL_3 = Column("territory_level_3_id", "varchar(64)", "varchar")
 
 
@@ -115,16 +115,14 @@ def write_dataset(
     extract = Extract(snapshot, ordered, TRUE, ("dsp_pipeline_position",), whole.rows)
     spool = path.with_suffix(".arrow")
     try:
-        write_geoparquet(extract, path, partial(_even_row_groups, whole.rows, spool))
+        write_geoparquet(extract, path, partial(_row_groups, whole.rows, spool))
     finally:
         spool.unlink(missing_ok=True)
     check_geoparquet(path, whole.rows)
     return whole.rows
 
 
-def _even_row_groups(
-    rows: int, spool: Path, batches: Iterable[pa.RecordBatch]
-) -> Iterator[pa.Table]:
+def _row_groups(rows: int, spool: Path, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
     """The writer takes a row group whole, and real outlines can make one a gigabyte in size.
 
     So the rows go to disk, and each group is only mapped into memory.
@@ -134,7 +132,6 @@ def _even_row_groups(
     with pa.ipc.new_file(str(spool), first.schema) as file:
         for batch in chain([first], rest):
             file.write_batch(batch)
-    groups = max(1, rows // MIN_GROUP_ROWS)
-    for start, end in pairwise(rows * number // groups for number in range(groups + 1)):
+    for start in range(0, rows, GROUP_ROWS):
         with pa.memory_map(str(spool)) as mapped:
-            yield pa.ipc.open_file(mapped).read_all().slice(start, end - start)
+            yield pa.ipc.open_file(mapped).read_all().slice(start, GROUP_ROWS)

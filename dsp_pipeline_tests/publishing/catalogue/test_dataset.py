@@ -93,7 +93,7 @@ def test_large_state_is_in_spatial_order_and_a_box_needs_few_row_groups(world):
     path = world.fetch("dataset/properties/level_2=B/data.parquet")
     described = parquet.read_metadata(path)
     groups = [described.row_group(i).to_dict() for i in range(described.num_row_groups)]
-    assert [group["num_rows"] for group in groups] == [51000, 51000, 51000, 51000, 51001]
+    assert [group["num_rows"] for group in groups] == [50_000] * 5 + [5001]
     assert {column["compression"] for group in groups for column in group["columns"]} == {"ZSTD"}
     boxes = [{c["path_in_schema"]: c["statistics"] for c in group["columns"]} for group in groups]
     in_corner = [b["bbox.xmin"]["min"] < -47.9 and b["bbox.ymin"]["min"] < -20.9 for b in boxes]

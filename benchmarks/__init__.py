@@ -1,1 +1,1 @@
-"""Measurements and the soak test. docs/performance.md has the commands and the figures."""
+"""Measurements, which docs/performance.md describes, and the soak test of docs/development.md."""

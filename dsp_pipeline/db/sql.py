@@ -16,8 +16,8 @@ def shipped(name: str) -> Path:
 
 
 @cache
-def _template(name: str) -> SQL:
-    return SQL((shipped("sql") / f"{name}.sql").read_text(encoding="utf-8"))
+def _template(name: str) -> str:
+    return (shipped("sql") / f"{name}.sql").read_text(encoding="utf-8")
 
 
 def statement(name: str, /, **parts: object) -> Composed:
@@ -26,7 +26,7 @@ def statement(name: str, /, **parts: object) -> Composed:
     Values are bound here and not by the server: COPY and DDL take no parameters, and a `%` in an
     operator's filter or column name must stay a `%`.
     """
-    return _template(name).format(**{key: _spelled(part) for key, part in parts.items()})
+    return fragment(_template(name), **parts)
 
 
 def fragment(text: str, /, *args: object, **parts: object) -> Composed:

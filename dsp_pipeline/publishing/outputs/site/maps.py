@@ -61,7 +61,11 @@ class Maps(RowOutput):
         run(session.dsp, fragment("DELETE FROM dsp_pipeline.catalogue_territory WHERE {}", gone))
 
     def keeps(self, entry: Entry) -> bool:
-        """The map stays while the theme of the properties has a mistake in it."""
+        return self._keeps_old_maps
+
+    @property
+    def _keeps_old_maps(self) -> bool:
+        """The maps stay while the theme of the properties has a mistake in it."""
         return bool(self.session.themes.broken) and not self.session.themes.properties
 
     def wanted(self, territory: Territory, entries: Entries) -> Iterator[Wanted]:
@@ -103,16 +107,16 @@ class Maps(RowOutput):
 
     def _fingerprints(self, territory: Territory) -> list[int]:
         """A map that cannot be made again stays, and so do the fingerprints that lead to it."""
-        themes = self.session.themes
+        table = self.session.themes.properties
         if territory.level != 3:
             return []
-        if not themes.properties:
-            return self._saved_fingerprints(territory) if themes.broken else []
-        if not self.rows.contents(territory, themes.properties).rows:
+        if self._keeps_old_maps:
+            return self._saved_fingerprints(territory)
+        if not table or not self.rows.contents(territory, table).rows:
             return []
         try:
             with self.rows.snapshot.recovering():
-                return self._map_of(territory, themes.properties).fingerprints
+                return self._map_of(territory, table).fingerprints
         except psycopg.InternalError:
             # PostGIS cannot draw them. The map fails with this error, and the downloads go on.
             return self._saved_fingerprints(territory)
